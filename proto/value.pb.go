@@ -33,7 +33,9 @@ type Value struct {
 	//	*Value_Bytes
 	//	*Value_List
 	//	*Value_Map
-	Kind          isValue_Kind `protobuf_oneof:"kind"`
+	Kind isValue_Kind `protobuf_oneof:"kind"`
+	// How a number or boolean inside a list or map was spelt, if not in the usual way: "0123", "22.10".
+	Spelling      string `protobuf:"bytes,8,opt,name=spelling,proto3" json:"spelling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +138,13 @@ func (x *Value) GetMap() *Map {
 		}
 	}
 	return nil
+}
+
+func (x *Value) GetSpelling() string {
+	if x != nil {
+		return x.Spelling
+	}
+	return ""
 }
 
 type isValue_Kind interface {
@@ -347,7 +356,7 @@ var File_value_proto protoreflect.FileDescriptor
 
 const file_value_proto_rawDesc = "" +
 	"\n" +
-	"\vvalue.proto\x12\tnatron.v1\"\xce\x01\n" +
+	"\vvalue.proto\x12\tnatron.v1\"\xea\x01\n" +
 	"\x05Value\x12\x14\n" +
 	"\x04bool\x18\x01 \x01(\bH\x00R\x04bool\x12\x12\n" +
 	"\x03int\x18\x02 \x01(\x12H\x00R\x03int\x12\x16\n" +
@@ -355,7 +364,8 @@ const file_value_proto_rawDesc = "" +
 	"\x06string\x18\x04 \x01(\tH\x00R\x06string\x12\x16\n" +
 	"\x05bytes\x18\x05 \x01(\fH\x00R\x05bytes\x12%\n" +
 	"\x04list\x18\x06 \x01(\v2\x0f.natron.v1.ListH\x00R\x04list\x12\"\n" +
-	"\x03map\x18\a \x01(\v2\x0e.natron.v1.MapH\x00R\x03mapB\x06\n" +
+	"\x03map\x18\a \x01(\v2\x0e.natron.v1.MapH\x00R\x03map\x12\x1a\n" +
+	"\bspelling\x18\b \x01(\tR\bspellingB\x06\n" +
 	"\x04kind\".\n" +
 	"\x04List\x12&\n" +
 	"\x05items\x18\x01 \x03(\v2\x10.natron.v1.ValueR\x05items\"1\n" +

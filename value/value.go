@@ -1,6 +1,10 @@
 // Package value holds Salt's dynamic values: what a YAML file, a command-line argument, a grain or
 // a function's result can be. They follow Python, which is what Salt's users write against:
 // integers have 64 bits on every CPU, maps keep their order, and lists and maps are references.
+//
+// What is read from a file remembers its line and how its numbers were spelt, and keeps both through
+// Clone and Merge. No error from this package quotes a value, since any of them may be a secret.
+// Values may be read from many goroutines at once. None may contain itself.
 package value
 
 import "strconv"
@@ -29,6 +33,14 @@ type String string
 // List is a sequence of values.
 type List struct {
 	Items []Value
+
+	origins []origin // by index; may be shorter than Items
+}
+
+// origin is where and how a list item was written.
+type origin struct {
+	pos      Pos
+	spelling spelling
 }
 
 // NewList returns a list that holds items.
@@ -41,6 +53,28 @@ func Strings(texts []string) *List {
 		items[i] = String(text)
 	}
 	return NewList(items...)
+}
+
+// Entries returns the items keyed by index, with their position and spelling where these are known.
+func (l *List) Entries() []Entry {
+	entries := make([]Entry, len(l.Items))
+	for i, item := range l.Items {
+		entries[i] = Entry{Key: Int(i), Value: item}
+		if i < len(l.origins) {
+			entries[i].Pos, entries[i].valueSpelling = l.origins[i].pos, l.origins[i].spelling
+		}
+	}
+	return entries
+}
+
+// AppendEntry adds an entry's value to the end of the list, with its position and spelling.
+func (l *List) AppendEntry(e Entry) {
+	if from := (origin{e.Pos, e.valueSpelling}); from != (origin{}) {
+		l.origins = l.origins[:min(len(l.origins), len(l.Items))]
+		l.origins = append(l.origins, make([]origin, len(l.Items)-len(l.origins))...)
+		l.origins = append(l.origins, from)
+	}
+	l.Items = append(l.Items, e.Value)
 }
 
 // TypeName implements Value.

@@ -1,0 +1,53 @@
+package value
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+)
+
+// largestSearchedFile bounds the work of finding a syntax error's line, which takes several parses.
+const largestSearchedFile = 256 << 10
+
+// syntaxError restates one of the library's errors, which read "yaml: [line N: ]problem".
+func syntaxError(file string, data []byte, err error) error {
+	at := Pos{File: file}
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	if rest, ok := strings.CutPrefix(problem, "line "); ok {
+		number, after, _ := strings.Cut(rest, ": ")
+		at.Line, _ = strconv.Atoi(number)
+		problem = after
+	}
+	hint := "check the indentation, and quote text that holds punctuation"
+	if len(data) <= largestSearchedFile {
+		lines := slices.Collect(bytes.Lines(data))
+		at.Line = firstBadLine(lines)
+		if bytes.HasPrefix(bytes.TrimLeft(lines[at.Line-1], " "), []byte("\t")) {
+			hint = "indent with spaces, not tabs"
+		}
+	}
+	switch {
+	case strings.HasPrefix(problem, "exceeded max depth"):
+		return Errorf(at, tooDeep)
+	case strings.HasPrefix(problem, "unknown anchor"): // the library quotes the name, which may be a password
+		problem, hint = "unknown anchor", "quote text that starts with `*`"
+	case strings.Contains(problem, "UTF-"):
+		hint = "save the file as UTF-8"
+	}
+	return Errorf(at, "invalid YAML: %s; %s", problem, hint)
+}
+
+// firstBadLine finds the shortest run of lines that fails as the whole does. The library's own line
+// is often where the enclosing block began, is sometimes one short, and is missing from some errors.
+func firstBadLine(lines [][]byte) int {
+	failure := func(count int) string {
+		// The library words an error on the first line differently, so that line is left blank.
+		_, err := parseDocuments(append([]byte("\n"), bytes.Join(lines[:count], nil)...))
+		return fmt.Sprint(err)
+	}
+	whole := failure(len(lines))
+	return 1 + sort.Search(len(lines)-1, func(i int) bool { return failure(i+1) == whole })
+}
