@@ -1,0 +1,92 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/natron-fleet/natron/value"
+)
+
+// Minion is what the files minion and grains and the folder minion.d say.
+type Minion struct {
+	// Dir is the configuration folder.
+	Dir     string
+	RootDir string
+	// ID includes append_domain.
+	ID string
+	// Masters holds each master as HOST:PORT. It is empty if none is set.
+	Masters []string
+	// Grains holds the custom grains.
+	Grains *value.Map
+	// LogLevel is one of the names that the function LogLevel returns.
+	LogLevel string
+	// Warnings are about the files, each with its position.
+	Warnings []string
+}
+
+// DataDir is the folder that holds the minion's key and state.
+func (m Minion) DataDir() string { return filepath.Join(m.RootDir, "var/lib/natron/minion") }
+
+// LoadMinion reads the minion's settings from the configuration folder dir.
+func LoadMinion(dir string) (Minion, error) {
+	p, err := loadProgram(dir, "minion")
+	if err != nil {
+		return Minion{}, err
+	}
+	var file struct {
+		ID      string     `salt:"id"`
+		Domain  string     `salt:"append_domain"`
+		Masters []string   `salt:"master"`
+		Grains  *value.Map `salt:"grains"`
+	}
+	if err := value.Decode(p.settings, &file); err != nil {
+		return Minion{}, err
+	}
+	if file.ID == "" {
+		if file.ID, err = defaultID(dir); err != nil {
+			return Minion{}, err
+		}
+	}
+	minion := Minion{Dir: dir, RootDir: p.RootDir, ID: AppendDomain(file.ID, file.Domain), LogLevel: p.LogLevel, Warnings: p.warnings}
+	for _, master := range file.Masters {
+		address, err := HostPort(master, DefaultBusPort)
+		if err != nil {
+			return Minion{}, value.Errorf(p.settings.Pos("master"), "master: %v", err)
+		}
+		minion.Masters = append(minion.Masters, address)
+	}
+	static, err := readOptional(filepath.Join(dir, "grains"))
+	if err != nil {
+		return Minion{}, err
+	}
+	minion.Grains = value.Merge(static, file.Grains)
+	return minion, nil
+}
+
+// defaultID returns the id that a Salt minion noted in this folder, else the host's name.
+func defaultID(dir string) (string, error) {
+	noted, err := os.ReadFile(filepath.Join(dir, "minion_id"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return "", fmt.Errorf("cannot read the host's name: %w; set id in the minion file", err)
+	}
+	firstLine, _, _ := strings.Cut(strings.TrimPrefix(string(noted), "\ufeff"), "\n")
+	return cmp.Or(strings.TrimSpace(firstLine), host), nil
+}
+
+// AppendDomain applies append_domain as a Salt minion does: not to an id that already ends with the
+// domain or with a dot.
+func AppendDomain(id, domain string) string {
+	if strings.HasSuffix(id, domain) || strings.HasSuffix(id, ".") {
+		return id
+	}
+	return id + "." + domain
+}
