@@ -1,0 +1,57 @@
+GO ?= go
+GOLANGCI_LINT ?= golangci-lint
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+
+MODULE := github.com/natron-fleet/natron
+ARCHES := amd64 arm64 armv7
+EMBEDDED := arch/embedded/minions
+BUILD := CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)'
+goarch = GOOS=linux GOARCH=$(patsubst armv7,arm,$1) GOARM=7
+
+export AWS_EC2_METADATA_DISABLED := true
+
+.PHONY: build minions demo test test-hosts lint bench proto clean FORCE
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+build: minions
+	$(BUILD) -o bin/natron-master ./cmd/master
+	$(BUILD) -o bin/natron ./cmd/natron
+	$(BUILD) -o bin/natron-minion ./cmd/minion
+
+minions: $(ARCHES:%=$(EMBEDDED)/natron-minion-linux-%.gz)
+
+bin/minions/natron-minion-linux-%: FORCE
+	$(call goarch,$*) $(BUILD) -o $@ ./cmd/minion
+
+# Compressing is slow, so it is done only when the checksum has changed.
+$(EMBEDDED)/%.gz: bin/minions/%
+	@sum=$$(sha256sum < $< | cut -d' ' -f1); \
+	if [ ! -f $@ ] || [ "$$sum" != "$$(cat $(EMBEDDED)/$*.sha256)" ]; then \
+		gzip -9n < $< > $@ && echo $$sum > $(EMBEDDED)/$*.sha256; \
+	fi
+
+demo: build
+	@sh examples/demo.sh
+
+test: build test-hosts
+	$(GO) test -timeout 12m ./...
+
+test-hosts:
+	$(GO) run ./internal/testhost/prepare
+
+lint:
+	$(GOLANGCI_LINT) run ./...
+	$(GO) vet ./...
+	$(foreach arch,$(ARCHES),$(call goarch,$(arch)) CGO_ENABLED=0 $(GO) build -trimpath ./... &&) true
+
+bench: build test-hosts
+	$(GO) test -count 1 -timeout 30m -run '^$$' -bench . -benchtime 1x ./bench
+
+# Needs protoc and its standard imports (Debian: protobuf-compiler and libprotobuf-dev).
+proto:
+	$(GO) build -o bin/tools/protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
+	protoc --plugin=bin/tools/protoc-gen-go -I proto --go_out=proto --go_opt=paths=source_relative proto/*.proto
+
+clean:
+	rm -rf bin $(EMBEDDED)/*.gz $(EMBEDDED)/*.sha256
