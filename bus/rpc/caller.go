@@ -1,0 +1,107 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nuid"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+)
+
+// ErrDisconnected means that the connection broke before the answer came.
+var ErrDisconnected = errors.New("the connection to the master was lost")
+
+// Caller makes requests as one principal.
+type Caller struct {
+	Conn      *nats.Conn
+	Principal bus.Principal
+}
+
+// Call makes a request that has one answer.
+func (c Caller) Call(ctx context.Context, operation string, request, answer proto.Message) error {
+	ctx, cancel := c.untilDisconnected(ctx)
+	defer cancel()
+	answers, err := c.Start(ctx, operation, request)
+	if err == nil {
+		defer answers.Close()
+		err = answers.Next(ctx, answer)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// untilDisconnected ends a wait at once when its answer can no longer come.
+func (c Caller) untilDisconnected(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	changes := c.Conn.StatusChanged(nats.RECONNECTING, nats.CLOSED)
+	if !c.Conn.IsConnected() {
+		cancel(ErrDisconnected)
+	}
+	go func() {
+		defer c.Conn.RemoveStatusListener(changes)
+		select {
+		case <-changes:
+			cancel(ErrDisconnected)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// Answers are the answers to one request.
+type Answers struct {
+	inbox *nats.Subscription
+}
+
+// Start sends a request. The caller closes the Answers.
+func (c Caller) Start(ctx context.Context, operation string, request proto.Message) (*Answers, error) {
+	data, err := encode(request)
+	if err != nil {
+		return nil, err
+	}
+	inbox, err := c.Conn.SubscribeSync(c.Principal.Inbox() + "." + nuid.Next())
+	if err != nil {
+		return nil, err
+	}
+	answers := &Answers{inbox: inbox}
+	if len(data) <= partSize {
+		err = c.Conn.PublishRequest(c.Principal.Request(operation), inbox.Subject, data)
+	} else {
+		err = c.upload(ctx, operation, inbox, data)
+	}
+	if err != nil {
+		answers.Close()
+		return nil, err
+	}
+	return answers, nil
+}
+
+func (c Caller) upload(ctx context.Context, operation string, inbox *nats.Subscription, data []byte) error {
+	opening := marked(c.Principal.Request(operation), kindUpload, nil)
+	opening.Reply = inbox.Subject
+	if err := c.Conn.PublishMsg(opening); err != nil {
+		return err
+	}
+	subject, err := receiveParts(ctx, inbox)
+	if err != nil {
+		return err
+	}
+	return sendParts(c.Conn, string(subject), data)
+}
+
+// Next waits for the next answer.
+func (a *Answers) Next(ctx context.Context, answer proto.Message) error {
+	data, err := receiveParts(ctx, a.inbox)
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(data, answer)
+}
+
+// Close stops listening.
+func (a *Answers) Close() { _ = a.inbox.Unsubscribe() }

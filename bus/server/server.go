@@ -1,0 +1,124 @@
+// Package server runs the NATS server inside a master, and guards its door: it answers the auth
+// callout and throws out connections whose key has gone. Only the master links it.
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"time"
+
+	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+	"go.uber.org/zap"
+)
+
+// Config is what the embedded server needs.
+type Config struct {
+	// Host is the address to listen on. Empty means all.
+	Host string
+	// Port 0 means any free one.
+	Port     int
+	StoreDir string
+	// Certificate returns the server's current certificate.
+	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+	// Issuer signs the answers to the auth callout.
+	Issuer nkeys.KeyPair
+	// MasterKey returns the key with which masters log in to an account.
+	MasterKey func(account string) nkeys.KeyPair
+	Log       *zap.Logger
+}
+
+// Server is a running NATS server with JetStream.
+type Server struct {
+	config Config
+	nats   *natsserver.Server
+}
+
+// Start returns once the server has recovered its streams and takes connections.
+func Start(config Config) (*Server, error) {
+	options, err := config.options()
+	if err != nil {
+		return nil, err
+	}
+	inner, err := natsserver.NewServer(options)
+	if err != nil {
+		return nil, err
+	}
+	log := &serverLog{log: config.Log.Named("nats").Sugar(), fatal: make(chan error, 1)}
+	inner.SetLogger(log, false, false)
+	inner.Start()
+	select {
+	case err = <-log.fatal:
+	default:
+		if inner.ReadyForConnections(time.Minute) {
+			return &Server{config: config, nats: inner}, nil
+		}
+		err = errors.New("it was not ready within a minute")
+	}
+	inner.Shutdown()
+	return nil, fmt.Errorf("the bus did not start: %w", err)
+}
+
+// Port returns the port that the server listens on.
+func (s *Server) Port() int { return s.nats.Addr().(*net.TCPAddr).Port }
+
+// Connect logs the master in to one account, without a socket.
+func (s *Server) Connect(account string) (*nats.Conn, error) {
+	key := s.config.MasterKey(account)
+	publicKey, err := key.PublicKey()
+	if err != nil {
+		return nil, err
+	}
+	return nats.Connect("",
+		nats.InProcessServer(s.nats),
+		nats.Nkey(publicKey, key.Sign),
+		nats.Name("master"),
+		nats.Timeout(time.Minute),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(50*time.Millisecond),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			s.config.Log.Warn("bus error", zap.String("account", account), zap.Error(err))
+		}),
+	)
+}
+
+// Stop closes every connection and flushes the streams.
+func (s *Server) Stop() {
+	s.nats.Shutdown()
+	s.nats.WaitForShutdown()
+}
+
+// serverLog passes the server's log on, and keeps its fatal error for Start.
+type serverLog struct {
+	log   *zap.SugaredLogger
+	fatal chan error
+}
+
+func (l *serverLog) Noticef(format string, args ...any) { l.log.Debugf(format, args...) }
+func (l *serverLog) Debugf(string, ...any)              {}
+func (l *serverLog) Tracef(string, ...any)              {}
+func (l *serverLog) Warnf(format string, args ...any)   { l.problem(l.log.Warn, format, args) }
+func (l *serverLog) Errorf(format string, args ...any)  { l.problem(l.log.Error, format, args) }
+
+// problem keeps one client's troubles out of the ordinary log, since any stranger can cause them.
+// The Callout reports refused keys in its own words.
+func (l *serverLog) problem(write func(...any), format string, args []any) {
+	line := fmt.Sprintf(format, args...)
+	if aboutOneClient.MatchString(line) {
+		write = l.log.Debug
+	}
+	write(line)
+}
+
+var aboutOneClient = regexp.MustCompile(`- cid:\d+ .*(?i:authentication|TLS handshake)|(?i:auth callout service returned|Rejecting connection|Rejected \d+ connections)`)
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	select {
+	case l.fatal <- fmt.Errorf(format, args...):
+	default:
+	}
+}

@@ -1,0 +1,197 @@
+package streams
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+// Feed reads the events of both streams as one series. It keeps nothing for a reader, so a slow or
+// stalled one costs nothing. Each stream's order is kept; between the two, events go by time.
+type Feed struct {
+	js    jetstream.JetStream
+	epoch string
+
+	mu   sync.Mutex
+	grew chan struct{}
+}
+
+// Query says which events a reader wants.
+type Query struct {
+	// Cursor is where to go on from. Without one, reading starts Since ago.
+	Cursor string
+	Since  time.Duration
+	// Match picks tags.
+	Match func(tag string) bool
+	// LifecycleOnly spares reading ACTIVITY when nothing in it can match.
+	LifecycleOnly bool
+	// Wait is how long to wait when there is no event yet.
+	Wait time.Duration
+}
+
+// OpenFeed returns a Feed whose cursors carry epoch, which has no hyphen.
+func OpenFeed(js jetstream.JetStream, epoch string) (*Feed, error) {
+	feed := &Feed{js: js, epoch: epoch, grew: make(chan struct{})}
+	for _, subject := range []string{LivePrefix + ">", activityStored} {
+		if _, err := js.Conn().Subscribe(subject, func(*nats.Msg) { feed.wake() }); err != nil {
+			return nil, err
+		}
+	}
+	return feed, nil
+}
+
+func (f *Feed) wake() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	close(f.grew)
+	f.grew = make(chan struct{})
+}
+
+func (f *Feed) growth() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.grew
+}
+
+// Now returns a cursor that comes after every event so far.
+func (f *Feed) Now(ctx context.Context) (string, error) {
+	at, _, err := f.start(ctx, Query{})
+	return at.cursor(f.epoch), err
+}
+
+// Read returns the next events that match, as soon as there are any or the wait is over.
+func (f *Feed) Read(ctx context.Context, query Query) (*pb.EventsReply, error) {
+	at, gap, err := f.start(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	reply := &pb.EventsReply{Gap: gap}
+	for timeout := time.After(query.Wait); ; {
+		grew := f.growth()
+		more, err := f.readPage(ctx, query, &at, reply)
+		reply.Cursor = at.cursor(f.epoch)
+		if err != nil || reply.Gap || len(reply.Events) > 0 {
+			return reply, err
+		}
+		if more {
+			continue
+		}
+		select {
+		case <-grew:
+		case <-timeout:
+			return reply, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// start returns where a query begins, and whether events after that place may have expired.
+func (f *Feed) start(ctx context.Context, query Query) (at position, gap bool, err error) {
+	if query.Cursor != "" {
+		at, err = parseCursor(query.Cursor, f.epoch)
+		return at, time.Since(at.read) > LifecycleRetention, err
+	}
+	at.read = time.Now().Add(-query.Since)
+	var lifecycle, activity *jetstream.StreamInfo
+	if at.lifecycle, lifecycle, err = f.lastBefore(ctx, Lifecycle, query.Since); err != nil {
+		return at, false, err
+	}
+	if at.activity, activity, err = f.lastBefore(ctx, Activity, query.Since); err != nil {
+		return at, false, err
+	}
+	gap = query.Since > LifecycleRetention && time.Since(lifecycle.Created) > LifecycleRetention
+	if dropped := activity.State.FirstSeq > 1 && at.activity < activity.State.FirstSeq; dropped && !query.LifecycleOnly {
+		// What was dropped for its age lies before any start within the retention.
+		gap = gap || query.Since > activityRetention || activity.State.Bytes > uint64(activity.Config.MaxBytes)-batchBytes
+	}
+	return at, gap, nil
+}
+
+// lastBefore returns the last sequence that a stream gave out at least this long ago.
+func (f *Feed) lastBefore(ctx context.Context, name string, ago time.Duration) (uint64, *jetstream.StreamInfo, error) {
+	stream, err := f.js.Stream(ctx, name)
+	if err != nil {
+		return 0, nil, err
+	}
+	info := stream.CachedInfo()
+	if ago == 0 {
+		return info.State.LastSeq, info, nil
+	}
+	// The server counts in nanoseconds from 1970, and nothing is older than its stream.
+	ago = min(ago, time.Since(info.Created)+time.Hour)
+	first, _, err := read(ctx, f.js, name, 1, jetstreamext.GetBatchStartTime(time.Now().Add(-ago)), jetstreamext.GetBatchSubject(">"))
+	if len(first) == 0 {
+		return info.State.LastSeq, info, err
+	}
+	return first[0].Sequence - 1, info, nil
+}
+
+// readPage adds a page of matching events to reply, moves at past them, and reports whether more follow.
+func (f *Feed) readPage(ctx context.Context, query Query, at *position, reply *pb.EventsReply) (bool, error) {
+	began := time.Now()
+	var (
+		activity     []*jetstream.RawStreamMsg
+		moreActivity bool
+		err          error
+	)
+	if !query.LifecycleOnly {
+		if activity, moreActivity, err = Read(ctx, f.js, Activity, activityPrefix+">", at.activity+1); err != nil {
+			return false, err
+		}
+		if len(activity) == 0 || activity[0].Sequence > at.activity+1 {
+			if err := f.skipExpired(ctx, at, reply); err != nil {
+				return false, err
+			}
+		}
+	}
+	lifecycle, moreLifecycle, err := Read(ctx, f.js, Lifecycle, LifecyclePrefix+">", at.lifecycle+1)
+	if err != nil {
+		return false, err
+	}
+	for {
+		// When one stream's page runs out, its next page may come before the rest of the other's.
+		if len(lifecycle) == 0 && moreLifecycle || len(activity) == 0 && moreActivity {
+			return true, nil
+		}
+		var next *jetstream.RawStreamMsg
+		switch {
+		case len(lifecycle) > 0 && (len(activity) == 0 || !activity[0].Time.Before(lifecycle[0].Time)):
+			next, lifecycle = lifecycle[0], lifecycle[1:]
+			at.lifecycle = next.Sequence
+		case len(activity) > 0:
+			next, activity = activity[0], activity[1:]
+			at.activity = next.Sequence
+		default:
+			at.read = began
+			return false, nil
+		}
+		at.read = next.Time
+		event := &pb.Event{}
+		if err := proto.Unmarshal(next.Data, event); err != nil {
+			return false, err
+		}
+		if query.Match(event.GetTag()) {
+			reply.Events = append(reply.Events, &pb.PlacedEvent{Cursor: at.cursor(f.epoch), Event: event})
+		}
+	}
+}
+
+// skipExpired reports a gap if ACTIVITY has dropped what comes next. JetStream would skip it silently.
+func (f *Feed) skipExpired(ctx context.Context, at *position, reply *pb.EventsReply) error {
+	stream, err := f.js.Stream(ctx, Activity)
+	if err != nil {
+		return err
+	}
+	if first := stream.CachedInfo().State.FirstSeq; first > at.activity+1 {
+		reply.Gap, at.activity = true, first-1
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+// Package streams keeps Natron's two JetStream streams, which only masters and workers can reach.
+//
+// LIFECYCLE holds each machine's record and its events. It refuses writes when full, and never
+// drops a record. ACTIVITY holds the events of jobs, keys and minions, and drops the oldest.
+// Every write is on disk before it is acknowledged.
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+// The streams' names.
+const (
+	Lifecycle = "LIFECYCLE"
+	Activity  = "ACTIVITY"
+)
+
+// Events are stored under their topic's subject, behind one of these.
+const (
+	LifecyclePrefix = "life."
+	activityPrefix  = "act."
+)
+
+// LivePrefix is where the server repeats each lifecycle event once it is stored.
+const LivePrefix = "live."
+
+// RecordPrefix is followed by a machine's escaped name.
+const RecordPrefix = "state."
+
+// LifecycleRetention is how long a lifecycle event is kept.
+const LifecycleRetention = 30 * 24 * time.Hour
+
+const (
+	activityRetention = 24 * time.Hour
+	// operationTimeout bounds one exchange with JetStream.
+	operationTimeout = 30 * time.Second
+)
+
+// Open returns the JetStream client for a connection to the CORE account.
+func Open(conn *nats.Conn) (jetstream.JetStream, error) {
+	return jetstream.New(conn, jetstream.WithDefaultTimeout(operationTimeout))
+}
+
+// Create makes both streams, or brings their settings up to date.
+func Create(ctx context.Context, js jetstream.JetStream) error {
+	for _, config := range []jetstream.StreamConfig{{
+		Name:        Lifecycle,
+		Subjects:    []string{RecordPrefix + "*", LifecyclePrefix + ">"},
+		MaxBytes:    4 << 30,
+		Discard:     jetstream.DiscardNew,
+		AllowRollup: true,
+		AllowMsgTTL: true,
+		RePublish:   &jetstream.RePublish{Source: LifecyclePrefix + ">", Destination: LivePrefix + ">"},
+	}, {
+		Name:     Activity,
+		Subjects: []string{activityPrefix + ">", piecePrefix + ">"},
+		MaxBytes: 2 << 30,
+		MaxAge:   activityRetention,
+	}} {
+		config.AllowAtomicPublish, config.AllowDirect = true, true
+		if _, err := js.CreateOrUpdateStream(ctx, config); err != nil {
+			return fmt.Errorf("creating stream %s: %w", config.Name, err)
+		}
+	}
+	return nil
+}
+
+// LifecycleMessage returns the message that stores a lifecycle event.
+func LifecycleMessage(topic bus.Topic, event *pb.Event) (*nats.Msg, error) {
+	data, err := proto.Marshal(topic.Stamp(event))
+	return &nats.Msg{
+		Subject: LifecyclePrefix + topic.Subject(),
+		Header:  nats.Header{jetstream.MsgTTLHeader: {LifecycleRetention.String()}},
+		Data:    data,
+	}, err
+}
+
+// Write stores all of the messages or none, and returns the sequence of the first.
+func Write(ctx context.Context, js jetstream.JetStream, messages []*nats.Msg) (uint64, error) {
+	if len(messages) == 1 {
+		ack, err := js.PublishMsg(ctx, messages[0])
+		if err != nil {
+			return 0, err
+		}
+		return ack.Sequence, nil
+	}
+	ack, err := jetstreamext.PublishMsgBatch(ctx, js, messages)
+	if err != nil {
+		return 0, err
+	}
+	return ack.Sequence - uint64(len(messages)-1), nil
+}
+
+// Page bounds one read.
+const (
+	pageMessages = 2000
+	pageBytes    = 4 << 20
+)
+
+// Read returns a page of the messages under a subject, from a sequence on, and whether more follow.
+func Read(ctx context.Context, js jetstream.JetStream, stream, subject string, from uint64) ([]*jetstream.RawStreamMsg, bool, error) {
+	return read(ctx, js, stream, pageMessages, jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchSeq(from))
+}
+
+func read(ctx context.Context, js jetstream.JetStream, stream string, limit int, options ...jetstreamext.GetBatchOpt) ([]*jetstream.RawStreamMsg, bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
+	defer cancel()
+	batch, err := jetstreamext.GetBatch(ctx, js, stream, limit, append(options, jetstreamext.GetBatchMaxBytes(pageBytes))...)
+	if err != nil {
+		return nil, false, err
+	}
+	var page []*jetstream.RawStreamMsg
+	for message, err := range batch {
+		if errors.Is(err, jetstreamext.ErrNoMessages) {
+			break
+		}
+		if err != nil {
+			return nil, false, fmt.Errorf("reading %s: %w", stream, err)
+		}
+		page = append(page, message)
+	}
+	// The batch ends quietly when its time is up, and a cut page must not pass for a whole one.
+	if err := ctx.Err(); err != nil {
+		return nil, false, fmt.Errorf("reading %s: %w", stream, err)
+	}
+	return page, len(page) > 0 && page[len(page)-1].Header.Get("Nats-Num-Pending") != "0", nil
+}

@@ -1,0 +1,114 @@
+package keys
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/natron-fleet/natron/bus"
+)
+
+const (
+	// Minions pin the CA, so it has to outlast them.
+	caYears           = 100
+	serverCertificate = 365 * 24 * time.Hour
+	// clockSlack lets in stock clients whose clocks are a little behind.
+	clockSlack = 24 * time.Hour
+)
+
+// CA signs the certificates by which minions and operators know a master.
+type CA struct {
+	pair tls.Certificate
+}
+
+func newCA() (certificatePEM, keyPEM []byte, err error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: "Natron CA"},
+		NotBefore:             time.Now().Add(-clockSlack),
+		NotAfter:              time.Now().AddDate(caYears, 0, 0),
+		KeyUsage:              x509.KeyUsageCertSign,
+		IsCA:                  true,
+		MaxPathLenZero:        true,
+		BasicConstraintsValid: true,
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, nil, err
+	}
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	return encodePEM("CERTIFICATE", certificate), encodePEM("PRIVATE KEY", private), err
+}
+
+func encodePEM(kind string, der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+}
+
+func loadCA(certificatePath, keyPath string) (*CA, error) {
+	pair, err := tls.LoadX509KeyPair(certificatePath, keyPath)
+	if err != nil {
+		return nil, fmt.Errorf("the CA in %s and %s: %w", certificatePath, keyPath, err)
+	}
+	return &CA{pair: pair}, nil
+}
+
+// PEM returns the certificate that clients pin.
+func (ca *CA) PEM() []byte { return encodePEM("CERTIFICATE", ca.pair.Leaf.Raw) }
+
+// ServerCertificates returns a source of certificates for bus.MasterName and, for the sake of stock
+// clients, these hosts. It makes a new one when the last is half spent; none is ever stored.
+func (ca *CA) ServerCertificates(hosts []string, now func() time.Time) func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	var (
+		mu      sync.Mutex
+		current *tls.Certificate
+		issued  time.Time
+	)
+	return func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		// The wall clock may have been set since, either way.
+		if at := now().Round(0); current == nil || at.Before(issued) || at.Sub(issued) > serverCertificate/2 {
+			fresh, err := ca.issue(hosts, at)
+			if err != nil {
+				return nil, err
+			}
+			current, issued = fresh, at
+		}
+		return current, nil
+	}
+}
+
+func (ca *CA) issue(hosts []string, at time.Time) (*tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: bus.MasterName},
+		DNSNames:    []string{bus.MasterName},
+		NotBefore:   at.Add(-clockSlack),
+		NotAfter:    at.Add(serverCertificate),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, ca.pair.Leaf, key.Public(), ca.pair.PrivateKey)
+	return &tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key}, err
+}
