@@ -66,7 +66,8 @@ func (c *nodeCounter) punctuation(char byte, endsWord bool) {
 		}
 		c.brackets--
 		c.atStart = false
-	case c.brackets > 0 && char == ',', endsWord && (char == ':' || (c.atStart && (char == '-' || char == '?'))):
+	case c.atStart && c.brackets > 0 && char == '?':
+	case c.brackets > 0 && char == ',', endsWord && (char == ':' || (c.atStart && c.brackets == 0 && (char == '-' || char == '?'))):
 		c.nodes++
 		c.atStart = true
 	default:

@@ -2,6 +2,7 @@ package value
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"sort"
@@ -25,9 +26,7 @@ func syntaxError(file string, data []byte, err error) error {
 	if len(data) <= largestSearchedFile {
 		lines := slices.Collect(bytes.Lines(data))
 		at.Line = firstBadLine(lines)
-		if bytes.HasPrefix(bytes.TrimLeft(lines[at.Line-1], " "), []byte("\t")) {
-			hint = "indent with spaces, not tabs"
-		}
+		hint = cmp.Or(unseenCause(lines[:at.Line]), hint)
 	}
 	switch {
 	case strings.HasPrefix(problem, "exceeded max depth"):
@@ -44,10 +43,24 @@ func syntaxError(file string, data []byte, err error) error {
 // is often where the enclosing block began, is sometimes one short, and is missing from some errors.
 func firstBadLine(lines [][]byte) int {
 	failure := func(count int) string {
-		// The library words an error on the first line differently, so that line is left blank.
-		_, err := parseDocuments(append([]byte("\n"), bytes.Join(lines[:count], nil)...))
+		// The library words errors at the very start and end differently, so blank lines go there.
+		_, err := parseDocuments(slices.Concat([]byte("\n"), bytes.Join(lines[:count], nil), []byte("\n\n")))
 		return fmt.Sprint(err)
 	}
 	whole := failure(len(lines))
 	return 1 + sort.Search(len(lines)-1, func(i int) bool { return failure(i+1) == whole })
+}
+
+// unseenCause names a character that looks like a space and would explain an error on the last of lines.
+func unseenCause(lines [][]byte) string {
+	last := len(lines) - 1
+	if bytes.HasPrefix(bytes.TrimLeft(lines[last], " "), []byte("\t")) {
+		return "indent with spaces, not tabs"
+	}
+	for i := last; i >= max(last-1, 0); i-- {
+		if bytes.Contains(lines[i], []byte("\u00a0")) {
+			return fmt.Sprintf("line %d has a no-break space; type a plain one", i+1)
+		}
+	}
+	return ""
 }

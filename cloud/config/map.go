@@ -74,8 +74,9 @@ func (f *Files) listMachines(file string, document value.Value) ([]listing, erro
 		if _, err := f.findProfile(group.KeyText(), group.Pos); err != nil {
 			return nil, err
 		}
+		_, inList := group.Value.(*value.List)
 		for _, item := range group.Items() {
-			found, err := listItem(group.KeyText(), item)
+			found, err := listItem(group.KeyText(), item, inList)
 			if err != nil {
 				return nil, err
 			}
@@ -98,7 +99,7 @@ func (f *Files) listMachines(file string, document value.Value) ([]listing, erro
 }
 
 // listItem reads a bare name, or a mapping of names to their overrides.
-func listItem(profile string, item value.Entry) ([]listing, error) {
+func listItem(profile string, item value.Entry, inList bool) ([]listing, error) {
 	if name, ok := item.Text(); ok {
 		return []listing{{Request{Name: name, Profile: profile}, item.Pos}}, nil
 	}
@@ -108,7 +109,6 @@ func listItem(profile string, item value.Entry) ([]listing, error) {
 	}
 	entries := names.Entries()
 	// In a list, settings that are not indented past `- web1:` become its siblings, and so machines.
-	_, inList := item.Key.(value.Int)
 	if inList && len(entries) > 1 && entries[0].Value == (value.None{}) {
 		return nil, value.Errorf(entries[1].Pos, "%q would be a machine; to make it a setting of %q, indent it further",
 			entries[1].KeyText(), entries[0].KeyText())
