@@ -1,0 +1,140 @@
+package deploy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+)
+
+const (
+	byteOrderMark = "\uFEFF"
+	// runLimit bounds a script whose context has no deadline.
+	runLimit = time.Hour
+	// shortestSecret keeps values such as "1" and "yes" from blanking out half of an error.
+	shortestSecret = 6
+)
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// Command is a user's script.
+type Command struct {
+	// Script is run by the interpreter on its #! line, or else by sh.
+	Script string
+	Env    map[string]string
+	Stdin  []byte
+}
+
+// commandScript stores a script in a private file and hands that to its interpreter, which works
+// on a noexec file system too. The user's variables are set last, so they cannot disturb it.
+const commandScript = `for file in "/tmp/$0" "$HOME/.$0"; do
+	(umask 077; set -C; cat >"$file") <<'%[1]s' && break
+%[2]s
+%[1]s
+	rm -f "$file"
+	file=
+done
+[ "$file" ] || exit
+trap 'rm -f "$file"' EXIT
+trap 'exit 1' HUP PIPE TERM
+(set -- %[3]s "$file"; %[4]s exec "$@")
+`
+
+// Run runs a script in the login user's home, as root when the host is Privileged. It returns the last
+// MiB of standard output and error together, also on failure. Without a deadline it allows an hour.
+func (h *Host) Run(ctx context.Context, command Command) (output string, err error) {
+	script, err := command.wrap()
+	if err != nil {
+		return "", err
+	}
+	j := job{what: "the script", script: script, limit: runLimit}
+	if deadline, ok := ctx.Deadline(); ok {
+		j.limit = max(runLimit, time.Until(deadline)+time.Second)
+	}
+	if len(command.Stdin) > 0 {
+		j.input = bytes.NewReader(command.Stdin)
+	}
+	for _, value := range command.Env {
+		if len(value) >= shortestSecret {
+			j.secrets = append(j.secrets, value)
+		}
+	}
+	outcome, err := h.run(ctx, j)
+	if err == nil && outcome.status != 0 {
+		err = h.commandFailure(fmt.Sprintf("the script failed with status %d", outcome.status), outcome, "mend the script or the host, then try again", j.secrets...)
+	}
+	return outcome.output, err
+}
+
+func (c Command) wrap() (string, error) {
+	script := strings.ReplaceAll(strings.TrimPrefix(c.Script, byteOrderMark), "\r\n", "\n")
+	interpreter := []string{"/bin/sh"}
+	if first, _, _ := strings.Cut(script, "\n"); strings.HasPrefix(first, "#!") && len(strings.Fields(first[2:])) > 0 {
+		interpreter = strings.Fields(first[2:])
+	}
+	var exports strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		if !variableName.MatchString(name) {
+			return "", fmt.Errorf("%q cannot be the name of an environment variable; use letters, digits and underscores in script_env", name)
+		}
+		exports.WriteString("export " + name + "=" + shellescape.Quote(c.Env[name]) + "; ")
+	}
+	wrapped := fmt.Sprintf(commandScript, newTag(), strings.TrimSuffix(script, "\n"), shellescape.QuoteCommand(interpreter), exports.String())
+	if strings.Contains(wrapped, "\x00") {
+		return "", errors.New("the script or one of its variables holds a NUL byte; send binary files with file_map")
+	}
+	return wrapped, nil
+}
+
+// fileScript checks the size because to cat, a broken connection looks like the end of the file.
+const fileScript = `path=%s dir=%s
+file=$dir/.$0
+[ ! -d "$path" ] || { echo "$path is a folder"; exit 1; }
+trap '[ ! -e "$file" ] || rm -f "$file"' EXIT
+trap 'exit 1' HUP PIPE TERM
+mkdir -p "$dir" && umask 077 && cat >"$file" && [ $(wc -c <"$file") -eq %d ] && chmod %o "$file" && mv -f "$file" "$path"
+`
+
+// Upload stores a file, as root when the host is Privileged, and makes the folders above it. The file
+// appears whole or not at all. A relative path starts in the login user's home, and so does ~/.
+// Content that cannot seek is read into memory first.
+func (h *Host) Upload(ctx context.Context, content io.Reader, remotePath string, mode fs.FileMode) error {
+	if remotePath == "" || strings.HasSuffix(remotePath, "/") || strings.Contains(remotePath, "\x00") {
+		return fmt.Errorf("%q is not the path of a file; give the file's full name on the host", remotePath)
+	}
+	if !path.IsAbs(remotePath) {
+		remotePath = path.Join(h.home, strings.TrimPrefix(remotePath, "~/"))
+	}
+	content, size, err := measure(content)
+	if err != nil {
+		return err
+	}
+	script := fmt.Sprintf(fileScript, shellescape.Quote(remotePath), shellescape.Quote(path.Dir(remotePath)), size, uint32(mode.Perm()))
+	outcome, err := h.run(ctx, job{what: "writing " + remotePath, script: script, input: content, transfer: true, limit: installLimit})
+	if err == nil && outcome.status != 0 {
+		err = h.commandFailure(remotePath+" cannot be written", outcome, "check the path, the free space, and whether it takes sudo")
+	}
+	return err
+}
+
+func measure(content io.Reader) (io.Reader, int64, error) {
+	if seeker, ok := content.(io.Seeker); ok {
+		if start, err := seeker.Seek(0, io.SeekCurrent); err == nil {
+			end, endErr := seeker.Seek(0, io.SeekEnd)
+			_, err := seeker.Seek(start, io.SeekStart)
+			return io.LimitReader(content, end-start), end - start, errors.Join(endErr, err)
+		}
+	}
+	data, err := io.ReadAll(content)
+	return bytes.NewReader(data), int64(len(data)), err
+}

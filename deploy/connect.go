@@ -1,0 +1,276 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+)
+
+// errNotYetAdmitted is the one kind of ErrLoginRefused that waiting can mend.
+var errNotYetAdmitted = fmt.Errorf("%w: no credential was taken", ErrLoginRefused)
+
+// Connect waits for the host, logs in, proves that commands run, and finds out what the host is.
+// The context bounds only this call. The caller closes the Host.
+func Connect(ctx context.Context, target Target) (*Host, error) {
+	target = target.withDefaults()
+	if len(target.Signers) == 0 && target.Password == "" && target.AgentSocket == "" {
+		return nil, &failure{kind: ErrLoginRefused, cause: "there is no SSH credential for " + target.address(),
+			next: "set key_filename, password or ssh_agent"}
+	}
+	trust, err := newHostTrust(target)
+	if err != nil {
+		return nil, err
+	}
+	c := &connector{target: target, trust: trust, passwordsSent: map[string]int{}}
+	// Refused logins slow down most, because servers ban addresses that keep failing.
+	c.admission = &wait{kind: errNotYetAdmitted, note: "login refused, trying again", limit: target.LoginTimeout, pause: time.Second / 2, longest: 10 * time.Second}
+	return c.retry(ctx, []*wait{
+		c.admission,
+		{kind: ErrUnreachable, note: "waiting for SSH to answer", limit: target.ConnectTimeout, pause: 25 * time.Millisecond, longest: time.Second},
+		{kind: errWrongHostKey, note: "waiting for the expected host key", limit: target.MismatchGrace, pause: time.Second / 4, longest: 3 * time.Second},
+		{kind: ErrConnectionLost, note: "connection lost, trying again", limit: target.ConnectTimeout, pause: time.Second / 4, longest: 5 * time.Second},
+	})
+}
+
+type connector struct {
+	target    Target
+	trust     *hostTrust
+	admission *wait
+	// passwordsSent counts by user.
+	passwordsSent map[string]int
+}
+
+// A wait is the patience for one kind of failure.
+type wait struct {
+	kind           error
+	note           string
+	limit          time.Duration
+	pause, longest time.Duration
+	// deadline is zero until the first failure.
+	deadline time.Time
+}
+
+func (w *wait) over() bool { return !w.deadline.IsZero() && !time.Now().Before(w.deadline) }
+
+func (c *connector) retry(ctx context.Context, waits []*wait) (*Host, error) {
+	var current *wait
+	for {
+		began, lastChance := time.Now(), c.admission.over()
+		host, err := c.tryUsers(ctx, lastChance)
+		if ctx.Err() != nil && err != nil {
+			return nil, context.Cause(ctx)
+		}
+		w := waitFor(err, waits)
+		if w == nil {
+			return host, err
+		}
+		if w.deadline.IsZero() {
+			w.deadline = began.Add(w.limit)
+		}
+		if w.limit == 0 || w.over() && (w != c.admission || lastChance) {
+			return nil, err
+		}
+		if w != current {
+			current = w
+			c.target.Progress(w.note)
+		}
+		if err := sleep(ctx, min(w.pause, time.Until(w.deadline))); err != nil {
+			return nil, err
+		}
+		w.pause = min(2*w.pause, w.longest)
+	}
+}
+
+func waitFor(err error, waits []*wait) *wait {
+	for _, w := range waits {
+		if errors.Is(err, w.kind) {
+			return w
+		}
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(pause):
+		return nil
+	}
+}
+
+// tryUsers is one round: every user, with every credential.
+func (c *connector) tryUsers(ctx context.Context, lastChance bool) (*Host, error) {
+	agentKeys, closeAgent, agentErr := c.openAgent(ctx)
+	defer closeAgent()
+	if len(agentKeys) == 0 && len(c.target.Signers) == 0 && c.target.Password == "" {
+		cause := "the SSH agent holds no keys"
+		if agentErr != nil {
+			cause = "the SSH agent cannot be used: " + agentErr.Error()
+		}
+		return nil, &failure{kind: ErrLoginRefused, cause: cause, next: "start it and run ssh-add, or set key_filename in place of ssh_agent"}
+	}
+	// unusable is why a user who got in could do nothing. Another user may still do.
+	var unusable error
+	var refused *login
+	for _, user := range c.target.Users {
+		l := c.newLogin(user, agentKeys, lastChance)
+		host, err := c.tryUser(ctx, l)
+		if l.passwordSent && errors.Is(err, errNoMoreCredentials) {
+			c.passwordsSent[user]++
+		}
+		switch {
+		case errors.Is(err, errNoMoreCredentials):
+			refused = l
+		case errors.Is(err, ErrLoginRefused):
+			unusable = err
+		default:
+			return host, err
+		}
+	}
+	if unusable != nil {
+		return nil, unusable
+	}
+	return nil, refusal(c.target, refused, len(agentKeys), agentErr)
+}
+
+func (c *connector) openAgent(ctx context.Context) (keys []ssh.Signer, closeAgent func(), err error) {
+	if c.target.AgentSocket == "" {
+		return nil, func() {}, nil
+	}
+	conn, err := (&net.Dialer{Timeout: c.target.StallTimeout}).DialContext(ctx, "unix", c.target.AgentSocket)
+	if err != nil {
+		return nil, func() {}, err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	keys, err = agent.NewClient(agentConn{conn, c.target.StallTimeout}).Signers()
+	return keys, func() { stop(); _ = conn.Close() }, err
+}
+
+// agentConn gives each request to the agent a deadline.
+type agentConn struct {
+	conn  net.Conn
+	limit time.Duration
+}
+
+func (a agentConn) Read(p []byte) (int, error) { return a.conn.Read(p) }
+
+func (a agentConn) Write(p []byte) (int, error) {
+	if err := a.conn.SetDeadline(time.Now().Add(a.limit)); err != nil {
+		return 0, err
+	}
+	return a.conn.Write(p)
+}
+
+func (c *connector) newLogin(user string, agentKeys []ssh.Signer, lastChance bool) *login {
+	sent := c.passwordsSent[user]
+	l := &login{user: user, password: c.target.Password, preferInteractive: sent > 0}
+	for _, signer := range c.target.Signers {
+		l.queue = append(l.queue, credential{signer})
+	}
+	// pam_faillock locks an account after three wrong passwords. So ours goes out twice: at the start,
+	// and at the very end, for a host that sets it while booting.
+	if c.target.Password != "" && (sent == 0 || sent == 1 && lastChance) {
+		l.queue = append(l.queue, credential{})
+	}
+	for _, signer := range agentKeys {
+		l.queue = append(l.queue, credential{signer})
+	}
+	return l
+}
+
+func (c *connector) tryUser(ctx context.Context, l *login) (*Host, error) {
+	if len(l.queue) == 0 {
+		return nil, errNoMoreCredentials
+	}
+	for {
+		client, link, err := c.handshake(ctx, l)
+		switch {
+		case err == nil:
+			return newHost(ctx, c.target, client, link, c.trust.accepted)
+		case l.needsPerson:
+			return nil, &failure{kind: ErrLoginRefused, said: quote(l.said, c.target.secrets()...),
+				cause: fmt.Sprintf("%s asks %s for more than a password, such as a new one", c.target.address(), l.user),
+				next:  "log in by hand to see to it, or use key_filename"}
+		case !errors.Is(err, errNoMoreCredentials) || !l.resume():
+			return nil, err
+		}
+	}
+}
+
+// handshake makes one connection. It fails with errNoMoreCredentials if that ended during the login.
+func (c *connector) handshake(ctx context.Context, l *login) (ssh.Conn, *link, error) {
+	stall := c.target.StallTimeout
+	greeting := stall
+	if c.target.ConnectTimeout > 0 {
+		greeting = min(stall, max(c.target.ConnectTimeout, 2*time.Second))
+	}
+	dialing, cancel := context.WithTimeout(ctx, greeting)
+	defer cancel()
+	conn, err := c.target.Dial(dialing, "tcp", c.target.address())
+	if err != nil {
+		return nil, nil, c.unreachable(err)
+	}
+	link := newLink(conn, greeting)
+	// Silence is not the only way to hold a handshake up: a server can also drip bytes.
+	whole, cancel := context.WithTimeoutCause(ctx, 4*stall, silenceError(4*stall))
+	defer cancel()
+	defer context.AfterFunc(whole, func() { link.fail(context.Cause(whole)) })()
+
+	config := &ssh.ClientConfig{
+		HostKeyAlgorithms: c.trust.algorithms(),
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			link.setPatience(stall)
+			if err := c.trust.check(key); err != nil {
+				return hostKeyVerdict{err}
+			}
+			return nil
+		},
+	}
+	l.configure(config, link)
+	client, channels, requests, err := ssh.NewClientConn(link, c.target.address(), config)
+	if err != nil {
+		return nil, nil, c.explain(err, l, link)
+	}
+	return ssh.NewClient(client, channels, requests), link, nil
+}
+
+func (c *connector) explain(err error, l *login, link *link) error {
+	var verdict hostKeyVerdict
+	var silence silenceError
+	var negotiation *ssh.AlgorithmNegotiationError
+	switch {
+	case errors.As(err, &verdict):
+		return verdict.error
+	case errors.As(link.ended(), &silence):
+		return c.unreachable(fmt.Errorf("the port is open, but %w", silence))
+	case errors.Is(err, errNoMoreCredentials) || l.pending != nil:
+		return errNoMoreCredentials
+	case errors.As(err, &negotiation) && negotiation.What == "host key":
+		return c.trust.mismatch("only keys of other types")
+	case errors.As(err, &negotiation):
+		return &failure{kind: ErrLoginRefused, said: quote(fmt.Sprint(negotiation.RequestedAlgorithms)),
+			cause: fmt.Sprintf("%s offers no %s that is still considered safe", c.target.address(), negotiation.What), next: "update its SSH server"}
+	case errors.Is(err, io.EOF):
+		return c.unreachable(errors.New("the port is open, but the connection was closed before the login"))
+	}
+	return c.unreachable(err)
+}
+
+// hostKeyVerdict carries an error from the host key's check out through the SSH library.
+type hostKeyVerdict struct{ error }
+
+func (c *connector) unreachable(err error) error {
+	cause := "SSH does not answer at " + c.target.address()
+	if c.target.ConnectTimeout > 0 {
+		cause += " after " + c.target.ConnectTimeout.String()
+	}
+	return &failure{kind: ErrUnreachable, cause: cause + ": " + quote(err.Error()),
+		next: "check the address, ssh_port and the firewalls on the way, or raise ssh_connect_timeout"}
+}

@@ -1,0 +1,168 @@
+package install
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/natron-fleet/natron/value"
+)
+
+// Install makes the running executable this host's minion, in place of any earlier one, and starts it.
+// An executable in one of the layout's BinDirs is renamed; one elsewhere is copied to the first of them.
+func Install(request Request) (Result, error) {
+	i, err := newInstallation(request)
+	if err != nil {
+		return Result{}, err
+	}
+	turn, err := takeTurn(i.layout)
+	if err != nil {
+		return Result{}, err
+	}
+	defer turn.end()
+	defer i.files.discard()
+
+	// A missing or damaged record is replaced like any other.
+	i.previous, _ = readRecord(i.layout.RecordPath())
+	for _, step := range []func() error{
+		i.stageBinary,
+		i.stageIdentity,
+		i.removeOtherLayouts,
+		i.stopPrevious,
+		i.clearLeftovers,
+		i.files.commit,
+		i.start,
+		i.files.syncFolders,
+	} {
+		if err := step(); err != nil {
+			return Result{}, err
+		}
+	}
+	return Result{Init: i.record.Init, Notices: i.notices}, nil
+}
+
+type installation struct {
+	request  Request
+	layout   Layout
+	config   *value.Map
+	record   Record
+	previous Record
+	files    stagedFiles
+	notices  []string
+}
+
+func newInstallation(request Request) (*installation, error) {
+	if request.ID == "" || len(request.Key) == 0 || len(request.CA) == 0 {
+		return nil, errors.New("the install request lacks the minion's id, its key or the master's CA")
+	}
+	layout, err := ownLayout(request.HomeOnly)
+	if err != nil {
+		return nil, err
+	}
+	if layout.Home != "" && !request.HomeOnly && exists(Layout{}.RecordPath()) {
+		return nil, errors.New("a minion is installed for the whole system, and only root can replace it")
+	}
+	config, err := completeConfig(request, layout)
+	if err != nil {
+		return nil, err
+	}
+	return &installation{request: request, layout: layout, config: config, record: Record{
+		Version:   recordVersion,
+		ID:        request.ID,
+		PublicKey: request.PublicKey,
+		SHA256:    request.SHA256,
+		Init:      detectInit(layout, request.HomeOnly),
+		Home:      layout.Home,
+	}}, nil
+}
+
+func completeConfig(request Request, layout Layout) (*value.Map, error) {
+	parsed, err := value.ParseYAML("the minion's configuration", request.Config)
+	if err != nil {
+		return nil, err
+	}
+	config, ok := parsed.(*value.Map)
+	if !ok {
+		return nil, fmt.Errorf("the minion's configuration is %s, and must be a mapping", parsed.TypeName())
+	}
+	config.Set("id", value.String(request.ID))
+	config.Set("root_dir", value.String(layout.rootDir()))
+	return config, nil
+}
+
+func (i *installation) stageBinary() error {
+	source, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return err
+	}
+	if sum := hex.EncodeToString(hash.Sum(nil)); sum != i.request.SHA256 {
+		return fmt.Errorf("the minion binary is damaged: its SHA-256 is %s, not %s", sum, i.request.SHA256)
+	}
+
+	dirs := i.layout.BinDirs()
+	if at := slices.IndexFunc(dirs, func(dir string) bool { return sameFile(dir, filepath.Dir(source)) }); at >= 0 {
+		i.record.Binary = filepath.Join(dirs[at], Name)
+		if filepath.Base(source) == Name {
+			return nil
+		}
+		i.files.adopt(source, i.record.Binary)
+		return file.Sync()
+	}
+	i.record.Binary = filepath.Join(dirs[0], Name)
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	return i.files.add(i.record.Binary, file, 0o755)
+}
+
+func (i *installation) stageIdentity() error {
+	data := i.layout.DataDir()
+	if err := makePrivateDir(data); err != nil {
+		return err
+	}
+	record, err := json.Marshal(i.record)
+	if err != nil {
+		return err
+	}
+	// The record takes its place first, so that an uninstall finds what an interrupted install left.
+	return errors.Join(
+		i.files.add(i.layout.RecordPath(), bytes.NewReader(append(record, '\n')), 0o644),
+		i.files.add(filepath.Join(data, KeyFile), bytes.NewReader(i.request.Key), 0o600),
+		i.files.add(filepath.Join(data, CAFile), bytes.NewReader(i.request.CA), 0o644),
+		i.files.add(i.layout.ConfigPath(), bytes.NewReader(value.EncodeYAML(i.config)), 0o600),
+	)
+}
+
+func (i *installation) stopPrevious() error {
+	if i.previous.Init != "" && i.previous.Init != i.record.Init {
+		if err := removeService(serviceFor(i.previous.Init)); err != nil {
+			return err
+		}
+	}
+	if err := serviceFor(i.record.Init).stop(); err != nil {
+		return err
+	}
+	return stopHolder(i.layout.DataDir())
+}
+
+func (i *installation) start() error {
+	notices, err := serviceFor(i.record.Init).start(i.layout, i.record.Binary)
+	i.notices = append(i.notices, notices...)
+	return err
+}
