@@ -39,9 +39,6 @@ func (i Identity) Options() ([]nats.Option, error) {
 		nats.Secure(ClientTLS(roots, time.Now)),
 		nats.Nkey(publicKey, i.Key.Sign),
 		nats.CustomInboxPrefix(i.Inbox),
-		nats.MaxReconnects(-1),
-		// A master that is starting or busy refuses good keys too.
-		nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(PingInterval),
 	}, nil
 }

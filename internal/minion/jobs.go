@@ -1,0 +1,89 @@
+package minion
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/internal/modules"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+// keepResult is how long a result is offered to a master that is away.
+const keepResult = 24 * time.Hour
+
+// start runs a job in the background. The caller holds m.mu.
+func (m *minion) start(ctx context.Context, job *pb.Job) {
+	if m.running[job.GetJid()] {
+		return
+	}
+	m.running[job.GetJid()] = true
+	m.jobs.Go(func() {
+		log := m.link.config.Log.With(zap.String("jid", job.GetJid()), zap.String("function", job.GetFun()))
+		log.Debug("job started")
+		if err := m.deliver(ctx, job.GetJid(), m.call(ctx, job)); err != nil {
+			log.Warn("the result was not delivered", zap.Error(err))
+		}
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.running, job.GetJid())
+	})
+}
+
+func (m *minion) call(ctx context.Context, job *pb.Job) (result modules.Result) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			result = modules.Result{Value: value.String(fmt.Sprintf("ERROR: %s crashed: %v\n%s", job.GetFun(), fault, debug.Stack())), Retcode: 1}
+		}
+	}()
+	result, err := m.link.config.Host.Call(ctx, job.GetFun(), value.ListFromProto(job.GetArgs()), value.MapFromProto(job.GetKwargs()))
+	if err != nil {
+		return modules.Result{Value: value.String(fmt.Sprintf("ERROR: %s: %v", job.GetFun(), err)), Retcode: 1}
+	}
+	return result
+}
+
+// deliver sends a result, a large one in pieces, each until it is confirmed.
+func (m *minion) deliver(ctx context.Context, jid string, result modules.Result) error {
+	ctx, cancel := context.WithTimeout(ctx, keepResult)
+	defer cancel()
+	final := &pb.Return{Jid: jid, Value: value.ToProto(result.Value), Retcode: int32(result.Retcode)}
+	if size := proto.Size(final.GetValue()); size > bus.MaxPieces*bus.PieceSize {
+		final.Value = value.ToProto(value.String(fmt.Sprintf("[cut: the result has %d MiB, past the limit of 64 MiB]", size>>20)))
+	} else if size > bus.MaxWholeResult {
+		encoded, err := proto.Marshal(final.GetValue())
+		if err != nil {
+			return err
+		}
+		final.Value = nil
+		for data := range slices.Chunk(encoded, bus.PieceSize) {
+			if err := m.insist(ctx, bus.UpPiece, &pb.Piece{Jid: jid, Index: final.GetPieces(), Data: data}); err != nil {
+				return err
+			}
+			final.Pieces++
+		}
+	}
+	return m.insist(ctx, bus.UpReturn, final)
+}
+
+func (m *minion) insist(ctx context.Context, kind string, message proto.Message) error {
+	for ctx.Err() == nil {
+		relinked := m.link.nextLink()
+		if _, err := m.link.request(ctx, kind, message); err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-relinked:
+		case <-time.After(requestTimeout):
+		}
+	}
+	return ctx.Err()
+}
