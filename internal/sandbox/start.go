@@ -56,6 +56,14 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
+// ExitCode reports a death by signal as a shell does: 128 plus its number.
+func ExitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
 // Start builds a sandbox and returns once its program runs. Where the host does not allow
 // sandboxes, the error is a *RefusedError.
 func Start(spec Spec) (*Process, error) {

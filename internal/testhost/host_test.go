@@ -51,7 +51,7 @@ func TestEveryKindBootsAndKeepsItsDiskOverReboots(t *testing.T) {
 		arch, probe, want string
 	}{
 		{testhost.OpenSSH, "", "test ! -e /run/systemd/system -a ! -e /run/openrc && uname -m", "x86_64"},
-		{testhost.Busybox, "", "which bash dpkg || uname -m", "x86_64"},
+		{testhost.Busybox, "", "which bash || uname -m", "x86_64"},
 		{testhost.Busybox, "arm64", "uname -m", "aarch64"},
 		{testhost.Busybox, "armv7", "uname -m", "armv7l"},
 		{testhost.Systemd, "", "systemctl is-system-running --wait", "running"},

@@ -115,7 +115,7 @@ func enterNamespaces() (int, error) {
 		return 0, err
 	}
 	_ = cmd.Wait() // the exit code says it all
-	return exitCode(cmd.ProcessState.Sys().(syscall.WaitStatus)), nil
+	return sandbox.ExitCode(cmd.ProcessState.Sys().(syscall.WaitStatus)), nil
 }
 
 // runAsInit furnishes the namespaces, runs the tests as its child, and reaps their orphans.
@@ -150,14 +150,7 @@ func runAsInit() (int, error) {
 			return 0, err
 		}
 		if pid == tests.Pid {
-			return exitCode(status), nil
+			return sandbox.ExitCode(status), nil
 		}
 	}
-}
-
-func exitCode(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
 }

@@ -108,7 +108,7 @@ func (h *Host) follow(boot *session) {
 	}
 	h.powerOff()
 	// The kernel reports reboot(2) in a pid namespace as SIGHUP, and the boot script imitates that.
-	if exitCode(status) == 128+int(syscall.SIGHUP) {
+	if sandbox.ExitCode(status) == 128+int(syscall.SIGHUP) {
 		if err := h.powerOn(); err != nil {
 			fmt.Fprintf(os.Stderr, "testhost: rebooting %s: %v\n", h.Name, err)
 		}
