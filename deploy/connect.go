@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -119,7 +120,9 @@ func (c *connector) tryUsers(ctx context.Context, lastChance bool) (*Host, error
 	// unusable is why a user who got in could do nothing. Another user may still do.
 	var unusable error
 	var refused *login
-	for _, user := range c.target.Users {
+	users := slices.Clip(c.target.Users)
+	for i := 0; i < len(users); i++ {
+		user := users[i]
 		l := c.newLogin(user, agentKeys, lastChance)
 		host, err := c.tryUser(ctx, l)
 		if l.passwordSent && errors.Is(err, errNoMoreCredentials) {
@@ -129,7 +132,10 @@ func (c *connector) tryUsers(ctx context.Context, lastChance bool) (*Host, error
 		case errors.Is(err, errNoMoreCredentials):
 			refused = l
 		case errors.Is(err, ErrLoginRefused):
-			unusable = err
+			if unusable == nil {
+				// The keys may have arrived only just now, and then for the earlier users too.
+				unusable, users = err, append(users, users[:i]...)
+			}
 		default:
 			return host, err
 		}

@@ -19,9 +19,10 @@ import (
 
 // shellLoop is the only command that a host's process list ever shows. It runs each line of its input.
 // The login shell sees it inside single quotes, so for the sake of csh and fish it has no quote of
-// that kind, no backslash, no exclamation mark and no line break.
+// that kind, no backslash, no exclamation mark and no line break. In a UTF-8 locale, bash's read
+// loses bytes of text that is not UTF-8.
 const shellLoop = `exec 2>&1; PATH=$PATH:/usr/sbin:/sbin; natron_newline=${IFS#??}; echo; echo "$0 ready"; ` +
-	`while IFS= read -r natron_line; do eval "$natron_line"; done`
+	`while LC_ALL=C IFS= read -r natron_line; do eval "$natron_line"; done`
 
 // Words that begin a report.
 const (
@@ -32,6 +33,7 @@ const (
 const (
 	maxOutput = 1 << 20
 	maxLine   = 64 << 10
+	maxFacts  = 32
 )
 
 var (
@@ -59,7 +61,11 @@ type shell struct {
 	killed  bool
 }
 
-type report struct{ word, text string }
+type report struct {
+	word, text string
+	// output, in a report that a script is done, is what the script printed.
+	output string
+}
 
 // A job is a script to run, with its input.
 type job struct {
@@ -153,10 +159,13 @@ func (s *shell) read() {
 	for {
 		line, err := lines.ReadSlice('\n')
 		if rest, ok := bytes.CutPrefix(line, prefix); ok && err == nil {
-			word, text, _ := strings.Cut(strings.TrimRight(string(rest), "\r\n"), " ")
+			var r report
+			if r.word, r.text, _ = strings.Cut(strings.TrimRight(string(rest), "\r\n"), " "); r.word == reportDone {
+				r.output = strings.TrimSuffix(s.output.take(), "\n")
+			}
 			ready = true
 			select {
-			case s.reports <- report{word, text}:
+			case s.reports <- r:
 			case <-s.closed:
 				return
 			}
@@ -242,13 +251,14 @@ func (s *shell) run(ctx context.Context, j job) (result, error) {
 			if !ok {
 				return outcome, s.host.abandon(errShellEnded)
 			}
-			if r.word != reportDone {
-				outcome.facts[r.word] = r.text
-				continue
+			if r.word == reportDone {
+				outcome.status, _ = strconv.Atoi(r.text)
+				outcome.output = r.output
+				return outcome, nil
 			}
-			outcome.status, _ = strconv.Atoi(r.text)
-			outcome.output = strings.TrimSuffix(s.output.take(), "\n")
-			return outcome, nil
+			if len(outcome.facts) < maxFacts {
+				outcome.facts[r.word] = r.text
+			}
 		case <-progress:
 			if transferring {
 				timer.Reset(stall)

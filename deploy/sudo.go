@@ -66,7 +66,7 @@ func (h *Host) startSudo(ctx context.Context, s *shell) error {
 		return h.shellError(terminal, err)
 	}
 	if pipes.word != reportPipes {
-		return h.sudoFailure("sudo needs a terminal, and the pipes for one cannot be made", terminal.lastWords(), "make /tmp writable, or take requiretty out of sudoers")
+		return h.sudoFailure("sudo needs a terminal, and the pipes for one cannot be made", pipes.output, "make /tmp writable, or take requiretty out of sudoers")
 	}
 	return h.tell(s, fmt.Sprintf(relayScript, shellescape.Quote(pipes.text)))
 }
@@ -88,7 +88,7 @@ func (h *Host) answerSudo(ctx context.Context, s *shell) error {
 			s.output.take()
 			return nil
 		case r.word != reportPassword:
-			return h.sudoFailure("sudo does not work for "+h.User, s.output.take(), "set sudo_password or allow the user in sudoers, log in as root with ssh_username, or set sudo: False")
+			return h.sudoFailure("sudo does not work for "+h.User, r.output, "set sudo_password or allow the user in sudoers, log in as root with ssh_username, or set sudo: False")
 		case asked:
 			return h.sudoFailure("sudo refused the password of "+h.User, s.output.take(), "check sudo_password")
 		case strings.ContainsAny(h.target.SudoPassword, "\r\n"):

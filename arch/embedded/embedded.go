@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"strings"
 
 	"github.com/natron-fleet/natron/arch"
@@ -20,16 +19,16 @@ var minions embed.FS
 
 // Minion returns the minion for an architecture.
 func Minion(a arch.Arch) (arch.Binary, error) {
-	minion, err := load(minions, a)
+	minion, err := load(a)
 	if err != nil {
 		return arch.Binary{}, fmt.Errorf("this natron-master was built without a minion for %s (%w); build it with `make build`", a, err)
 	}
 	return minion, nil
 }
 
-func load(files fs.FS, a arch.Arch) (arch.Binary, error) {
+func load(a arch.Arch) (arch.Binary, error) {
 	name := "minions/natron-minion-linux-" + string(a)
-	sumFile, err := fs.ReadFile(files, name+".sha256")
+	sumFile, err := minions.ReadFile(name + ".sha256")
 	if err != nil {
 		return arch.Binary{}, err
 	}
@@ -37,7 +36,7 @@ func load(files fs.FS, a arch.Arch) (arch.Binary, error) {
 	if len(sum) != 2*sha256.Size {
 		return arch.Binary{}, errors.New(name + ".sha256 holds no checksum")
 	}
-	file, err := files.Open(name + ".gz")
+	file, err := minions.Open(name + ".gz")
 	if err != nil {
 		return arch.Binary{}, err
 	}

@@ -19,8 +19,8 @@ func (cron) start(layout Layout, binary string) ([]string, error) {
 	}
 	command := commandLine(layout, binary) + " >" + shellescape.Quote(layout.logPath()) + " 2>&1"
 	// To cron, a bare percent sign is a line break.
-	if err := setCronEntry("@reboot " + strings.ReplaceAll(command, "%", `\%`) + cronMarker + "\n"); err != nil {
-		return []string{rebootNotice(err.Error(), layout, binary)}, nil //nolint:nilerr // The minion runs all the same.
+	if err := setCronEntry("@reboot exec " + strings.ReplaceAll(command, "%", `\%`) + cronMarker + "\n"); err != nil {
+		return []string{rebootNotice(err.Error(), layout, binary)}, nil
 	}
 	if !cronIsRunning() {
 		return []string{rebootNotice("it is in the crontab, but no cron daemon seems to run", layout, binary)}, nil

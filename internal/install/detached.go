@@ -53,6 +53,6 @@ func launch(layout Layout, binary string) error {
 		return nil
 	}
 	_ = cmd.Process.Kill()
-	said, _ := os.ReadFile(layout.logPath()) // The failure is worth reporting without it.
+	said, _ := os.ReadFile(layout.logPath())                                                          // The failure is worth reporting without it.
 	return fmt.Errorf("the minion did not start (%v): %s", <-exited, strings.TrimSpace(string(said))) //nolint:errorlint // It may be nil.
 }

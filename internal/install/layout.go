@@ -29,7 +29,7 @@ const (
 // Name is the name of the binary and of the service.
 const Name = "natron-minion"
 
-// StagedPrefix, followed by the uploading shell's process id, names a binary that is on its way in.
+// StagedPrefix and the uploading shell's process id name a binary that is on its way in.
 const StagedPrefix = "." + Name + "."
 
 // Layout says where a minion's files go: over the whole system, or under one user's home.

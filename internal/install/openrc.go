@@ -23,8 +23,7 @@ retry=TERM/%.0[4]f/KILL/5
 rc_cgroup_cleanup=no
 
 depend() {
-	need localmount
-	after net firewall
+	after localmount net firewall
 }
 `
 )
