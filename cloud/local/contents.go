@@ -21,7 +21,7 @@ const (
 func systemContents(isolation isolation, secretFolders []string) (sandbox.Contents, error) {
 	contents := sandbox.Contents{DiskBytes: diskBytes, HostNetwork: isolation == hostNetwork}
 	// The rest of /usr comes from packages. These are where an administrator's own files go.
-	hidden := slices.Concat(secretFolders, []string{"/usr/local", "/usr/src", "/usr/home"})
+	hidden := slices.Concat(secretFolders, []string{"/usr/etc", "/usr/home", "/usr/local", "/usr/src"})
 	for _, name := range ownDpkgFiles() {
 		hidden = append(hidden, filepath.Join(resolve(dpkgDatabase), name))
 	}

@@ -139,7 +139,7 @@ func (f folder) instance() (*pb.Instance, error) {
 		return nil, fmt.Errorf("local machine %s: %w", f.id(), cloud.ErrGone)
 	case unreadable != nil:
 		instance.State, instance.StateText = pb.InstanceState_INSTANCE_STATE_BROKEN, unreadable.Error()
-		return instance, nil
+		return instance, nil //nolint:nilerr // the state carries the error
 	case f.has(doomedFile):
 		instance.State, instance.StateText = pb.InstanceState_INSTANCE_STATE_TERMINATING, "terminating"
 	case running:

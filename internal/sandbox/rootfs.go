@@ -101,7 +101,7 @@ func (s *stage) mountLayer(id string, layer Layer, source *os.File) error {
 		}
 	}
 	for _, path := range layer.Hidden {
-		if err := whiteOut(cover, path); err != nil {
+		if err := whiteOut(lower, cover, path); err != nil {
 			return err
 		}
 	}
@@ -138,9 +138,15 @@ func copyFolders(from, to string, depth int) error {
 }
 
 // whiteOut marks a path as deleted for overlayfs. A mount over it would not do: root inside could unmount that.
-func whiteOut(cover, path string) error {
+func whiteOut(lower, cover, path string) error {
 	if !filepath.IsLocal(path) || filepath.Clean(path) == "." {
 		return fmt.Errorf("cannot hide %q: it is not below the layer", path)
+	}
+	// In a folder that only the cover has, overlayfs would list the mark itself.
+	for parent := filepath.Dir(path); parent != "."; parent = filepath.Dir(parent) {
+		if _, err := os.Lstat(filepath.Join(lower, parent)); err != nil {
+			path = parent
+		}
 	}
 	path = filepath.Join(cover, path)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); errors.Is(err, unix.ENOTDIR) {
@@ -190,7 +196,7 @@ func (s *stage) mountSystemFolders() error {
 			return failed(stepKernelFS, "/sys", err)
 		}
 	}
-	if s.request.Cgroup {
+	if s.Cgroup {
 		if err := mount("cgroup2", newRoot+"/sys/fs/cgroup", "cgroup2", inert, ""); err != nil {
 			return err
 		}

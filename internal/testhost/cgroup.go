@@ -16,29 +16,32 @@ import (
 const cgroupPrefix = "natron-test-"
 
 // claimCgroup makes a cgroup for this run's systemd hosts. The path is empty if there can be none.
-// No namespace removes a cgroup, so it also clears away those of runs that were killed.
+// No namespace removes a cgroup, so release also clears away those of runs that were killed.
 func claimCgroup() (path string, release func()) {
 	parent := ownCgroup()
-	// Holding the parent keeps others from clearing away the new cgroup before it is locked.
-	parentLock, err := lockFolder(parent, unix.LOCK_EX)
-	if err != nil {
-		return "", func() {}
-	}
-	defer parentLock.Close()
-	earlier, _ := filepath.Glob(filepath.Join(parent, cgroupPrefix+"*"))
-	for _, path := range earlier {
-		if abandoned, err := lockFolder(path, unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			removeCgroup(path)
-			abandoned.Close()
+	var claim *os.File
+	// Holding the parent keeps others from clearing away the new cgroup before it is claimed.
+	whileLocked(parent, unix.LOCK_EX, func() {
+		if path, _ = os.MkdirTemp(parent, cgroupPrefix); path != "" {
+			claim, _ = lockFolder(path, unix.LOCK_EX)
 		}
-	}
-	if path, err = os.MkdirTemp(parent, cgroupPrefix); err != nil {
-		return "", func() {}
-	}
-	lock, _ := lockFolder(path, unix.LOCK_EX)
+	})
 	return path, func() {
-		removeCgroup(path)
-		lock.Close()
+		claim.Close()
+		whileLocked(parent, unix.LOCK_EX, func() {
+			runs, _ := filepath.Glob(filepath.Join(parent, cgroupPrefix+"*"))
+			for _, run := range runs {
+				whileLocked(run, unix.LOCK_EX|unix.LOCK_NB, func() { removeCgroup(run) })
+			}
+		})
+	}
+}
+
+// whileLocked does nothing if it cannot get the lock.
+func whileLocked(folder string, how int, do func()) {
+	if lock, err := lockFolder(folder, how); err == nil {
+		defer lock.Close()
+		do()
 	}
 }
 

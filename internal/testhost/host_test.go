@@ -170,6 +170,19 @@ func TestFailedSetupIsReportedWithItsOutput(t *testing.T) {
 	}
 }
 
+func BenchmarkLaunch(b *testing.B) {
+	for _, o := range []testhost.Options{
+		{Kind: testhost.OpenSSH}, {Kind: testhost.Busybox}, {Kind: testhost.Busybox, Arch: "arm64"},
+		{Kind: testhost.Systemd}, {Kind: testhost.OpenRC}, {Kind: testhost.CloudInit},
+	} {
+		b.Run(string(o.Kind)+o.Arch, func(b *testing.B) {
+			for b.Loop() {
+				testhost.Start(b, o).Close()
+			}
+		})
+	}
+}
+
 func TestStoppedHostComesBackWithBoot(t *testing.T) {
 	t.Parallel()
 	host := testhost.Start(t, testhost.Options{Kind: testhost.Busybox})
