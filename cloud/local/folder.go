@@ -95,20 +95,17 @@ func (f folder) record() (record, error) {
 	return r, nil
 }
 
-// claim takes the supervisor's lock, or returns nil if another process has it.
-func (f folder) claim() (*os.File, error) {
-	lock, err := os.OpenFile(f.path(lockFile), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
+// claim takes the supervisor's lock, unless another process has it. The descriptor is never closed,
+// so that a free lock means that the process has ended.
+func (f folder) claim() (claimed bool, err error) {
+	fd, err := unix.Open(f.path(lockFile), unix.O_CREAT|unix.O_RDWR|unix.O_CLOEXEC, 0o600)
+	if err == nil {
+		err = unix.FcntlFlock(uintptr(fd), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
 	}
-	if err := unix.FcntlFlock(lock.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); err != nil {
-		lock.Close()
-		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
-			return nil, nil
-		}
-		return nil, &fs.PathError{Op: "lock", Path: lock.Name(), Err: err}
+	if err != nil && !errors.Is(err, unix.EAGAIN) {
+		return false, &fs.PathError{Op: "lock", Path: f.path(lockFile), Err: err}
 	}
-	return lock, nil
+	return err == nil, nil
 }
 
 // supervisor tells who holds the lock. The pid is 0 if it is outside this pid namespace.

@@ -122,11 +122,9 @@ func supervise() error {
 	// Nor may the machine have what the master inherited by accident. Kernels before 5.11 cannot do this.
 	_ = unix.CloseRange(reportFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC)
 
-	lock, err := f.claim()
-	if lock == nil { // with no error, another supervisor was quicker
+	if claimed, err := f.claim(); !claimed { // with no error, another supervisor was quicker
 		return report(err)
 	}
-	defer lock.Close()
 	machine, err := boot(f)
 	if err := report(err); err != nil {
 		return err
