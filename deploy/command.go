@@ -31,6 +31,7 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 type Command struct {
 	// Script is run by the interpreter on its #! line, or else by sh.
 	Script string
+	Args   []string
 	Env    map[string]string
 	Stdin  []byte
 }
@@ -47,7 +48,7 @@ done
 [ "$file" ] || exit
 trap 'rm -f "$file"' EXIT
 trap 'exit 1' HUP PIPE TERM
-(set -- %[3]s "$file"; %[4]s exec "$@")
+(set -- %[3]s "$file" %[5]s; %[4]s exec "$@")
 `
 
 // Run runs a script in the login user's home, as root when the host is Privileged. It returns the last
@@ -89,7 +90,7 @@ func (c Command) wrap() (string, error) {
 		}
 		exports.WriteString("export " + name + "=" + shellescape.Quote(c.Env[name]) + "; ")
 	}
-	wrapped := fmt.Sprintf(commandScript, newTag(), strings.TrimSuffix(script, "\n"), shellescape.QuoteCommand(interpreter), exports.String())
+	wrapped := fmt.Sprintf(commandScript, newTag(), strings.TrimSuffix(script, "\n"), shellescape.QuoteCommand(interpreter), exports.String(), shellescape.QuoteCommand(c.Args))
 	if strings.Contains(wrapped, "\x00") {
 		return "", errors.New("the script or one of its variables holds a NUL byte; send binary files with file_map")
 	}

@@ -30,6 +30,10 @@ type Host struct {
 	target Target
 	client ssh.Conn
 	link   *link
+	// paced is set when input is sent in bursts, each after the server has dealt with the last. OpenSSH
+	// copies its whole backlog for every packet that it adds, so data that outruns the reader costs it
+	// more than all the rest of a deploy. Over a longer path, waiting would cost more than that.
+	paced bool
 
 	home              string
 	hasGzip           bool
@@ -52,7 +56,7 @@ type Identity struct {
 }
 
 func newHost(ctx context.Context, target Target, client ssh.Conn, link *link, key ssh.PublicKey) (*Host, error) {
-	h := &Host{User: client.User(), HostKey: key, target: target, client: client, link: link}
+	h := &Host{User: client.User(), HostKey: key, target: target, client: client, link: link, paced: isNearby(link.Conn)}
 	go link.keepAlive(client)
 	if err := h.probe(ctx); err != nil {
 		h.Close()

@@ -19,7 +19,6 @@ type link struct {
 	end      context.CancelCauseFunc
 	patience atomic.Int64
 	silence  *time.Timer
-	ackNow   func()
 }
 
 type silenceError time.Duration
@@ -29,7 +28,7 @@ func (e silenceError) Error() string {
 }
 
 func newLink(conn net.Conn, patience time.Duration) *link {
-	l := &link{Conn: conn, ackNow: quickAck(conn)}
+	l := &link{Conn: conn}
 	l.life, l.end = context.WithCancelCause(context.Background())
 	l.patience.Store(int64(patience))
 	l.silence = time.AfterFunc(patience, func() { l.fail(silenceError(l.patience.Load())) })
@@ -48,7 +47,7 @@ func (l *link) Read(p []byte) (int, error) {
 		return n, err
 	}
 	l.silence.Reset(time.Duration(l.patience.Load()))
-	l.ackNow()
+	ackNow(l.Conn)
 	return n, nil
 }
 
@@ -75,8 +74,10 @@ func (l *link) keepAlive(client ssh.Conn) {
 		case <-l.life.Done():
 			return
 		case <-ticker.C:
-			// A refusal is an answer too, and a broken connection shows in Read.
-			_, _, _ = client.SendRequest("keepalive@openssh.com", true, nil)
+			ping(client)
 		}
 	}
 }
+
+// ping waits for the server to catch up. A refusal is an answer too, and a broken connection shows in Read.
+func ping(client ssh.Conn) { _, _, _ = client.SendRequest("keepalive@openssh.com", true, nil) }

@@ -47,10 +47,10 @@ const (
 `
 	uploadScript = `dir=%s
 minion=$dir/` + install.StagedPrefix + `$$
-trap '[ ! -e "$minion" ] || rm -f "$minion"' EXIT
+trap 'for file in "$minion" "$minion.gz"; do [ ! -e "$file" ] || rm -f "$file"; done' EXIT
 trap 'exit 1' HUP PIPE TERM
 [ -d "$dir" ] || mkdir -p "$dir" || exit 126
-%s >"$minion" && chmod 755 "$minion" || exit 126
+%s && chmod 755 "$minion" || exit 126
 `
 	runInstallerScript = `result=$(echo "$request" | "$minion" install) && printf '\n%s installed %s\n' "$0" "$result"
 `
@@ -128,15 +128,19 @@ func (h *Host) uploadAndInstall(ctx context.Context, minion Minion, layout insta
 		return installed, err
 	}
 	return Installed{}, h.commandFailure("the minion cannot be stored and run in "+strings.Join(layout.BinDirs(), " or "), refusals,
-		fmt.Sprintf("make %d MiB of room there, on a file system that is writable and not mounted noexec", minion.Binary.Size>>20+1))
+		fmt.Sprintf("make %d MiB of room there, on a file system that is writable and not mounted noexec", (minion.Binary.Size+minion.Binary.Gzip.Size())>>20+1))
 }
 
 func (h *Host) binaryStream(binary arch.Binary) (receiver string, stream io.Reader, err error) {
-	if h.hasGzip {
-		return "gzip -dc", binary.Compressed(), nil
+	switch {
+	case !h.hasGzip:
+		stream, err = gzip.NewReader(binary.Compressed())
+		return `cat >"$minion"`, stream, err
+	case h.paced:
+		// cat keeps up with the bursts, and gzip would not.
+		return `cat >"$minion.gz" && gzip -df "$minion.gz"`, binary.Compressed(), nil
 	}
-	stream, err = gzip.NewReader(binary.Compressed())
-	return "cat", stream, err
+	return `gzip -dc >"$minion"`, binary.Compressed(), nil
 }
 
 func (h *Host) runInstaller(ctx context.Context, obtainBinary string, input io.Reader) (result, error) {

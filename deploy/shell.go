@@ -34,6 +34,9 @@ const (
 	maxOutput = 1 << 20
 	maxLine   = 64 << 10
 	maxFacts  = 32
+
+	packetSize      = 32 << 10
+	packetsPerBurst = 8
 )
 
 var (
@@ -288,8 +291,11 @@ func (s *shell) feed(j job, progress chan<- struct{}) error {
 	if s.send(j.script, j.input != nil) != nil || j.input == nil {
 		return nil //nolint:nilerr // See above.
 	}
-	buffer := make([]byte, 32<<10)
-	for {
+	buffer := make([]byte, packetSize)
+	for packets := 1; ; packets++ {
+		if s.host.paced && packets%packetsPerBurst == 0 {
+			ping(s.host.client)
+		}
 		n, readErr := j.input.Read(buffer)
 		if _, err := s.channel.Write(buffer[:n]); err != nil {
 			return nil //nolint:nilerr // See above.

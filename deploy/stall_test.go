@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"strings"
@@ -130,9 +131,27 @@ func TestSilenceMidUploadLosesTheConnectionAndReplacesNothing(t *testing.T) {
 
 func TestHostThatStopsReadingIsGivenUp(t *testing.T) {
 	to := target(start(t, testhost.Options{Setup: `printf '#!/bin/sh\nsleep 600\n' >/usr/bin/gzip`}))
-	to.StallTimeout = stall
+	to.StallTimeout, to.Dial = stall, through(t, math.MaxInt64)
 	_, err := connect(t, to).Install(t.Context(), newMinion(t, "web1", arch.AMD64).Minion)
 	expectError(t, err, deploy.ErrConnectionLost, "took no data")
+}
+
+func TestDeployWorksOverAConnectionThatIsNotTCP(t *testing.T) {
+	to := target(start(t, testhost.Options{}))
+	to.Dial = through(t, math.MaxInt64)
+	install(t, connect(t, to), "web1")
+}
+
+func TestInstallOnAHostThatIsGoingDownCanBeRepeated(t *testing.T) {
+	machine := start(t, testhost.Options{Kind: testhost.Systemd})
+	host := connect(t, target(machine))
+	machine.Run(t, "systemd-run -p After=ssh.service -p 'ExecStop=/bin/sleep 600' sleep 600; systemctl reboot")
+	eventuallyOutput(t, machine, "systemctl is-system-running || true", "stopping")
+	_, err := host.Install(t.Context(), newMinion(t, "web1", arch.AMD64).Minion)
+	expectError(t, err, deploy.ErrConnectionLost, "shutting down")
+	machine.Reboot(t)
+	install(t, connect(t, target(machine)), "web1")
+	expectOutput(t, machine, runningMinions, systemMinion)
 }
 
 func TestQuietScriptOutlastsTheStallTimeout(t *testing.T) {

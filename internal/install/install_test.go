@@ -147,6 +147,16 @@ func TestOnlyTheLocksHolderIsStopped(t *testing.T) {
 	await(t, machine, `[ "$(pgrep -x natron-minion)" = `+strings.TrimSpace(other)+" ]")
 }
 
+func TestBinaryRunFromElsewhereIsCopiedIntoPlace(t *testing.T) {
+	t.Parallel()
+	machine := testhost.Start(t, testhost.Options{})
+	deploySelf(t, machine, "root")
+	sum := machine.Run(t, "cp /usr/local/bin/natron-minion /srv; /srv/natron-minion uninstall >&2; sha256sum </srv/natron-minion")
+	request := install.Request{ID: "web2", Config: []byte("master: m"), Key: []byte("key"), CA: []byte("ca"), SHA256: strings.Fields(sum)[0]}
+	machine.Run(t, "echo "+request.Encode()+" | /srv/natron-minion install")
+	machine.Run(t, "cmp /srv/natron-minion /usr/local/bin/natron-minion; pgrep -fx '/usr/local/bin/natron-minion -c /etc/natron'")
+}
+
 func TestLockAdmitsOneAtATime(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
 	release, err := install.Lock(dir)

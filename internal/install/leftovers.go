@@ -81,7 +81,7 @@ func removeAbandonedUploads(dir string, own *stagedFiles) {
 	entries, _ := os.ReadDir(dir) // Tidying is not worth failing for.
 	for _, entry := range entries {
 		suffix, staged := strings.CutPrefix(entry.Name(), StagedPrefix)
-		pid, err := strconv.Atoi(suffix)
+		pid, err := strconv.Atoi(strings.TrimSuffix(suffix, ".gz"))
 		if staged && err == nil && !own.holds(entry.Name()) && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}

@@ -1,0 +1,26 @@
+package deploy
+
+import (
+	"strings"
+	"testing"
+	"unicode"
+
+	"pgregory.net/rapid"
+)
+
+func TestCommandLineMeansTheSameToCshAndFish(t *testing.T) {
+	if at := strings.IndexAny(shellLoop, "'\\!\n"); at >= 0 {
+		t.Errorf("inside single quotes, not every login shell leaves %q alone", shellLoop[at])
+	}
+}
+
+func TestQuotedOutputIsOneShortLineWithoutSecrets(t *testing.T) {
+	secrets := []string{"pass", "long password"}
+	rapid.Check(t, func(t *rapid.T) {
+		pieces := rapid.SliceOf(rapid.OneOf(rapid.SampledFrom(append(secrets, "\n", "\r\n", "\x1b[2J", "\xff", strings.Repeat("é", 700))), rapid.String()))
+		got := quote(strings.Join(pieces.Draw(t, "output"), ""), secrets...)
+		if len(got) > quotedBytes+len("...") || strings.Contains(got, "pass") || strings.Contains(got, "long ***word") || strings.ContainsFunc(got, unicode.IsControl) {
+			t.Fatalf("got %q", got)
+		}
+	})
+}
