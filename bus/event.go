@@ -58,3 +58,7 @@ func Final(phase pb.Phase) bool {
 		return false
 	}
 }
+
+// WaitingTopic names a note on what a machine's operation is waiting for. It lies outside
+// salt/cloud, where each phase comes once.
+func WaitingTopic(name string) Topic { return Topic{"natron", "waiting", name} }

@@ -115,6 +115,8 @@ type Kind struct {
 	Name string
 	// Settings names the settings that the driver knows, beyond those that every driver has.
 	Settings []string
+	// Existing says that the machines are hosts that no provider makes or lists.
+	Existing bool
 	// ListingLag is how long a new resource may be missing from the provider's listings.
 	ListingLag time.Duration
 	// Open returns a driver for a provider's settings, secrets included. It is called for each

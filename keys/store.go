@@ -13,11 +13,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
 	pb "github.com/natron-fleet/natron/proto"
 )
-
-// Bucket is the key-value bucket that holds the minions' keys, by escaped id.
-const Bucket = "keys"
 
 // Key is a minion's accepted key. It is shared, and must not be changed.
 type Key struct {
@@ -40,19 +38,13 @@ type Store struct {
 	latest map[string]uint64
 }
 
-// CreateStore makes the bucket.
-func CreateStore(ctx context.Context, js jetstream.JetStream) error {
-	_, err := js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: Bucket})
-	return err
-}
-
 // OpenStore loads every key, and follows changes until ctx ends.
 func OpenStore(ctx context.Context, js jetstream.JetStream) (*Store, error) {
-	bucket, err := js.KeyValue(ctx, Bucket)
+	bucket, err := js.KeyValue(ctx, streams.KeysBucket)
 	if err != nil {
 		return nil, err
 	}
-	watcher, err := bucket.WatchAll(ctx)
+	watcher, err := bucket.Watch(ctx, "*")
 	if err != nil {
 		return nil, err
 	}

@@ -718,7 +718,9 @@ type EventsRequest struct {
 	Cursor  string               `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	Since   *durationpb.Duration `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
 	// How long to wait when there is no event yet.
-	Wait          *durationpb.Duration `protobuf:"bytes,4,opt,name=wait,proto3" json:"wait,omitempty"`
+	Wait *durationpb.Duration `protobuf:"bytes,4,opt,name=wait,proto3" json:"wait,omitempty"`
+	// Leave out the events of jobs, keys and minions.
+	LifecycleOnly bool `protobuf:"varint,5,opt,name=lifecycle_only,json=lifecycleOnly,proto3" json:"lifecycle_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -779,6 +781,13 @@ func (x *EventsRequest) GetWait() *durationpb.Duration {
 		return x.Wait
 	}
 	return nil
+}
+
+func (x *EventsRequest) GetLifecycleOnly() bool {
+	if x != nil {
+		return x.LifecycleOnly
+	}
+	return false
 }
 
 type EventsReply struct {
@@ -936,12 +945,13 @@ const file_api_proto_rawDesc = "" +
 	"\x0eKeyListRequest\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\"3\n" +
 	"\aKeyList\x12(\n" +
-	"\x04keys\x18\x01 \x03(\v2\x14.natron.v1.MinionKeyR\x04keys\"\xa1\x01\n" +
+	"\x04keys\x18\x01 \x03(\v2\x14.natron.v1.MinionKeyR\x04keys\"\xc8\x01\n" +
 	"\rEventsRequest\x12\x18\n" +
 	"\apattern\x18\x01 \x01(\tR\apattern\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12/\n" +
 	"\x05since\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x05since\x12-\n" +
-	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"g\n" +
+	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12%\n" +
+	"\x0elifecycle_only\x18\x05 \x01(\bR\rlifecycleOnly\"g\n" +
 	"\vEventsReply\x12.\n" +
 	"\x06events\x18\x01 \x03(\v2\x16.natron.v1.PlacedEventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x10\n" +

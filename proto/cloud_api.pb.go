@@ -28,6 +28,8 @@ const (
 	Goal_GOAL_CREATE      Goal = 1
 	Goal_GOAL_DESTROY     Goal = 2
 	Goal_GOAL_ADOPT       Goal = 3
+	// Only find the machines, as a destroy would.
+	Goal_GOAL_FIND Goal = 4
 )
 
 // Enum value maps for Goal.
@@ -37,12 +39,14 @@ var (
 		1: "GOAL_CREATE",
 		2: "GOAL_DESTROY",
 		3: "GOAL_ADOPT",
+		4: "GOAL_FIND",
 	}
 	Goal_value = map[string]int32{
 		"GOAL_UNSPECIFIED": 0,
 		"GOAL_CREATE":      1,
 		"GOAL_DESTROY":     2,
 		"GOAL_ADOPT":       3,
+		"GOAL_FIND":        4,
 	}
 )
 
@@ -81,6 +85,9 @@ const (
 	StepKind_STEP_KIND_CREATE  StepKind = 2
 	StepKind_STEP_KIND_DESTROY StepKind = 3
 	StepKind_STEP_KIND_ADOPT   StepKind = 4
+	// What was asked for is under way already, as this step's operation.
+	StepKind_STEP_KIND_JOIN  StepKind = 5
+	StepKind_STEP_KIND_FOUND StepKind = 6
 )
 
 // Enum value maps for StepKind.
@@ -91,6 +98,8 @@ var (
 		2: "STEP_KIND_CREATE",
 		3: "STEP_KIND_DESTROY",
 		4: "STEP_KIND_ADOPT",
+		5: "STEP_KIND_JOIN",
+		6: "STEP_KIND_FOUND",
 	}
 	StepKind_value = map[string]int32{
 		"STEP_KIND_NOTHING": 0,
@@ -98,6 +107,8 @@ var (
 		"STEP_KIND_CREATE":  2,
 		"STEP_KIND_DESTROY": 3,
 		"STEP_KIND_ADOPT":   4,
+		"STEP_KIND_JOIN":    5,
+		"STEP_KIND_FOUND":   6,
 	}
 )
 
@@ -498,7 +509,7 @@ type Step struct {
 	// If resolved: what a create would make, and its settings with their origins and no secrets.
 	Plan     *Plan `protobuf:"bytes,8,opt,name=plan,proto3" json:"plan,omitempty"`
 	Settings *Map  `protobuf:"bytes,9,opt,name=settings,proto3" json:"settings,omitempty"`
-	// Once applied.
+	// Once applied, or for a join.
 	Operation     string `protobuf:"bytes,10,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -753,7 +764,9 @@ type SurveyedProvider struct {
 	// Why its machines could not be listed.
 	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	// Natron has no such driver.
-	Unsupported   bool `protobuf:"varint,4,opt,name=unsupported,proto3" json:"unsupported,omitempty"`
+	Unsupported bool `protobuf:"varint,4,opt,name=unsupported,proto3" json:"unsupported,omitempty"`
+	// Its machines are existing hosts, which only Natron's records list.
+	Existing      bool `protobuf:"varint,5,opt,name=existing,proto3" json:"existing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -816,6 +829,13 @@ func (x *SurveyedProvider) GetUnsupported() bool {
 	return false
 }
 
+func (x *SurveyedProvider) GetExisting() bool {
+	if x != nil {
+		return x.Existing
+	}
+	return false
+}
+
 type Listed struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -834,7 +854,10 @@ type Listed struct {
 	// The provider no longer has the recorded server.
 	Gone bool `protobuf:"varint,11,opt,name=gone,proto3" json:"gone,omitempty"`
 	// A map names it, and nothing else does.
-	Absent        bool `protobuf:"varint,12,opt,name=absent,proto3" json:"absent,omitempty"`
+	Absent    bool   `protobuf:"varint,12,opt,name=absent,proto3" json:"absent,omitempty"`
+	Operation string `protobuf:"bytes,13,opt,name=operation,proto3" json:"operation,omitempty"`
+	// Every provider that lists it. Several do when they share an account.
+	SeenBy        []string `protobuf:"bytes,14,rep,name=seen_by,json=seenBy,proto3" json:"seen_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -953,6 +976,20 @@ func (x *Listed) GetAbsent() bool {
 	return false
 }
 
+func (x *Listed) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
+}
+
+func (x *Listed) GetSeenBy() []string {
+	if x != nil {
+		return x.SeenBy
+	}
+	return nil
+}
+
 type Leftover struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Provider      string                 `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
@@ -1013,64 +1050,19 @@ func (x *Leftover) GetResource() *Resource {
 	return nil
 }
 
-// ResolveRequest asks a worker what a create would make.
-type ResolveRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Spec          *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ResolveRequest) Reset() {
-	*x = ResolveRequest{}
-	mi := &file_cloud_api_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ResolveRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ResolveRequest) ProtoMessage() {}
-
-func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cloud_api_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ResolveRequest.ProtoReflect.Descriptor instead.
-func (*ResolveRequest) Descriptor() ([]byte, []int) {
-	return file_cloud_api_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *ResolveRequest) GetSpec() *Spec {
-	if x != nil {
-		return x.Spec
-	}
-	return nil
-}
-
+// PowerRequest is answered with the Instance, once the action has ended.
 type PowerRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Provider      string                 `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
-	Driver        string                 `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
-	Server        *Resource              `protobuf:"bytes,3,opt,name=server,proto3" json:"server,omitempty"`
-	Power         Power                  `protobuf:"varint,4,opt,name=power,proto3,enum=natron.v1.Power" json:"power,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As a survey or a plan listed it.
+	Machine       *Listed `protobuf:"bytes,1,opt,name=machine,proto3" json:"machine,omitempty"`
+	Power         Power   `protobuf:"varint,2,opt,name=power,proto3,enum=natron.v1.Power" json:"power,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PowerRequest) Reset() {
 	*x = PowerRequest{}
-	mi := &file_cloud_api_proto_msgTypes[10]
+	mi := &file_cloud_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1074,7 @@ func (x *PowerRequest) String() string {
 func (*PowerRequest) ProtoMessage() {}
 
 func (x *PowerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cloud_api_proto_msgTypes[10]
+	mi := &file_cloud_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,26 +1087,12 @@ func (x *PowerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PowerRequest.ProtoReflect.Descriptor instead.
 func (*PowerRequest) Descriptor() ([]byte, []int) {
-	return file_cloud_api_proto_rawDescGZIP(), []int{10}
+	return file_cloud_api_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *PowerRequest) GetProvider() string {
+func (x *PowerRequest) GetMachine() *Listed {
 	if x != nil {
-		return x.Provider
-	}
-	return ""
-}
-
-func (x *PowerRequest) GetDriver() string {
-	if x != nil {
-		return x.Driver
-	}
-	return ""
-}
-
-func (x *PowerRequest) GetServer() *Resource {
-	if x != nil {
-		return x.Server
+		return x.Machine
 	}
 	return nil
 }
@@ -1139,7 +1117,7 @@ type CatalogueRequest struct {
 
 func (x *CatalogueRequest) Reset() {
 	*x = CatalogueRequest{}
-	mi := &file_cloud_api_proto_msgTypes[11]
+	mi := &file_cloud_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1151,7 +1129,7 @@ func (x *CatalogueRequest) String() string {
 func (*CatalogueRequest) ProtoMessage() {}
 
 func (x *CatalogueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cloud_api_proto_msgTypes[11]
+	mi := &file_cloud_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1164,7 +1142,7 @@ func (x *CatalogueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogueRequest.ProtoReflect.Descriptor instead.
 func (*CatalogueRequest) Descriptor() ([]byte, []int) {
-	return file_cloud_api_proto_rawDescGZIP(), []int{11}
+	return file_cloud_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CatalogueRequest) GetProvider() string {
@@ -1199,7 +1177,7 @@ type CatalogueReply struct {
 
 func (x *CatalogueReply) Reset() {
 	*x = CatalogueReply{}
-	mi := &file_cloud_api_proto_msgTypes[12]
+	mi := &file_cloud_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1189,7 @@ func (x *CatalogueReply) String() string {
 func (*CatalogueReply) ProtoMessage() {}
 
 func (x *CatalogueReply) ProtoReflect() protoreflect.Message {
-	mi := &file_cloud_api_proto_msgTypes[12]
+	mi := &file_cloud_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1202,7 @@ func (x *CatalogueReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogueReply.ProtoReflect.Descriptor instead.
 func (*CatalogueReply) Descriptor() ([]byte, []int) {
-	return file_cloud_api_proto_rawDescGZIP(), []int{12}
+	return file_cloud_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CatalogueReply) GetEntries() *Map {
@@ -1287,12 +1265,13 @@ const file_cloud_api_proto_rawDesc = "" +
 	"\bmachines\x18\x01 \x03(\v2\x11.natron.v1.ListedR\bmachines\x121\n" +
 	"\tleftovers\x18\x02 \x03(\v2\x13.natron.v1.LeftoverR\tleftovers\x129\n" +
 	"\tproviders\x18\x03 \x03(\v2\x1b.natron.v1.SurveyedProviderR\tproviders\x12\x1c\n" +
-	"\tselection\x18\x04 \x03(\tR\tselection\"x\n" +
+	"\tselection\x18\x04 \x03(\tR\tselection\"\x94\x01\n" +
 	"\x10SurveyedProvider\x12\x14\n" +
 	"\x05alias\x18\x01 \x01(\tR\x05alias\x12\x16\n" +
 	"\x06driver\x18\x02 \x01(\tR\x06driver\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12 \n" +
-	"\vunsupported\x18\x04 \x01(\bR\vunsupported\"\x8a\x03\n" +
+	"\vunsupported\x18\x04 \x01(\bR\vunsupported\x12\x1a\n" +
+	"\bexisting\x18\x05 \x01(\bR\bexisting\"\xc1\x03\n" +
 	"\x06Listed\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x12\x16\n" +
@@ -1306,37 +1285,38 @@ const file_cloud_api_proto_rawDesc = "" +
 	"\tresources\x18\n" +
 	" \x03(\v2\x13.natron.v1.ResourceR\tresources\x12\x12\n" +
 	"\x04gone\x18\v \x01(\bR\x04gone\x12\x16\n" +
-	"\x06absent\x18\f \x01(\bR\x06absent\"o\n" +
+	"\x06absent\x18\f \x01(\bR\x06absent\x12\x1c\n" +
+	"\toperation\x18\r \x01(\tR\toperation\x12\x17\n" +
+	"\aseen_by\x18\x0e \x03(\tR\x06seenBy\"o\n" +
 	"\bLeftover\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x16\n" +
 	"\x06driver\x18\x02 \x01(\tR\x06driver\x12/\n" +
-	"\bresource\x18\x03 \x01(\v2\x13.natron.v1.ResourceR\bresource\"5\n" +
-	"\x0eResolveRequest\x12#\n" +
-	"\x04spec\x18\x01 \x01(\v2\x0f.natron.v1.SpecR\x04spec\"\x97\x01\n" +
-	"\fPowerRequest\x12\x1a\n" +
-	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x16\n" +
-	"\x06driver\x18\x02 \x01(\tR\x06driver\x12+\n" +
-	"\x06server\x18\x03 \x01(\v2\x13.natron.v1.ResourceR\x06server\x12&\n" +
-	"\x05power\x18\x04 \x01(\x0e2\x10.natron.v1.PowerR\x05power\"\x90\x01\n" +
+	"\bresource\x18\x03 \x01(\v2\x13.natron.v1.ResourceR\bresource\"c\n" +
+	"\fPowerRequest\x12+\n" +
+	"\amachine\x18\x01 \x01(\v2\x11.natron.v1.ListedR\amachine\x12&\n" +
+	"\x05power\x18\x02 \x01(\x0e2\x10.natron.v1.PowerR\x05power\"\x90\x01\n" +
 	"\x10CatalogueRequest\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x122\n" +
 	"\tcatalogue\x18\x02 \x01(\x0e2\x14.natron.v1.CatalogueR\tcatalogue\x12,\n" +
 	"\toverrides\x18\x03 \x01(\v2\x0e.natron.v1.MapR\toverrides\"R\n" +
 	"\x0eCatalogueReply\x12(\n" +
 	"\aentries\x18\x01 \x01(\v2\x0e.natron.v1.MapR\aentries\x12\x16\n" +
-	"\x06errors\x18\x02 \x03(\tR\x06errors*O\n" +
+	"\x06errors\x18\x02 \x03(\tR\x06errors*^\n" +
 	"\x04Goal\x12\x14\n" +
 	"\x10GOAL_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vGOAL_CREATE\x10\x01\x12\x10\n" +
 	"\fGOAL_DESTROY\x10\x02\x12\x0e\n" +
 	"\n" +
-	"GOAL_ADOPT\x10\x03*z\n" +
+	"GOAL_ADOPT\x10\x03\x12\r\n" +
+	"\tGOAL_FIND\x10\x04*\xa3\x01\n" +
 	"\bStepKind\x12\x15\n" +
 	"\x11STEP_KIND_NOTHING\x10\x00\x12\x15\n" +
 	"\x11STEP_KIND_REFUSED\x10\x01\x12\x14\n" +
 	"\x10STEP_KIND_CREATE\x10\x02\x12\x15\n" +
 	"\x11STEP_KIND_DESTROY\x10\x03\x12\x13\n" +
-	"\x0fSTEP_KIND_ADOPT\x10\x04*Q\n" +
+	"\x0fSTEP_KIND_ADOPT\x10\x04\x12\x12\n" +
+	"\x0eSTEP_KIND_JOIN\x10\x05\x12\x13\n" +
+	"\x0fSTEP_KIND_FOUND\x10\x06*Q\n" +
 	"\x05Power\x12\x15\n" +
 	"\x11POWER_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vPOWER_START\x10\x01\x12\x0e\n" +
@@ -1364,7 +1344,7 @@ func file_cloud_api_proto_rawDescGZIP() []byte {
 }
 
 var file_cloud_api_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_cloud_api_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_cloud_api_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_cloud_api_proto_goTypes = []any{
 	(Goal)(0),                // 0: natron.v1.Goal
 	(StepKind)(0),            // 1: natron.v1.StepKind
@@ -1379,49 +1359,46 @@ var file_cloud_api_proto_goTypes = []any{
 	(*SurveyedProvider)(nil), // 10: natron.v1.SurveyedProvider
 	(*Listed)(nil),           // 11: natron.v1.Listed
 	(*Leftover)(nil),         // 12: natron.v1.Leftover
-	(*ResolveRequest)(nil),   // 13: natron.v1.ResolveRequest
-	(*PowerRequest)(nil),     // 14: natron.v1.PowerRequest
-	(*CatalogueRequest)(nil), // 15: natron.v1.CatalogueRequest
-	(*CatalogueReply)(nil),   // 16: natron.v1.CatalogueReply
-	(*Map)(nil),              // 17: natron.v1.Map
-	(*Plan)(nil),             // 18: natron.v1.Plan
-	(*Instance)(nil),         // 19: natron.v1.Instance
-	(Phase)(0),               // 20: natron.v1.Phase
-	(*Failure)(nil),          // 21: natron.v1.Failure
-	(*Resource)(nil),         // 22: natron.v1.Resource
-	(*Spec)(nil),             // 23: natron.v1.Spec
+	(*PowerRequest)(nil),     // 13: natron.v1.PowerRequest
+	(*CatalogueRequest)(nil), // 14: natron.v1.CatalogueRequest
+	(*CatalogueReply)(nil),   // 15: natron.v1.CatalogueReply
+	(*Map)(nil),              // 16: natron.v1.Map
+	(*Plan)(nil),             // 17: natron.v1.Plan
+	(*Instance)(nil),         // 18: natron.v1.Instance
+	(Phase)(0),               // 19: natron.v1.Phase
+	(*Failure)(nil),          // 20: natron.v1.Failure
+	(*Resource)(nil),         // 21: natron.v1.Resource
 }
 var file_cloud_api_proto_depIdxs = []int32{
 	0,  // 0: natron.v1.CloudRequest.goal:type_name -> natron.v1.Goal
 	5,  // 1: natron.v1.CloudRequest.map:type_name -> natron.v1.MapFile
-	17, // 2: natron.v1.CloudRequest.defaults:type_name -> natron.v1.Map
-	17, // 3: natron.v1.CloudRequest.overrides:type_name -> natron.v1.Map
+	16, // 2: natron.v1.CloudRequest.defaults:type_name -> natron.v1.Map
+	16, // 3: natron.v1.CloudRequest.overrides:type_name -> natron.v1.Map
 	6,  // 4: natron.v1.CloudRequest.agreed:type_name -> natron.v1.CloudPlan
 	7,  // 5: natron.v1.CloudPlan.steps:type_name -> natron.v1.Step
 	1,  // 6: natron.v1.Step.kind:type_name -> natron.v1.StepKind
 	11, // 7: natron.v1.Step.existing:type_name -> natron.v1.Listed
-	18, // 8: natron.v1.Step.plan:type_name -> natron.v1.Plan
-	17, // 9: natron.v1.Step.settings:type_name -> natron.v1.Map
+	17, // 8: natron.v1.Step.plan:type_name -> natron.v1.Plan
+	16, // 9: natron.v1.Step.settings:type_name -> natron.v1.Map
 	5,  // 10: natron.v1.SurveyRequest.map:type_name -> natron.v1.MapFile
 	11, // 11: natron.v1.Survey.machines:type_name -> natron.v1.Listed
 	12, // 12: natron.v1.Survey.leftovers:type_name -> natron.v1.Leftover
 	10, // 13: natron.v1.Survey.providers:type_name -> natron.v1.SurveyedProvider
-	19, // 14: natron.v1.Listed.instance:type_name -> natron.v1.Instance
-	20, // 15: natron.v1.Listed.phase:type_name -> natron.v1.Phase
-	21, // 16: natron.v1.Listed.failure:type_name -> natron.v1.Failure
-	22, // 17: natron.v1.Listed.resources:type_name -> natron.v1.Resource
-	22, // 18: natron.v1.Leftover.resource:type_name -> natron.v1.Resource
-	23, // 19: natron.v1.ResolveRequest.spec:type_name -> natron.v1.Spec
-	22, // 20: natron.v1.PowerRequest.server:type_name -> natron.v1.Resource
-	2,  // 21: natron.v1.PowerRequest.power:type_name -> natron.v1.Power
-	3,  // 22: natron.v1.CatalogueRequest.catalogue:type_name -> natron.v1.Catalogue
-	17, // 23: natron.v1.CatalogueRequest.overrides:type_name -> natron.v1.Map
-	17, // 24: natron.v1.CatalogueReply.entries:type_name -> natron.v1.Map
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	18, // 14: natron.v1.Listed.instance:type_name -> natron.v1.Instance
+	19, // 15: natron.v1.Listed.phase:type_name -> natron.v1.Phase
+	20, // 16: natron.v1.Listed.failure:type_name -> natron.v1.Failure
+	21, // 17: natron.v1.Listed.resources:type_name -> natron.v1.Resource
+	21, // 18: natron.v1.Leftover.resource:type_name -> natron.v1.Resource
+	11, // 19: natron.v1.PowerRequest.machine:type_name -> natron.v1.Listed
+	2,  // 20: natron.v1.PowerRequest.power:type_name -> natron.v1.Power
+	3,  // 21: natron.v1.CatalogueRequest.catalogue:type_name -> natron.v1.Catalogue
+	16, // 22: natron.v1.CatalogueRequest.overrides:type_name -> natron.v1.Map
+	16, // 23: natron.v1.CatalogueReply.entries:type_name -> natron.v1.Map
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_cloud_api_proto_init() }
@@ -1437,7 +1414,7 @@ func file_cloud_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cloud_api_proto_rawDesc), len(file_cloud_api_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   13,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

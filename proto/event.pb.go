@@ -170,10 +170,10 @@ func (*Event_Job) isEvent_Body() {}
 
 func (*Event_Return) isEvent_Body() {}
 
-// CloudEvent is the body of salt/cloud/NAME/PHASE.
+// CloudEvent is the body of salt/cloud/NAME/PHASE and natron/waiting/NAME.
 type CloudEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Salt's words for the phase, such as "created instance".
+	// Salt's words for the phase, such as "created instance", or what is being waited for.
 	Event   string `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
 	Name    string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Profile string `protobuf:"bytes,3,opt,name=profile,proto3" json:"profile,omitempty"`

@@ -92,6 +92,17 @@ func (m *Map) Pos(key string) Pos {
 // Set sets a text key to a value that came from no file.
 func (m *Map) Set(key string, v Value) { m.SetEntry(Entry{Key: String(key), Value: v}) }
 
+// Branch returns the mapping at a text key. If anything else or nothing is there, it sets an empty one.
+func (m *Map) Branch(key string) *Map {
+	found, _ := m.Get(key)
+	branch, ok := found.(*Map)
+	if !ok {
+		branch = NewMap()
+		m.Set(key, branch)
+	}
+	return branch
+}
+
 // SetEntry adds an entry at the end, or replaces the one with an equal key in its place.
 func (m *Map) SetEntry(e Entry) {
 	if i, ok := m.find(e.Key); ok {
@@ -108,12 +119,15 @@ func (m *Map) SetEntry(e Entry) {
 }
 
 // Delete removes a text key, if it is there.
-func (m *Map) Delete(key string) {
-	i, ok := m.find(String(key))
+func (m *Map) Delete(key string) { m.Remove(String(key)) }
+
+// Remove removes a key of any type, if it is there.
+func (m *Map) Remove(key Value) {
+	i, ok := m.find(key)
 	if !ok {
 		return
 	}
-	delete(m.index, String(key))
+	delete(m.index, canonical(key))
 	m.entries[i] = Entry{}
 	if m.deleted++; m.deleted > len(m.entries)/2 {
 		m.entries, m.deleted = m.Entries(), 0

@@ -1,4 +1,5 @@
-// Package streams keeps Natron's two JetStream streams, which only masters and workers can reach.
+// Package streams keeps Natron's two JetStream streams and its bucket of keys, which
+// only masters and workers can reach.
 //
 // LIFECYCLE holds each machine's record and its events. It refuses writes when full, and never
 // drops a record. ACTIVITY holds the events of jobs, keys and minions, and drops the oldest.
@@ -26,6 +27,9 @@ const (
 	Activity  = "ACTIVITY"
 )
 
+// KeysBucket is the key-value bucket that holds the minions' keys, by escaped id.
+const KeysBucket = "keys"
+
 // Events are stored under their topic's subject, behind one of these.
 const (
 	LifecyclePrefix = "life."
@@ -52,11 +56,11 @@ func Open(conn *nats.Conn) (jetstream.JetStream, error) {
 	return jetstream.New(conn, jetstream.WithDefaultTimeout(operationTimeout))
 }
 
-// Create makes both streams, or brings their settings up to date.
+// Create makes both streams and the bucket, or brings their settings up to date.
 func Create(ctx context.Context, js jetstream.JetStream) error {
 	for _, config := range []jetstream.StreamConfig{{
 		Name:        Lifecycle,
-		Subjects:    []string{RecordPrefix + "*", LifecyclePrefix + ">"},
+		Subjects:    []string{RecordPrefix + "*", LifecyclePrefix + ">", stampSubject},
 		MaxBytes:    4 << 30,
 		Discard:     jetstream.DiscardNew,
 		AllowRollup: true,
@@ -73,7 +77,8 @@ func Create(ctx context.Context, js jetstream.JetStream) error {
 			return fmt.Errorf("creating stream %s: %w", config.Name, err)
 		}
 	}
-	return nil
+	_, err := js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: KeysBucket})
+	return err
 }
 
 // LifecycleMessage returns the message that stores a lifecycle event.
@@ -135,4 +140,11 @@ func read(ctx context.Context, js jetstream.JetStream, stream string, limit int,
 		return nil, false, fmt.Errorf("reading %s: %w", stream, err)
 	}
 	return page, len(page) > 0 && page[len(page)-1].Header.Get("Nats-Num-Pending") != "0", nil
+}
+
+// IsConflict reports whether a write was refused because its subject had been written since.
+func IsConflict(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
+		refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
 }

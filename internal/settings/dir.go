@@ -62,3 +62,6 @@ func Path(dir, path string) (string, error) {
 	}
 	return filepath.Join(dir, path), nil
 }
+
+// DirHelp describes the -c flag.
+const DirHelp = "the configuration `folder` (default $NATRON_CONFIG_DIR, else /etc/natron for root and ~/.config/natron for others)"

@@ -39,10 +39,9 @@ func LoadMinion(dir string) (Minion, error) {
 		return Minion{}, err
 	}
 	var file struct {
-		ID      string     `salt:"id"`
-		Domain  string     `salt:"append_domain"`
-		Masters []string   `salt:"master"`
-		Grains  *value.Map `salt:"grains"`
+		ID     string     `salt:"id"`
+		Domain string     `salt:"append_domain"`
+		Grains *value.Map `salt:"grains"`
 	}
 	if err := value.Decode(p.settings, &file); err != nil {
 		return Minion{}, err
@@ -53,12 +52,8 @@ func LoadMinion(dir string) (Minion, error) {
 		}
 	}
 	minion := Minion{Dir: dir, RootDir: p.RootDir, ID: AppendDomain(file.ID, file.Domain), LogLevel: p.LogLevel, Warnings: p.warnings}
-	for _, master := range file.Masters {
-		address, err := HostPort(master, DefaultBusPort)
-		if err != nil {
-			return Minion{}, value.Errorf(p.settings.Pos("master"), "master: %v", err)
-		}
-		minion.Masters = append(minion.Masters, address)
+	if minion.Masters, err = Masters(p.settings, DefaultBusPort); err != nil {
+		return Minion{}, err
 	}
 	static, err := readOptional(filepath.Join(dir, "grains"))
 	if err != nil {
@@ -66,6 +61,35 @@ func LoadMinion(dir string) (Minion, error) {
 	}
 	minion.Grains = value.Merge(static, file.Grains)
 	return minion, nil
+}
+
+// Masters returns the masters in a minion's settings, each as HOST:PORT.
+func Masters(minion *value.Map, defaultPort int) ([]string, error) {
+	var file struct {
+		Masters []string `salt:"master"`
+	}
+	if err := value.Decode(minion, &file); err != nil {
+		return nil, err
+	}
+	for i, master := range file.Masters {
+		var err error
+		if file.Masters[i], err = HostPort(master, defaultPort); err != nil {
+			return nil, value.Errorf(minion.Pos("master"), "master: %v", err)
+		}
+	}
+	return file.Masters, nil
+}
+
+// CheckMinion finds what LoadMinion would refuse in settings that are not in a file yet, and returns
+// its warnings.
+func CheckMinion(minion *value.Map) ([]string, error) {
+	minion = minion.Clone()
+	minion.Set("root_dir", value.String("/")) // The installer sets it.
+	p, err := decodeProgram("/", minion)
+	if err == nil {
+		_, err = Masters(minion, DefaultBusPort)
+	}
+	return p.warnings, err
 }
 
 // defaultID returns the id that a Salt minion noted in this folder, else the host's name.

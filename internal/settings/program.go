@@ -23,6 +23,12 @@ func loadProgram(dir, name string) (program, error) {
 	if err != nil {
 		return program{}, err
 	}
+	p, err := decodeProgram(dir, settings)
+	p.warnings = slices.Concat(reader.Warnings, p.warnings)
+	return p, err
+}
+
+func decodeProgram(dir string, settings *value.Map) (program, error) {
 	p := program{LogLevel: "info", Strict: true, settings: settings}
 	if err := value.Decode(settings, &p); err != nil {
 		return program{}, err
@@ -31,7 +37,7 @@ func loadProgram(dir, name string) (program, error) {
 	if err != nil {
 		return program{}, err
 	}
-	p.warnings = slices.Concat(reader.Warnings, unknown)
+	p.warnings = unknown
 	if p.LogLevel, err = LogLevel(p.LogLevel); err != nil {
 		return program{}, value.Errorf(settings.Pos("log_level"), "%v", err)
 	}

@@ -1,0 +1,76 @@
+package streams
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	stampSubject = "installation"
+	// stampKey has two tokens, and an escaped id has one.
+	stampKey   = "installation.stamp"
+	keysStream = "KV_" + KeysBucket
+)
+
+// Mark writes an installation's stamp as the first message of the stores that must never be lost.
+func Mark(ctx context.Context, js jetstream.JetStream, stamp []byte) error {
+	bucket, err := js.KeyValue(ctx, KeysBucket)
+	if err != nil {
+		return err
+	}
+	if _, err := bucket.Put(ctx, stampKey, stamp); err != nil {
+		return err
+	}
+	_, err = js.Publish(ctx, stampSubject, stamp)
+	return err
+}
+
+// Verify fails if a store is missing, has lost messages, or belongs to other secrets. The server
+// itself only logs such things, and carries on with what is left.
+func Verify(ctx context.Context, js jetstream.JetStream, stamp []byte) error {
+	if _, err := js.Stream(ctx, Activity); err != nil {
+		return fmt.Errorf("stream %s: %w", Activity, err)
+	}
+	for _, name := range []string{Lifecycle, keysStream} {
+		if err := verifyStream(ctx, js, name, stamp); err != nil {
+			return fmt.Errorf("stream %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func verifyStream(ctx context.Context, js jetstream.JetStream, name string, stamp []byte) error {
+	stream, err := js.Stream(ctx, name)
+	if err != nil {
+		return err
+	}
+	first, err := stream.GetMsg(ctx, 1)
+	if err != nil {
+		return fmt.Errorf("its first message: %w", err)
+	}
+	if !bytes.Equal(first.Data, stamp) {
+		return errors.New("it was written with other secrets than those in the folder")
+	}
+	// The client library leaves this part of a stream's state out.
+	answer, err := js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.INFO."+name, nil)
+	if err != nil {
+		return err
+	}
+	var info struct {
+		State struct {
+			Lost struct{ Msgs []uint64 }
+		}
+	}
+	if err := json.Unmarshal(answer.Data, &info); err != nil {
+		return err
+	}
+	if lost := len(info.State.Lost.Msgs); lost > 0 {
+		return fmt.Errorf("%d of its messages are lost", lost)
+	}
+	return nil
+}

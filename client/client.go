@@ -1,0 +1,129 @@
+// Package client is the Go API of a Natron master. The natron command is a thin layer over it.
+//
+// A Client is safe for concurrent use, and reconnects by itself. Following events, operations and
+// jobs carries on across a restart of the master. Any other call fails if the connection breaks, and
+// is never repeated. Cancelling a context stops the waiting, not the work.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/internal/settings"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	// quickCall bounds a request that involves no provider.
+	quickCall = time.Minute
+	// outageLimit is how long to wait for a master to come back while following something.
+	outageLimit   = 2 * time.Minute
+	retryInterval = 250 * time.Millisecond
+)
+
+// Error is a refusal or failure that the master reported.
+type Error = rpc.Error
+
+// Client is a connection to a master.
+type Client struct {
+	caller rpc.Caller
+}
+
+// Local connects to the master on this host that uses a configuration folder. An empty folder means
+// the default one.
+func Local(configDir string) (*Client, error) {
+	dir, err := settings.Dir(configDir)
+	if err != nil {
+		return nil, err
+	}
+	master, err := settings.LoadMaster(dir)
+	if err != nil {
+		return nil, err
+	}
+	credential, err := bus.ReadCredential(filepath.Join(master.DataDir(), bus.LocalCredentialFile))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("no master has run with the configuration in %s: start natron-master as this user, or name its folder with -c (%w)", dir, err)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("%w: run this as the master's user", err)
+	case err != nil:
+		return nil, err
+	}
+	return Connect(credential)
+}
+
+// Connect connects to the master that issued a credential.
+func Connect(credential bus.Credential) (*Client, error) {
+	key, err := nkeys.FromSeed([]byte(credential.Seed))
+	if err != nil {
+		return nil, fmt.Errorf("the credential's key: %w", err)
+	}
+	options, err := bus.Identity{Key: key, CA: []byte(credential.CA), Inbox: credential.Principal.Inbox()}.Options()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := nats.Connect("tls://"+credential.Address, append(options,
+		nats.Timeout(connectTimeout),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(retryInterval),
+		nats.ReconnectJitter(retryInterval, retryInterval),
+		// A master that is starting refuses good keys too.
+		nats.IgnoreAuthErrorAbort(),
+		// A request held back during an outage would run when nobody expects it any more.
+		nats.ReconnectBufSize(-1),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	)...)
+	if errors.Is(err, nats.ErrNoServers) {
+		return nil, fmt.Errorf("no master answers at %s: start natron-master", credential.Address)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the master at %s: %w", credential.Address, err)
+	}
+	return &Client{caller: rpc.Caller{Conn: conn, Principal: credential.Principal}}, nil
+}
+
+// Close ends the connection.
+func (c *Client) Close() { c.caller.Conn.Close() }
+
+func call[T any, Answer interface {
+	*T
+	proto.Message
+}](ctx context.Context, c *Client, limit time.Duration, operation string, request proto.Message) (Answer, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the master did not answer within %v", limit))
+	defer cancel()
+	answer := Answer(new(T))
+	if err := c.caller.Call(ctx, operation, request, answer); err != nil {
+		return nil, err
+	}
+	return answer, nil
+}
+
+// persist repeats a request that changes nothing until a master has answered it, or none has for limit.
+func persist[Answer any](ctx context.Context, limit time.Duration, request func() (Answer, error)) (Answer, error) {
+	var firstFailure time.Time
+	for {
+		answer, err := request()
+		if _, refused := errors.AsType[*Error](err); err == nil || refused || ctx.Err() != nil || errors.Is(err, nats.ErrConnectionClosed) {
+			return answer, err
+		}
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		} else if time.Since(firstFailure) > limit {
+			return answer, fmt.Errorf("the master has been away for %v: %w", limit, err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryInterval):
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/natron-fleet/natron/cloud/config"
+	"github.com/natron-fleet/natron/deploy"
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+// reconnects is how often a deploy starts over after losing its connection, as it does when
+// cloud-init reboots the machine.
+const reconnects = 3
+
+// creation is a create or an adoption. The two differ only in their steps.
+type creation struct {
+	*operation
+	minion config.Minion
+	hooks  hooks
+	// signer is the configured SSH key, or Natron's own, or nil.
+	signer   ssh.Signer
+	userData []byte
+}
+
+// step is one part of an operation. It can be repeated, since a resume starts from the first.
+type step func(ctx context.Context) error
+
+func (c *creation) create(ctx context.Context) error {
+	steps, final := []step{c.check, c.request, c.awaitRunning, c.configure, c.deleteTwins}, pb.Phase_PHASE_CREATED
+	if c.adopting() {
+		steps, final = []step{c.checkAdoption, c.awaitRunning, c.configure}, pb.Phase_PHASE_ADOPTED
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return c.enter(ctx, final)
+}
+
+// adopting holds throughout an adoption, since its phase comes after all those of a create.
+func (c *creation) adopting() bool { return c.record.GetPhase() == pb.Phase_PHASE_ADOPTING }
+
+// existingHost reports whether the machine is a host that no provider made.
+func existingHost(plan *pb.Plan) bool { return serverOf(plan.GetResources()) == nil }
+
+func (c *creation) needsLogin() bool {
+	return c.provider.options.Deploy || len(c.hooks.inline) > 0
+}
+
+// configure does everything that needs SSH, over one login unless the connection breaks.
+func (c *creation) configure(ctx context.Context) error {
+	if !c.needsLogin() {
+		return nil
+	}
+	if err := c.enter(ctx, pb.Phase_PHASE_WAITING_FOR_SSH); err != nil {
+		return err
+	}
+	for lost := 0; ; lost++ {
+		err := c.loginAndDeploy(ctx)
+		if !errors.Is(err, deploy.ErrConnectionLost) || lost == reconnects {
+			return err
+		}
+		c.notice(fmt.Sprintf("starting the deploy again: %v", err))
+	}
+}
+
+func (c *creation) loginAndDeploy(ctx context.Context) error {
+	host, err := c.login(ctx)
+	if err != nil {
+		return err
+	}
+	defer host.Close()
+	d := &deployment{creation: c, host: host}
+	steps := []step{d.start, d.awaitCloudInit, d.replaceHostKey, d.installMinion, d.runInlineScript}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

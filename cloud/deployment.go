@@ -1,0 +1,187 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nkeys"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/natron-fleet/natron/deploy"
+	"github.com/natron-fleet/natron/internal/settings"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+// deployment is the part of a create that uses one SSH connection.
+type deployment struct {
+	*creation
+	host *deploy.Host
+}
+
+func (d *deployment) start(ctx context.Context) error {
+	if d.host.Arch != "" {
+		d.record.Instance.Arch = string(d.host.Arch)
+	}
+	if d.provider.options.Deploy {
+		// The key is looked up by this id, so a crash from here on leaves none behind unseen.
+		if old := d.ownKey(); old != nil && old.GetId() != d.minion.ID {
+			if err := d.Fleet.Revoke(ctx, old); err != nil {
+				return err
+			}
+		}
+		d.record.MinionId = d.minion.ID
+	}
+	return d.enter(ctx, pb.Phase_PHASE_DEPLOYING)
+}
+
+func (d *deployment) awaitCloudInit(ctx context.Context) error {
+	waiting, stop := d.progress(ctx)
+	defer stop()
+	waiting("cloud-init is still running")
+	err := d.host.AwaitCloudInit(ctx, d.provider.options.CloudInitTimeout)
+	if errors.Is(err, deploy.ErrCloudInitBusy) {
+		d.notice(fmt.Sprintf("cloud-init was still running after %v (wait_for_cloud_init_timeout); the deploy went ahead", d.provider.options.CloudInitTimeout))
+		return nil
+	}
+	return err
+}
+
+// replaceHostKey retires the seeded key, which stays readable in the machine's user data.
+func (d *deployment) replaceHostKey(ctx context.Context) error {
+	if d.record.GetHostKey() != nil || !d.seedsHostKey(d.record.GetPlan()) {
+		return nil
+	}
+	if !d.host.Privileged {
+		d.notice("the seeded host key was not replaced, since that needs root; it can be read in the machine's user data")
+		return nil
+	}
+	_, lasting := d.Secrets.HostKeys(d.record.GetCreateId())
+	block, err := ssh.MarshalPrivateKey(lasting, "")
+	if err != nil {
+		return err
+	}
+	if err := d.host.ReplaceHostKey(ctx, pem.EncodeToMemory(block)); err != nil {
+		return fmt.Errorf("replacing the seeded host key: %w", err)
+	}
+	d.record.HostKey = &pb.HostKeyPin{Key: wireKey(lasting)}
+	return d.save(ctx)
+}
+
+func (d *deployment) installMinion(ctx context.Context) error {
+	if !d.provider.options.Deploy {
+		return nil
+	}
+	// Before a crash, this create may have got this far. A key that works is left alone.
+	if key := d.ownKey(); key != nil && d.host.Existing != nil && d.host.Existing.PublicKey == key.GetPublicKey() && d.Fleet.Ping(ctx, key) == nil {
+		d.record.MinionKey = key.GetPublicKey()
+		return nil
+	}
+	if err := d.checkReplaceable(); err != nil {
+		return err
+	}
+	minion, err := d.newMinion()
+	if err != nil {
+		return err
+	}
+	if err := d.prepare(ctx); err != nil {
+		return err
+	}
+	key := &pb.MinionKey{Id: minion.ID, PublicKey: minion.PublicKey, CreateId: d.record.GetCreateId(), Grains: value.MapToProto(d.minion.Grains)}
+	if err := d.Fleet.Enrol(ctx, key); err != nil {
+		return err
+	}
+	d.record.MinionKey = minion.PublicKey
+	installed, err := d.host.Install(ctx, minion)
+	if err != nil {
+		return err
+	}
+	for _, notice := range installed.Notices {
+		d.notice(notice)
+	}
+	return d.awaitMinion(ctx, key)
+}
+
+// checkReplaceable keeps a deploy from taking over a host that is another of our machines. A new
+// server can only have its minion from an image, so there the original loses nothing.
+func (d *deployment) checkReplaceable() error {
+	old := d.host.Existing
+	if old == nil {
+		return nil
+	}
+	key := d.Fleet.Key(old.ID)
+	ours := key != nil && key.GetPublicKey() == old.PublicKey
+	switch {
+	case ours && key.GetCreateId() == d.record.GetCreateId():
+	case ours && (existingHost(d.record.GetPlan()) || d.adopting()):
+		return fmt.Errorf("%s is already this master's minion %s: check ssh_host, or destroy that machine first", d.address, old.ID)
+	case old.ID != d.minion.ID:
+		d.notice("replaced the minion " + old.ID + " that was on the host")
+	}
+	return nil
+}
+
+// newMinion makes a key for this attempt alone. Its private half goes to the host and is not kept.
+func (d *deployment) newMinion() (minion deploy.Minion, err error) {
+	if d.host.ArchError != nil {
+		return minion, d.host.ArchError
+	}
+	minion = deploy.Minion{ID: d.minion.ID, CA: d.Master.CA}
+	if minion.Binary, err = d.Minion(d.host.Arch); err != nil {
+		return minion, err
+	}
+	masters, err := d.masters()
+	if err != nil {
+		return minion, err
+	}
+	config := d.minion.Config.Clone()
+	config.Delete("append_domain")
+	config.Set("master", value.Strings(masters))
+	config.Set("grains", d.minion.Grains)
+	minion.Config = value.EncodeYAML(config)
+	pair, err := nkeys.CreateUser()
+	if err != nil {
+		return minion, err
+	}
+	if minion.PublicKey, err = pair.PublicKey(); err != nil {
+		return minion, err
+	}
+	minion.Key, err = pair.Seed()
+	return minion, err
+}
+
+// masters returns what the minion dials: minion.master, else advertise, else the address that SSH saw.
+func (d *deployment) masters() ([]string, error) {
+	fixed := d.record.GetPlan().GetMasterAddress()
+	if masters, err := settings.Masters(d.minion.Config, d.Master.Port); fixed == "" && (err != nil || len(masters) > 0) {
+		return masters, err
+	}
+	master := cmp.Or(fixed, d.Master.Advertise, d.host.ClientAddress)
+	if master == "" {
+		return nil, errors.New("the host does not say which address the master has: set advertise in the master's configuration")
+	}
+	master, err := settings.HostPort(master, d.Master.Port)
+	return []string{master}, err
+}
+
+func (d *deployment) awaitMinion(ctx context.Context, key *pb.MinionKey) error {
+	masters, _ := d.masters()
+	waiting, stop := d.progress(ctx)
+	defer stop()
+	waiting("the minion has not reached " + strings.Join(masters, " or ") + " yet")
+	limit := d.provider.options.MinionTimeout
+	patience, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if err := d.Fleet.Await(patience, key); err == nil || ctx.Err() != nil {
+		return err
+	}
+	asking, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	return fmt.Errorf("the minion was installed, but did not reach the master at %s within %v: open that port to the machine, or set advertise "+
+		"or minion.master to an address that it can reach. Its log ends:\n%s", strings.Join(masters, " or "), limit, d.host.MinionLog(asking))
+}

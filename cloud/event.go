@@ -1,0 +1,79 @@
+package cloud
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+// announcement is a lifecycle event that is about to be stored.
+type announcement struct {
+	topic bus.Topic
+	*pb.CloudEvent
+}
+
+func (a announcement) message() (*nats.Msg, error) {
+	return streams.LifecycleMessage(a.topic, &pb.Event{Body: &pb.Event_Cloud{Cloud: a.CloudEvent}})
+}
+
+// announce returns the event for the phase that a machine is in. It draws on nothing secret.
+func announce(machine *pb.Machine) announcement {
+	spec, phase := machine.GetSpec(), machine.GetPhase()
+	event := &pb.CloudEvent{
+		Event:      saltWords(phase),
+		Name:       spec.GetName(),
+		Profile:    spec.GetProfile(),
+		Provider:   spec.GetProvider() + ":" + spec.GetDriver(),
+		Driver:     spec.GetDriver(),
+		CreateId:   machine.GetCreateId(),
+		Operation:  machine.GetOperation().GetId(),
+		InstanceId: optional(serverOf(machine.GetResources()).GetId()),
+		MinionId:   optional(machine.GetMinionId()),
+		Arch:       optional(machine.GetInstance().GetArch()),
+		Failure:    proto.CloneOf(machine.GetFailure()),
+	}
+	if plan := machine.GetPlan(); phase == pb.Phase_PHASE_REQUESTING {
+		asked := value.NewMap()
+		asked.Set("name", value.String(spec.GetName()))
+		asked.Set("location", value.String(plan.GetZone()))
+		asked.Set("size", value.String(plan.GetSize()))
+		asked.Set("image", value.String(plan.GetImage()))
+		event.Kwargs = value.MapToProto(asked)
+	}
+	return announcement{bus.CloudTopic(spec.GetName(), bus.PhaseName(phase)), event}
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+func saltWords(phase pb.Phase) string {
+	switch phase {
+	case pb.Phase_PHASE_CREATING:
+		return "starting create"
+	case pb.Phase_PHASE_WAITING_FOR_SSH:
+		return "waiting for ssh"
+	case pb.Phase_PHASE_DEPLOYING:
+		return "executing deploy script"
+	case pb.Phase_PHASE_FAILED:
+		return "failed"
+	default:
+		return bus.PhaseName(phase) + " instance"
+	}
+}
+
+func newID() string {
+	var id [8]byte
+	rand.Read(id[:])
+	return hex.EncodeToString(id[:])
+}

@@ -1,0 +1,168 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/anmitsu/go-shlex"
+
+	"github.com/natron-fleet/natron/deploy"
+	"github.com/natron-fleet/natron/internal/settings"
+	"github.com/natron-fleet/natron/value"
+)
+
+// hooks is the user's own part of a deploy.
+type hooks struct {
+	uploads    []upload
+	preflight  []string
+	script     string
+	scriptArgs []string
+	inline     []string
+}
+
+type upload struct {
+	local, remote string
+	mode          fs.FileMode
+}
+
+var (
+	// stockScript matches the names of the install scripts that come with salt-cloud.
+	stockScript = regexp.MustCompile(`(?i)^(none|bootstrap[-_]salt|(curl|wget|python)-bootstrap.*|(arch|debian|fedora|freebsd|rhel\d*|smartos|ubuntu)(-git)?)(\.sh)?$`)
+	// runsBootstrap matches Salt's bootstrap script, and a line of another that fetches or calls it.
+	runsBootstrap = regexp.MustCompile(`(?m)^[^#\n]*(bootstrap[-_]salt|salt-bootstrap|bootstrap\.salt(stack|project)\.)`)
+)
+
+// loadHooks finds the user's files, so that a missing one shows before anything is made.
+func (c *creation) loadHooks() (loaded hooks, err error) {
+	o := c.provider.options
+	loaded.inline = o.InlineScript
+	if !o.Deploy {
+		return loaded, nil
+	}
+	loaded.preflight = o.Preflight
+	if loaded.uploads, err = listUploads(c.Environment.ConfigDir, o.FileMap); err != nil {
+		return loaded, value.Errorf(c.machine.Settings.Pos("file_map"), "file_map: %v", err)
+	}
+	if loaded.script, err = c.loadScript(o.Script); err != nil {
+		return loaded, value.Errorf(c.machine.Settings.Pos("script"), "script: %v", err)
+	}
+	if loaded.scriptArgs, err = shlex.Split(o.ScriptArgs, true); err != nil && loaded.script != "" {
+		return loaded, value.Errorf(c.machine.Settings.Pos("script_args"), "script_args: %v", err)
+	}
+	return loaded, nil
+}
+
+func listUploads(configDir string, fileMap map[string]string) ([]upload, error) {
+	var uploads []upload
+	for _, name := range slices.Sorted(maps.Keys(fileMap)) {
+		root, err := settings.Path(configDir, name)
+		if err == nil {
+			root, err = filepath.EvalSymlinks(root)
+		}
+		if err != nil {
+			return nil, err
+		}
+		target := fileMap[name]
+		if strings.HasSuffix(target, "/") {
+			target += filepath.Base(name)
+		}
+		err = filepath.WalkDir(root, func(local string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			info, err := os.Stat(local)
+			if err == nil && !info.Mode().IsRegular() {
+				err = fmt.Errorf("%s is not a regular file", local)
+			}
+			if err == nil {
+				uploads = append(uploads, upload{local, path.Join(target, strings.TrimPrefix(local, root)), info.Mode().Perm()})
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return uploads, nil
+}
+
+// loadScript returns the text of the user's deploy script, or none if it would only install Salt.
+func (c *creation) loadScript(name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	file, err := settings.Path(filepath.Join(c.Environment.ConfigDir, "cloud.deploy.d"), name)
+	if err != nil {
+		return "", err
+	}
+	text, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		if other, otherErr := os.ReadFile(file + ".sh"); otherErr == nil {
+			text, err = other, nil
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) && stockScript.MatchString(filepath.Base(name)) || runsBootstrap.Match(text) {
+		c.notice("skipped the script " + name + ", which installs Salt; Natron installs its own minion")
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	script := string(text)
+	if strings.Contains(script, "{{") || strings.Contains(script, "{%") {
+		return "", fmt.Errorf("%s uses Jinja, which is not supported in a deploy script", file)
+	}
+	return script, nil
+}
+
+// prepare runs what comes before the minion: file_map, preflight_cmds and script.
+func (d *deployment) prepare(ctx context.Context) error {
+	for _, upload := range d.hooks.uploads {
+		if err := d.upload(ctx, upload); err != nil {
+			return fmt.Errorf("file_map: %w", err)
+		}
+	}
+	for i, command := range d.hooks.preflight {
+		if _, err := d.host.Run(ctx, deploy.Command{Script: command}); err != nil {
+			return fmt.Errorf("command %d of preflight_cmds: %w", i+1, err)
+		}
+	}
+	if d.hooks.script == "" {
+		return nil
+	}
+	waiting, stop := d.progress(ctx)
+	defer stop()
+	waiting("the script " + d.provider.options.Script + " is running")
+	if _, err := d.host.Run(ctx, deploy.Command{Script: d.hooks.script, Args: d.hooks.scriptArgs, Env: d.provider.options.ScriptEnv}); err != nil {
+		return fmt.Errorf("the script %s: %w", d.provider.options.Script, err)
+	}
+	return nil
+}
+
+func (d *deployment) upload(ctx context.Context, upload upload) error {
+	file, err := os.Open(upload.local)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return d.host.Upload(ctx, file, upload.remote, upload.mode)
+}
+
+// runInlineScript lets commands fail, as Salt does, but says so. One may well reboot the machine.
+func (d *deployment) runInlineScript(ctx context.Context) error {
+	for i, command := range d.hooks.inline {
+		if _, err := d.host.Run(ctx, deploy.Command{Script: command}); err != nil {
+			d.notice(fmt.Sprintf("command %d of inline_script failed: %v", i+1, err))
+		}
+	}
+	return ctx.Err()
+}

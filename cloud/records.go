@@ -1,0 +1,138 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+// openBatches stays under the 50 atomic batches that the server allows a stream at once.
+const openBatches = 24
+
+// errSuperseded means that someone else has changed a record since it was read.
+var errSuperseded = errors.New("the machine's record has changed")
+
+// Record is a machine's record at one revision. A name with no record reads as an empty one.
+type Record struct {
+	*pb.Machine
+	revision uint64
+}
+
+// Exists reports whether the record stands for a machine, whole or in part.
+func (r *Record) Exists() bool { return r.GetCreateId() != "" }
+
+// UnderWay reports whether the record's operation has yet to end.
+func (r *Record) UnderWay() bool { return r.Exists() && !bus.Final(r.GetPhase()) }
+
+// Records keeps the machines' records in the lifecycle stream.
+type Records struct {
+	js      jetstream.JetStream
+	stream  jetstream.Stream
+	batches *semaphore.Weighted
+}
+
+// OpenRecords needs the lifecycle stream to exist.
+func OpenRecords(ctx context.Context, js jetstream.JetStream) (*Records, error) {
+	stream, err := js.Stream(ctx, streams.Lifecycle)
+	return &Records{js: js, stream: stream, batches: semaphore.NewWeighted(openBatches)}, err
+}
+
+// Load returns the record of a name.
+func (r *Records) Load(ctx context.Context, name string) (*Record, error) {
+	message, err := r.stream.GetLastMsgForSubject(ctx, streams.RecordPrefix+bus.Escape(name))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return &Record{Machine: &pb.Machine{}}, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the record of %s: %w", name, err)
+	}
+	return decodeRecord(message)
+}
+
+// All returns the record of every machine, by name.
+func (r *Records) All(ctx context.Context) (map[string]*Record, error) {
+	records := map[string]*Record{}
+	for from, more := uint64(1), true; more; {
+		page, pending, err := streams.Read(ctx, r.js, streams.Lifecycle, streams.RecordPrefix+"*", from)
+		if err != nil {
+			return nil, err
+		}
+		for _, message := range page {
+			record, err := decodeRecord(message)
+			if err != nil {
+				return nil, err
+			}
+			if name := record.GetSpec().GetName(); record.Exists() {
+				records[name] = record
+			} else {
+				delete(records, name)
+			}
+			from = message.Sequence + 1
+		}
+		more = pending
+	}
+	return records, nil
+}
+
+func decodeRecord(message *jetstream.RawStreamMsg) (*Record, error) {
+	record := &Record{Machine: &pb.Machine{}, revision: message.Sequence}
+	if err := proto.Unmarshal(message.Data, record.Machine); err != nil {
+		return nil, fmt.Errorf("the record %s cannot be read: %w", message.Subject, err)
+	}
+	return record, nil
+}
+
+// commit stores a record together with its events, unless it has changed since it was read.
+func (r *Records) commit(ctx context.Context, record *Record, events ...announcement) error {
+	name := record.GetSpec().GetName()
+	data, err := proto.Marshal(record.Machine)
+	if err != nil {
+		return err
+	}
+	messages := []*nats.Msg{{Subject: streams.RecordPrefix + bus.Escape(name), Data: data, Header: nats.Header{
+		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(record.revision, 10)},
+		jetstream.MsgRollup:                 {jetstream.MsgRollupSubject},
+	}}}
+	if !record.Exists() {
+		messages[0].Header.Set(jetstream.MsgTTLHeader, streams.LifecycleRetention.String())
+	}
+	for _, event := range events {
+		message, err := event.message()
+		if err != nil {
+			return err
+		}
+		messages = append(messages, message)
+	}
+	if err := r.batches.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.batches.Release(1)
+	revision, err := streams.Write(ctx, r.js, messages)
+	if streams.IsConflict(err) {
+		return errSuperseded
+	}
+	if err != nil {
+		return fmt.Errorf("storing the record of %s: %w", name, err)
+	}
+	record.revision = revision
+	return nil
+}
+
+// tell stores an event that changes no record.
+func (r *Records) tell(ctx context.Context, event announcement) error {
+	message, err := event.message()
+	if err == nil {
+		_, err = streams.Write(ctx, r.js, []*nats.Msg{message})
+	}
+	return err
+}

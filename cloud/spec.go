@@ -1,0 +1,104 @@
+package cloud
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/cloud/config"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+// Sealer encrypts the secrets of a request for as long as its operation lasts.
+type Sealer interface {
+	Seal(plain []byte, label string) []byte
+	Open(sealed []byte, label string) ([]byte, error)
+}
+
+// specOf leaves a machine's secrets out. Those from files stay in the files, and those from the
+// request are sealed.
+func specOf(machine config.Machine, sealer Sealer) (*pb.Spec, error) {
+	spec := &pb.Spec{Name: machine.Name, Profile: machine.Profile, Provider: machine.Provider, Driver: machine.Driver}
+	open, given := value.NewMap(), value.NewMap()
+	for setting := range machine.Settings.All() {
+		if !holdsSecret(setting) {
+			open.SetEntry(setting)
+			continue
+		}
+		spec.Withheld = append(spec.Withheld, setting.KeyText())
+		if override, ok := machine.Overrides.Entry(setting.KeyText()); ok {
+			given.SetEntry(override)
+		}
+	}
+	spec.Settings = value.SettingsToProto(open)
+	if given.Len() == 0 {
+		return spec, nil
+	}
+	plain, err := proto.Marshal(value.SettingsToProto(given))
+	spec.Sealed = sealer.Seal(plain, machine.Name)
+	return spec, err
+}
+
+// holdsSecret errs on the side of yes: a setting withheld for nothing is only read again from its file.
+func holdsSecret(setting value.Entry) bool {
+	if setting.Key != nil {
+		name := strings.ToLower(setting.KeyText())
+		if slices.Contains([]string{"key", "userdata", "script_env"}, name) {
+			return true
+		}
+		for _, word := range []string{"password", "passphrase", "secret", "token", "credential", "access_key", "api_key", "apikey"} {
+			if strings.Contains(name, word) {
+				return true
+			}
+		}
+	}
+	switch inner := setting.Value.(type) {
+	case value.String:
+		return strings.Contains(string(inner), "PRIVATE KEY-----")
+	case *value.List:
+		return slices.ContainsFunc(inner.Items, func(item value.Value) bool { return holdsSecret(value.Entry{Value: item}) })
+	case *value.Map:
+		return slices.ContainsFunc(inner.Entries(), holdsSecret)
+	}
+	return false
+}
+
+// Machine completes a spec with the secrets and sdb:// values of the worker's own host.
+func (w *Worker) Machine(files *config.Files, spec *pb.Spec) (config.Machine, error) {
+	request := config.Request{Name: spec.GetName(), Profile: spec.GetProfile(), Provider: spec.GetProvider() + ":" + spec.GetDriver()}
+	if spec.GetSealed() != nil {
+		var given pb.Map
+		plain, err := w.Secrets.Open(spec.GetSealed(), spec.GetName())
+		if err = errors.Join(err, proto.Unmarshal(plain, &given)); err != nil {
+			return config.Machine{}, fmt.Errorf("the request's secrets do not open with this worker's installation secret: %w", err)
+		}
+		request.Overrides = value.MapFromProto(&given)
+	}
+	machine, err := files.Machine(request)
+	if err != nil {
+		return machine, err
+	}
+	settings := value.MapFromProto(spec.GetSettings())
+	for setting := range machine.Settings.All() {
+		_, recorded := settings.Lookup(setting.Key)
+		if !recorded && (holdsSecret(setting) || slices.Contains(spec.GetWithheld(), setting.KeyText())) {
+			settings.SetEntry(setting)
+		}
+	}
+	machine.Settings, err = files.ResolveSDB(settings, w.Environment.Getenv)
+	return machine, err
+}
+
+// existingMachine is Machine for one that exists already, and so may have outlived its profile.
+func (w *Worker) existingMachine(files *config.Files, spec *pb.Spec) (config.Machine, error) {
+	if machine, err := w.Machine(files, spec); err == nil {
+		return machine, nil
+	}
+	spec = proto.CloneOf(spec)
+	spec.Profile = ""
+	return w.Machine(files, spec)
+}

@@ -1,0 +1,179 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/cloud/config"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+// listing is what one provider reported.
+type listing struct {
+	*pb.SurveyedProvider
+	instances []*pb.Instance
+	owned     []*pb.Resource
+}
+
+// survey joins the providers' listings with the records, so that each machine shows once.
+func (w *Worker) survey(ctx context.Context, _ bus.Principal, request *pb.SurveyRequest) (*pb.Survey, error) {
+	files, err := config.Load(w.Environment.ConfigDir)
+	if err != nil {
+		return nil, err
+	}
+	providers, err := chooseProviders(files, request.GetProvider())
+	if err != nil {
+		return nil, err
+	}
+	listings := make([]listing, len(providers))
+	var asking sync.WaitGroup
+	for i, configured := range providers {
+		asking.Go(func() { listings[i] = w.list(ctx, files, configured, request.GetLeftovers()) })
+	}
+	asking.Wait()
+	// Read after the listings, the records know of every server in them that Natron made.
+	records, err := w.Records.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+	survey := &pb.Survey{Machines: join(listings, records), Leftovers: leftovers(listings, records)}
+	for _, listed := range listings {
+		survey.Providers = append(survey.Providers, listed.SurveyedProvider)
+	}
+	if alias, _, _ := strings.Cut(request.GetProvider(), ":"); alias != "" {
+		survey.Machines = slices.DeleteFunc(survey.Machines, func(m *pb.Listed) bool { return !reachedBy(m, alias) })
+	}
+	for _, machine := range survey.GetMachines() {
+		if record := records[machine.GetName()]; len(machine.GetSeenBy()) == 0 && !record.UnderWay() && wasListed(listings, machine) {
+			w.lookFor(ctx, files, record, machine)
+		}
+		if machine.GetInstance() != nil && !request.GetDetails() {
+			machine.Instance.Details = nil
+		}
+	}
+	var global struct {
+		Selection []string `salt:"query.selection"`
+	}
+	err = value.Decode(files.Global(), &global)
+	survey.Selection = global.Selection
+	return survey, err
+}
+
+func (w *Worker) list(ctx context.Context, files *config.Files, configured config.Provider, withOwned bool) listing {
+	listed := listing{SurveyedProvider: &pb.SurveyedProvider{Alias: configured.Alias, Driver: configured.Driver}}
+	kind, unknown := w.kind(configured.Driver)
+	listed.Unsupported, listed.Existing = unknown != nil, kind.Existing
+	opened, err := w.openConfigured(files, configured)
+	if err == nil {
+		listed.instances, err = opened.List(ctx)
+	}
+	if err == nil && withOwned {
+		listed.owned, err = opened.Owned(ctx, Owner{Installation: w.Secrets.InstallationID()}, "")
+	}
+	if err != nil {
+		listed.Error = strings.ToValidUTF8(err.Error(), "?")
+	}
+	return listed
+}
+
+func wasListed(listings []listing, machine *pb.Listed) bool {
+	return slices.ContainsFunc(listings, func(l listing) bool { return l.GetAlias() == machine.GetProvider() && l.GetError() == "" })
+}
+
+// lookFor asks after a recorded server by id. Listings lag, so missing from one proves nothing.
+func (w *Worker) lookFor(ctx context.Context, files *config.Files, record *Record, machine *pb.Listed) {
+	server := serverOf(record.GetResources())
+	if server == nil {
+		return
+	}
+	if _, opened, err := w.openRecorded(ctx, files, record); err == nil {
+		instance, err := opened.Inspect(ctx, server)
+		machine.Instance, machine.Gone = cmp.Or(instance, machine.GetInstance()), errors.Is(err, ErrGone)
+	}
+}
+
+// reachedBy reports whether a machine can be managed through a provider.
+func reachedBy(machine *pb.Listed, alias string) bool {
+	return machine.GetProvider() == alias || slices.Contains(machine.GetSeenBy(), alias)
+}
+
+// serverKey tells servers apart by their provider's id, whichever token or alias they were seen through.
+type serverKey struct{ driver, id string }
+
+func join(listings []listing, records map[string]*Record) []*pb.Listed {
+	var machines []*pb.Listed
+	byServer, awaiting := map[serverKey]*pb.Listed{}, map[string]*pb.Listed{}
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		machine := listedRecord(records[name])
+		machines = append(machines, machine)
+		if server := serverOf(machine.GetResources()); server != nil {
+			byServer[serverKey{machine.GetDriver(), server.GetId()}] = machine
+		} else {
+			awaiting[machine.GetCreateId()] = machine
+		}
+	}
+	for _, listed := range listings {
+		for _, instance := range listed.instances {
+			key := serverKey{listed.GetDriver(), instance.GetId()}
+			machine := cmp.Or(byServer[key], awaiting[instance.GetCreateId()])
+			if machine == nil {
+				machine = listedStranger(listed.SurveyedProvider, instance)
+				machines = append(machines, machine)
+			}
+			byServer[key] = machine
+			instance.Arch = cmp.Or(instance.GetArch(), machine.GetInstance().GetArch())
+			machine.Instance, machine.SeenBy = instance, append(machine.GetSeenBy(), listed.GetAlias())
+		}
+	}
+	return machines
+}
+
+func listedRecord(record *Record) *pb.Listed {
+	spec := record.GetSpec()
+	return &pb.Listed{
+		Name: spec.GetName(), Provider: spec.GetProvider(), Driver: spec.GetDriver(), Profile: spec.GetProfile(),
+		Instance: record.GetInstance(), Phase: record.GetPhase(), CreateId: record.GetCreateId(), MinionId: record.GetMinionId(),
+		Failure: record.GetFailure(), Resources: record.GetResources(), Operation: record.GetOperation().GetId(),
+	}
+}
+
+// listedStranger lists a server that has no record.
+func listedStranger(provider *pb.SurveyedProvider, instance *pb.Instance) *pb.Listed {
+	server := &pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Role: "server", Id: instance.GetId(), Zone: instance.GetZone()}
+	return &pb.Listed{
+		Name: instance.GetName(), Provider: provider.GetAlias(), Driver: provider.GetDriver(),
+		Resources: append([]*pb.Resource{server}, instance.GetParts()...),
+	}
+}
+
+// leftovers returns what carries this installation's marks and belongs to no machine.
+func leftovers(listings []listing, records map[string]*Record) []*pb.Leftover {
+	type resourceKey struct {
+		kind pb.ResourceKind
+		id   string
+	}
+	accounted, underWay := map[resourceKey]bool{}, map[string]bool{}
+	for _, record := range records {
+		underWay[record.GetCreateId()] = record.UnderWay()
+		for _, resource := range record.GetResources() {
+			accounted[resourceKey{resource.GetKind(), resource.GetId()}] = true
+		}
+	}
+	var found []*pb.Leftover
+	for _, listed := range listings {
+		for _, resource := range listed.owned {
+			if key := (resourceKey{resource.GetKind(), resource.GetId()}); !accounted[key] && !underWay[resource.GetCreateId()] {
+				accounted[key] = true
+				found = append(found, &pb.Leftover{Provider: listed.GetAlias(), Driver: listed.GetDriver(), Resource: resource})
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,166 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+// takeover is how long a worker may be silent before its work goes to another, or to its restart.
+const takeover = 3 * time.Second
+
+// tasks is the work that a worker has taken from the bus and not yet finished.
+type tasks struct {
+	mu sync.Mutex
+	// held has the latest delivery of each operation's first event, by operation.
+	held map[string]jetstream.Msg
+	// active has the operation that runs for each name.
+	active  map[string]*task
+	running sync.WaitGroup
+	queue   queue
+}
+
+type task struct {
+	revision uint64
+	cancel   context.CancelCauseFunc
+	done     chan struct{}
+}
+
+// Work takes operations from the bus until ctx ends. What is unfinished then stays on the bus.
+func (w *Worker) Work(ctx context.Context) error {
+	w.tasks.held, w.tasks.active = map[string]jetstream.Msg{}, map[string]*task{}
+	var openings []string
+	for _, phase := range []pb.Phase{pb.Phase_PHASE_CREATING, pb.Phase_PHASE_ADOPTING, pb.Phase_PHASE_DESTROYING} {
+		openings = append(openings, streams.LifecyclePrefix+"salt.cloud.*."+bus.PhaseName(phase))
+	}
+	consumer, err := w.Records.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable: "workers", FilterSubjects: openings, AckWait: takeover,
+		// With a limit, a long map would hold back the destroy that cancels it.
+		MaxAckPending: -1,
+	})
+	if err != nil {
+		return err
+	}
+	live, err := w.Records.js.Conn().Subscribe(streams.LivePrefix+"salt.cloud.*.*", func(message *nats.Msg) {
+		if event, ok := w.decode(message.Data); ok && bus.Final(bus.PhaseOf(event)) {
+			w.tasks.queue.ended(event.GetCloud().GetOperation())
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = live.Unsubscribe() }()
+	consuming, err := consumer.Consume(func(message jetstream.Msg) { w.take(ctx, message) })
+	if err != nil {
+		return err
+	}
+	for ticker := time.NewTicker(takeover / 3); ctx.Err() == nil; {
+		select {
+		case <-ticker.C:
+			w.tasks.keepHold()
+		case <-ctx.Done():
+		}
+	}
+	consuming.Stop()
+	<-consuming.Closed()
+	w.tasks.running.Wait()
+	return nil
+}
+
+func (w *Worker) decode(data []byte) (*pb.Event, bool) {
+	event := &pb.Event{}
+	if err := proto.Unmarshal(data, event); err != nil {
+		w.Log.Error("a lifecycle event cannot be read", zap.Error(err))
+		return nil, false
+	}
+	return event, true
+}
+
+func (t *tasks) keepHold() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, message := range t.held {
+		_ = message.InProgress()
+	}
+}
+
+// take starts the operation that an event opens, unless it runs here already.
+func (w *Worker) take(ctx context.Context, message jetstream.Msg) {
+	event, ok := w.decode(message.Data())
+	if !ok {
+		_ = message.Term()
+		return
+	}
+	name, id := event.GetCloud().GetName(), event.GetCloud().GetOperation()
+	t := &w.tasks
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, running := t.held[id]
+	t.held[id] = message
+	if running {
+		return
+	}
+	t.running.Go(func() {
+		err := w.perform(ctx, name, id)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if err == nil {
+			_ = t.held[id].Ack()
+		} else if ctx.Err() == nil && !errors.Is(err, errSuperseded) {
+			w.Log.Warn("an operation was put back, to be resumed", zap.String("machine", name), zap.Error(err))
+		}
+		delete(t.held, id)
+	})
+}
+
+// perform returns nil once the operation is over for good. After an error, the bus brings it back.
+func (w *Worker) perform(ctx context.Context, name, id string) error {
+	record, err := w.Records.Load(ctx, name)
+	if err != nil || record.GetOperation().GetId() != id || !record.UnderWay() {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	mine := &task{revision: record.revision, cancel: cancel, done: make(chan struct{})}
+	if !w.tasks.displace(name, mine) {
+		return errSuperseded
+	}
+	defer w.tasks.leave(name, mine)
+	return (&operation{Worker: w, record: record, log: w.Log.With(zap.String("machine", name))}).run(ctx)
+}
+
+// displace makes a task the only one for its machine: it ends an earlier one, and yields to a later.
+func (t *tasks) displace(name string, mine *task) bool {
+	t.mu.Lock()
+	other := t.active[name]
+	if other != nil && other.revision > mine.revision {
+		t.mu.Unlock()
+		return false
+	}
+	t.active[name] = mine
+	t.mu.Unlock()
+	if other != nil {
+		other.cancel(errSuperseded)
+		<-other.done
+	}
+	return true
+}
+
+func (t *tasks) leave(name string, mine *task) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.active[name] == mine {
+		delete(t.active, name)
+	}
+	close(mine.done)
+}

@@ -1,0 +1,101 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"go.uber.org/zap"
+
+	"github.com/natron-fleet/natron/bus"
+)
+
+// errTimeUp is wrapped by the error of a wait that reached its limit.
+var errTimeUp = errors.New("gave up")
+
+// notYet is what a poll returns to be called again. It says what is being waited for.
+type notYet string
+
+func (n notYet) Error() string { return string(n) }
+
+// poll calls check until it returns neither notYet nor ErrBusy, quickly at first and then at the
+// configured interval. The limit runs on this host's monotonic clock.
+func (p provider) poll(ctx context.Context, limit time.Duration, waiting func(string), check func() error) error {
+	delays := &backoff.ExponentialBackOff{
+		InitialInterval: 25 * time.Millisecond, RandomizationFactor: 0.25, Multiplier: 2,
+		MaxInterval: max(p.options.PollInterval, 25*time.Millisecond),
+	}
+	for deadline := time.Now().Add(limit); ; {
+		err := check()
+		if _, pending := errors.AsType[notYet](err); !pending && !errors.Is(err, ErrBusy) {
+			return err
+		}
+		if !time.Now().Before(deadline) {
+			return fmt.Errorf("%w after %v: %s", errTimeUp, limit, err.Error())
+		}
+		waiting(err.Error())
+		if err := sleep(ctx, min(delays.NextBackOff(), time.Until(deadline))); err != nil {
+			return err
+		}
+	}
+}
+
+// await polls the provider for up to wait_for_ip_timeout, and shows progress meanwhile.
+func (o *operation) await(ctx context.Context, check func() error) error {
+	err := o.awaitFor(ctx, o.provider.options.ProviderTimeout, check)
+	if errors.Is(err, errTimeUp) {
+		return fmt.Errorf("%w; look at the provider's console, or raise wait_for_ip_timeout", err)
+	}
+	return err
+}
+
+func (o *operation) awaitFor(ctx context.Context, limit time.Duration, check func() error) error {
+	waiting, stop := o.progress(ctx)
+	defer stop()
+	return o.provider.poll(ctx, limit, waiting, check)
+}
+
+// progressDelay keeps short waits out of the events.
+const progressDelay = 2 * time.Second
+
+// progress returns a function that takes the latest reason for waiting. A reason is announced once,
+// when it has been waited on for a while, and never after stop has returned.
+func (o *operation) progress(ctx context.Context) (waiting func(reason string), stop func()) {
+	var (
+		mu           sync.Mutex
+		latest, told string
+		timer        *time.Timer
+	)
+	event := announce(o.record.Machine)
+	event.topic = bus.WaitingTopic(event.GetName())
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(progressDelay, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer == nil {
+			return
+		}
+		if latest != told {
+			event.Event, told = strings.ToValidUTF8(latest, "?"), latest
+			if err := o.Records.tell(ctx, event); err != nil {
+				o.log.Debug("progress was not stored", zap.Error(err))
+			}
+		}
+		timer.Reset(progressDelay)
+	})
+	return func(reason string) {
+			mu.Lock()
+			defer mu.Unlock()
+			latest = reason
+		}, func() {
+			mu.Lock()
+			defer mu.Unlock()
+			timer.Stop()
+			timer = nil
+		}
+}

@@ -1,0 +1,196 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/bus/streams"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+// maxArguments leaves room for a job's targets, or a result, in the events that repeat its arguments.
+const maxArguments = 512 << 10
+
+// StartJob stores a job and sends it to each of its minions, once. It calls tell with the start and
+// then, as they come and after it has returned, with the outcomes. tell must not block.
+func (f *Fleet) StartJob(ctx context.Context, user bus.Principal, request *pb.RunRequest, tell func(*pb.JobUpdate)) error {
+	if size := proto.Size(request); size > maxArguments {
+		return fmt.Errorf("the job has %d KiB of arguments, and the limit is %d KiB", size>>10, maxArguments>>10)
+	}
+	targets := f.matching(request.GetTarget())
+	if len(targets) == 0 {
+		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_NO_MATCH, "No minions matched the target. No command was sent, no jid was assigned.")
+	}
+	jid := f.jobs.nextJID()
+	event := &pb.JobEvent{Jid: jid, Tgt: request.GetTarget(), TgtType: "glob", Fun: request.GetFun(), Arg: saltArguments(request), User: string(user)}
+	for _, target := range targets {
+		event.Minions = append(event.Minions, target.GetId())
+	}
+	command, err := proto.Marshal(&pb.Command{Kind: &pb.Command_Job{Job: &pb.Job{
+		Jid: jid, Fun: request.GetFun(), Args: request.GetArgs(), Kwargs: request.GetKwargs(),
+	}}})
+	if err != nil {
+		return err
+	}
+	if err := f.config.Journal.Store(ctx, bus.JobTopic(jid), &pb.Event{Body: &pb.Event_Job{Job: event}}); err != nil {
+		return fmt.Errorf("the job was not sent, since it could not be stored: %w", err)
+	}
+	f.jobs.add(newJob(event, tell))
+	tell(&pb.JobUpdate{Kind: &pb.JobUpdate_Start{Start: &pb.JobStart{Jid: jid, Minions: event.GetMinions()}}})
+	for _, target := range targets {
+		if err := f.config.Conn.PublishRequest(target.Address.Commands(), undelivered+"job."+jid+"."+bus.Escape(target.GetId()), command); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// saltArguments lists arguments as Salt's events do, with the keyword ones in a last, marked mapping.
+func saltArguments(request *pb.RunRequest) *pb.List {
+	arguments := value.ListFromProto(request.GetArgs())
+	if kwargs := value.MapFromProto(request.GetKwargs()); kwargs.Len() > 0 {
+		kwargs.Set("__kwarg__", value.Bool(true))
+		arguments = append(arguments, kwargs)
+	}
+	return value.ListToProto(arguments)
+}
+
+func (f *Fleet) jobUndelivered(tokens string) {
+	jid, token, _ := strings.Cut(tokens, ".")
+	id, err := bus.Unescape(token)
+	if j := f.jobs.get(jid); j != nil && err == nil {
+		j.tellOutcome(&pb.Outcome{Id: id, Status: pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED})
+		f.jobs.settle(j, id)
+	}
+}
+
+// awaiting returns the job if it still wants this minion's result. Otherwise it confirms what the
+// minion sent, so that it stops: that is stored already, or belongs to no job of this minion's.
+func (f *Fleet) awaiting(ctx context.Context, up uplink, jid string) (*job, error) {
+	j := f.jobs.get(jid)
+	if j == nil {
+		event, err := f.config.Journal.Event(ctx, bus.JobTopic(jid[:min(len(jid), 64)]))
+		if err != nil {
+			if errors.Is(err, streams.ErrNotStored) {
+				up.answer(nil)
+			}
+			return nil, fmt.Errorf("job %.20q: %w", jid, err)
+		}
+		j = newJob(event.GetJob(), func(*pb.JobUpdate) {})
+		j.recalled = true
+		f.jobs.add(j)
+	}
+	awaited, storing := f.jobs.standing(j, up.from.ID)
+	if awaited && !storing && j.recalled {
+		if _, err := f.config.Journal.Event(ctx, bus.ReturnTopic(jid, up.from.ID)); err == nil {
+			f.jobs.settle(j, up.from.ID)
+			awaited = false
+		}
+	}
+	if !awaited {
+		up.answer(nil)
+	}
+	if !awaited || storing {
+		return nil, nil
+	}
+	return j, nil
+}
+
+// takeReturn passes a result on at once, and confirms it to the minion when it is on disk.
+func (f *Fleet) takeReturn(ctx context.Context, up uplink, result *pb.Return) error {
+	j, err := f.awaiting(ctx, up, result.GetJid())
+	if j == nil {
+		return err
+	}
+	if proto.Size(result.GetValue()) > bus.MaxWholeResult || result.GetPieces() > bus.MaxPieces {
+		return errors.New("its result is too large")
+	}
+	id := up.from.ID
+	event := &pb.ReturnEvent{
+		Jid: j.GetJid(), Id: id, Fun: j.GetFun(), FunArgs: j.GetArg(), Cmd: "_return",
+		Return: cmp.Or(result.GetValue(), &pb.Value{}), Retcode: result.GetRetcode(), Success: result.GetRetcode() == 0,
+	}
+	if result.GetPieces() > 0 {
+		event.Pieces = new(result.GetPieces())
+	}
+	f.jobs.setStoring(j, id, true)
+	j.tellOutcome(outcomeOf(event))
+	f.config.Journal.Append(bus.ReturnTopic(j.GetJid(), id), &pb.Event{Body: &pb.Event_Return{Return: event}}, func(err error) {
+		if f.logUnstored(err); err != nil {
+			f.jobs.setStoring(j, id, false)
+			return
+		}
+		f.jobs.settle(j, id)
+		up.answer(nil)
+	})
+	return nil
+}
+
+func outcomeOf(event *pb.ReturnEvent) *pb.Outcome {
+	return &pb.Outcome{Id: event.GetId(), Value: event.GetReturn(), Retcode: event.GetRetcode(), Pieces: event.GetPieces()}
+}
+
+func (f *Fleet) takePiece(ctx context.Context, up uplink, piece *pb.Piece) error {
+	j, err := f.awaiting(ctx, up, piece.GetJid())
+	if j == nil {
+		return err
+	}
+	if piece.GetIndex() < 0 || piece.GetIndex() >= bus.MaxPieces {
+		return errors.New("its result has too many pieces")
+	}
+	f.config.Journal.AppendPiece(up.from.ID, piece, func(err error) {
+		if f.logUnstored(err); err == nil {
+			up.answer(nil)
+		}
+	})
+	return nil
+}
+
+// Piece returns part of a large result.
+func (f *Fleet) Piece(ctx context.Context, _ bus.Principal, request *pb.PieceRequest) (*pb.Piece, error) {
+	return f.config.Journal.Piece(ctx, request.GetJid(), request.GetId(), request.GetIndex())
+}
+
+// CheckJob says what has become of a job on some of its minions.
+func (f *Fleet) CheckJob(ctx context.Context, _ bus.Principal, request *pb.CheckRequest) (*pb.CheckReply, error) {
+	f.jobs.get(request.GetJid())
+	reply := &pb.CheckReply{Outcomes: make([]*pb.Outcome, len(request.GetMinions()))}
+	var checking errgroup.Group
+	for i, id := range request.GetMinions() {
+		checking.Go(func() (err error) {
+			reply.Outcomes[i], err = f.check(ctx, request.GetJid(), id)
+			return err
+		})
+	}
+	return reply, checking.Wait()
+}
+
+// check asks the minion first. It counts a job as running until its return is stored, so a job
+// that it no longer knows is either in the stream or lost.
+func (f *Fleet) check(ctx context.Context, jid, id string) (*pb.Outcome, error) {
+	outcome := &pb.Outcome{Id: id, Status: pb.OutcomeStatus_OUTCOME_STATUS_LOST}
+	if key := f.config.Keys.Get(id); key != nil {
+		answer, err := f.probe(ctx, key.Address, jid)
+		if answer.GetRunning() {
+			outcome.Status = pb.OutcomeStatus_OUTCOME_STATUS_RUNNING
+			return outcome, nil
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			outcome.Status = pb.OutcomeStatus_OUTCOME_STATUS_NO_RESPONSE
+		}
+	}
+	event, err := f.config.Journal.Event(ctx, bus.ReturnTopic(jid, id))
+	if errors.Is(err, streams.ErrNotStored) {
+		return outcome, nil
+	}
+	return outcomeOf(event.GetReturn()), err
+}

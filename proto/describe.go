@@ -1,0 +1,16 @@
+package pb
+
+import (
+	"cmp"
+	"strings"
+)
+
+// Describe names a resource for people: "20 GB block volume 1f3c in fr-par-1".
+func (x *Resource) Describe() string {
+	kind := strings.ToLower(strings.TrimPrefix(x.GetKind().String(), "RESOURCE_KIND_"))
+	text := strings.TrimSpace(cmp.Or(x.GetDescription(), kind) + " " + x.GetId())
+	if x.GetZone() != "" {
+		text += " in " + x.GetZone()
+	}
+	return text
+}
