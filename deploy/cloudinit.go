@@ -16,7 +16,6 @@ func (h *Host) AwaitCloudInit(ctx context.Context, limit time.Duration) error {
 	if !h.cloudInitRunning {
 		return nil
 	}
-	h.target.Progress("waiting for cloud-init to finish")
 	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
 		running, err := h.run(ctx, job{what: "looking at cloud-init", script: cloudInitTest})
 		if err != nil || running.status != 0 {

@@ -34,6 +34,14 @@ func TestScriptsRunAsWritten(t *testing.T) {
 	expectOutput(t, machine, stagedFiles, "")
 }
 
+func TestArgumentsStayText(t *testing.T) {
+	host := connect(t, target(start(t, testhost.Options{})))
+	got, err := host.Run(t.Context(), deploy.Command{Script: `printf '<%s>' "$@"`, Args: []string{"-x", "", "a b", "$(id)'"}})
+	if got != "<-x><><a b><$(id)'>" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestAnyTextReachesAScriptUnchanged(t *testing.T) {
 	for name, options := range map[string]testhost.Options{
 		"dash": {}, "bash": {Setup: "ln -sf bash /bin/sh; echo LANG=C.UTF-8 >/etc/default/locale"}, "busybox": {Kind: testhost.Busybox},

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -56,7 +57,8 @@ type Identity struct {
 }
 
 func newHost(ctx context.Context, target Target, client ssh.Conn, link *link, key ssh.PublicKey) (*Host, error) {
-	h := &Host{User: client.User(), HostKey: key, target: target, client: client, link: link, paced: isNearby(link.Conn)}
+	h := &Host{User: client.User(), HostKey: key, target: target, client: client, link: link}
+	h.paced = bytes.Contains(client.ServerVersion(), []byte("OpenSSH")) && isNearby(link.Conn)
 	go link.keepAlive(client)
 	if err := h.probe(ctx); err != nil {
 		h.Close()

@@ -143,7 +143,7 @@ func (t *hostTrust) judge(shown, key ssh.PublicKey) (firstUse bool, err error) {
 
 func (t *hostTrust) mismatch(shown string) error {
 	var expected []string
-	next := "if the host was reinstalled, destroy the machine in Natron to forget its key; if its image has no cloud-init, set ssh_host_key_check: first-use"
+	next := "check that the address still leads to this machine"
 	for _, key := range t.pinned {
 		expected = append(expected, describeKey(key))
 	}

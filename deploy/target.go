@@ -56,7 +56,7 @@ type Target struct {
 
 	// Dial, if set, opens the connection, which need not be TCP.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Progress, if set, gets a brief note whenever the reason for waiting changes.
+	// Progress, if set, gets a brief note whenever Connect's reason for waiting changes.
 	Progress func(note string)
 }
 
