@@ -112,7 +112,7 @@ func valueOf(field protoreflect.Value) value.Value {
 		case *pb.Value:
 			return value.FromProto(message)
 		case *pb.List:
-			return value.NewList(value.ListFromProto(message)...)
+			return value.ListFromProto(message)
 		case *pb.Map:
 			return value.MapFromProto(message)
 		}

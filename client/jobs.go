@@ -32,7 +32,7 @@ const (
 type Call struct {
 	Target   string
 	Function string
-	Args     []value.Value
+	Args     *value.List
 	Kwargs   *value.Map
 }
 

@@ -119,6 +119,8 @@ type Kind struct {
 	Existing bool
 	// ListingLag is how long a new resource may be missing from the provider's listings.
 	ListingLag time.Duration
+	// Resume, if set, is called when a worker starts, for machines that depend on its host.
+	Resume func(env Environment) error
 	// Open returns a driver for a provider's settings, secrets included. It is called for each
 	// operation, so it is quick and sends no request.
 	Open func(provider *value.Map, env Environment) (Driver, error)

@@ -39,6 +39,13 @@ type task struct {
 // Work takes operations from the bus until ctx ends. What is unfinished then stays on the bus.
 func (w *Worker) Work(ctx context.Context) error {
 	w.tasks.held, w.tasks.active = map[string]jetstream.Msg{}, map[string]*task{}
+	for _, kind := range w.Drivers {
+		if kind.Resume != nil {
+			if err := kind.Resume(w.Environment); err != nil {
+				return err
+			}
+		}
+	}
 	var openings []string
 	for _, phase := range []pb.Phase{pb.Phase_PHASE_CREATING, pb.Phase_PHASE_ADOPTING, pb.Phase_PHASE_DESTROYING} {
 		openings = append(openings, streams.LifecyclePrefix+"salt.cloud.*."+bus.PhaseName(phase))

@@ -8,13 +8,14 @@ import (
 
 // ParseArguments splits command-line words into positional and keyword arguments, and types them as
 // the salt command does. The values of the keywords in noParse stay text.
-func ParseArguments(words []string, noParse []string) (args []Value, kwargs *Map) {
-	kwargs = NewMap()
+func ParseArguments(words []string, noParse []string) (args *List, kwargs *Map) {
+	args, kwargs = NewList(), NewMap()
 	for _, word := range words {
 		name, text, isKeyword := splitKeyword(word)
 		switch {
 		case !isKeyword:
-			args = append(args, typeArgument(word))
+			v := typeArgument(word)
+			args.AppendEntry(Entry{Value: v, valueSpelling: spellingOf(v, word)})
 		case slices.Contains(noParse, name):
 			kwargs.Set(name, String(text))
 		default:

@@ -42,7 +42,7 @@ func TestArgumentsAreTypedAsSaltTypedThem(t *testing.T) {
 		call := c.Calls[0]
 		words := slices.DeleteFunc(c.Argv[slices.Index(c.Argv, call.Function)+1:], func(word string) bool { return word == "--" })
 		args, kwargs := ParseArguments(words, noParse)
-		wantRepr(t, NewList(NewList(args...), kwargs), Repr(NewList(call.Args, call.Kwargs)))
+		wantRepr(t, NewList(args, kwargs), Repr(NewList(call.Args, call.Kwargs)))
 		checked++
 	}
 	if checked < 40 {
@@ -52,7 +52,7 @@ func TestArgumentsAreTypedAsSaltTypedThem(t *testing.T) {
 
 func TestCommandWithAColonAndACommentStaysText(t *testing.T) {
 	args, _ := ParseArguments([]string{"echo state: up # why"}, nil)
-	wantRepr(t, args[0], "'echo state: up # why'")
+	wantRepr(t, args.Items[0], "'echo state: up # why'")
 }
 
 func TestErrorInAnArgumentNamesNoFile(t *testing.T) {
@@ -65,7 +65,7 @@ func FuzzParseArguments(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, word string) {
-		if args, kwargs := ParseArguments([]string{word}, nil); len(args)+kwargs.Len() != 1 {
+		if args, kwargs := ParseArguments([]string{word}, nil); len(args.Items)+kwargs.Len() != 1 {
 			t.Fatalf("%q gave %v and %s", word, args, Repr(kwargs))
 		}
 	})

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"strings"
 	"unicode/utf8"
 
@@ -70,11 +71,7 @@ func FromProto(wire *pb.Value) Value {
 	case *pb.Value_Bytes:
 		return String(kind.Bytes)
 	case *pb.Value_List:
-		list := &List{Items: make([]Value, 0, len(kind.List.GetItems()))}
-		for _, item := range kind.List.GetItems() {
-			list.AppendEntry(Entry{Value: FromProto(item), valueSpelling: spelling(item.GetSpelling())})
-		}
-		return list
+		return ListFromProto(kind.List)
 	case *pb.Value_Map:
 		return MapFromProto(kind.Map)
 	}
@@ -96,14 +93,14 @@ func MapFromProto(wire *pb.Map) *Map {
 	return m
 }
 
-// ListToProto returns the wire form of a function's positional arguments.
-func ListToProto(items []Value) *pb.List { return ToProto(NewList(items...)).GetList() }
+// ListToProto returns the wire form of l, without positions. Nil is an empty list.
+func ListToProto(l *List) *pb.List { return ToProto(cmp.Or(l, NewList())).GetList() }
 
-// ListFromProto reverses ListToProto.
-func ListFromProto(wire *pb.List) []Value {
-	items := make([]Value, len(wire.GetItems()))
-	for i, item := range wire.GetItems() {
-		items[i] = FromProto(item)
+// ListFromProto reads a list's wire form. Nil is an empty list.
+func ListFromProto(wire *pb.List) *List {
+	list := &List{Items: make([]Value, 0, len(wire.GetItems()))}
+	for _, item := range wire.GetItems() {
+		list.AppendEntry(Entry{Value: FromProto(item), valueSpelling: spelling(item.GetSpelling())})
 	}
-	return items
+	return list
 }

@@ -8,8 +8,7 @@
 // of /etc, and nothing of the master's folders or environment. Its only way out is a relay to the
 // bus, unless `network: host` is set.
 //
-// A program that links this package must call RunIfReexecuted first in main, and AnnounceBus
-// whenever the bus has started.
+// A program that links this package must call RunIfReexecuted first in main.
 package local
 
 import (
@@ -42,15 +41,16 @@ func Kind() cloud.Kind {
 	return cloud.Kind{
 		Name:     "local",
 		Settings: value.Names(settings{}),
+		Resume:   announceBus,
 		Open: func(_ *value.Map, env cloud.Environment) (cloud.Driver, error) {
 			return &driver{env: env}, nil
 		},
 	}
 }
 
-// AnnounceBus tells the machines of an earlier master where the bus is now.
+// announceBus tells the machines of an earlier master where the bus is now.
 // It does nothing if there has never been a machine.
-func AnnounceBus(env cloud.Environment) error {
+func announceBus(env cloud.Environment) error {
 	path := filepath.Join(machinesDir(env), busFile)
 	if known, err := os.ReadFile(path); err == nil && string(known) == env.BusAddress {
 		return nil
@@ -135,7 +135,7 @@ func (d *driver) Boot(ctx context.Context, order cloud.Order) error {
 	if err != nil {
 		return err
 	}
-	if err := AnnounceBus(d.env); err != nil {
+	if err := announceBus(d.env); err != nil {
 		return err
 	}
 	if _, running, err := folder.supervisor(); err != nil || running {

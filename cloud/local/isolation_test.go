@@ -117,7 +117,7 @@ func TestOnlyTheBusIsReachableAndFollowedToANewPort(t *testing.T) {
 
 	for _, restart := range []struct{ address, want string }{{"127.0.0.1:1", ""}, {serve(t, "restarted"), "restarted hello"}} {
 		env.BusAddress = restart.address
-		if err := local.AnnounceBus(env); err != nil {
+		if err := local.Kind().Resume(env); err != nil {
 			t.Fatal(err)
 		}
 		if got := m.ask(t, m.Plan.GetMasterAddress()); got != restart.want {

@@ -59,7 +59,7 @@ func saltArguments(request *pb.RunRequest) *pb.List {
 	arguments := value.ListFromProto(request.GetArgs())
 	if kwargs := value.MapFromProto(request.GetKwargs()); kwargs.Len() > 0 {
 		kwargs.Set("__kwarg__", value.Bool(true))
-		arguments = append(arguments, kwargs)
+		arguments.Items = append(arguments.Items, kwargs)
 	}
 	return value.ListToProto(arguments)
 }

@@ -60,7 +60,9 @@ func (f *Fleet) probe(ctx context.Context, minion bus.Minion, jid string) (*pb.A
 	return f.ask(ctx, minion, &pb.Command{Kind: &pb.Command_Probe{Probe: &pb.Probe{Jid: jid}}})
 }
 
-func addressOf(key *pb.MinionKey) bus.Minion { return bus.MinionWithKey(key.GetId(), key.GetPublicKey()) }
+func addressOf(key *pb.MinionKey) bus.Minion {
+	return bus.MinionWithKey(key.GetId(), key.GetPublicKey())
+}
 
 // Ping makes one round trip to the minion with this key.
 func (f *Fleet) Ping(ctx context.Context, key *pb.MinionKey) error {

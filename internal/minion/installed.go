@@ -6,10 +6,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/nats-io/nkeys"
 	"go.uber.org/zap"
 
+	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/grains"
 	"github.com/natron-fleet/natron/internal/install"
 	"github.com/natron-fleet/natron/internal/modules"
@@ -39,9 +41,12 @@ func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logg
 		return err
 	}
 	defer release()
+	table := modules.All()
 	return Run(ctx, Config{
 		ID: configured.ID, Masters: configured.Masters, Key: key, CA: ca, Log: log,
-		Host:   modules.Host{Grains: func() *value.Map { return grainsOf(configured) }},
+		Host: func() *execution.Host {
+			return &execution.Host{ID: configured.ID, Table: table, Grains: sync.OnceValue(func() *value.Map { return grainsOf(configured) })}
+		},
 		Retire: func() (func(), error) { return install.Retire(configured.Dir) },
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
-	"github.com/natron-fleet/natron/internal/modules"
+	"github.com/natron-fleet/natron/internal/execution"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
@@ -37,21 +37,21 @@ func (m *minion) start(ctx context.Context, job *pb.Job) {
 	})
 }
 
-func (m *minion) call(ctx context.Context, job *pb.Job) (result modules.Result) {
+func (m *minion) call(ctx context.Context, job *pb.Job) (result execution.Result) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			result = modules.Result{Value: value.String(fmt.Sprintf("ERROR: %s crashed: %v\n%s", job.GetFun(), fault, debug.Stack())), Retcode: 1}
+			result = execution.Result{Value: value.String(fmt.Sprintf("ERROR: %s crashed: %v\n%s", job.GetFun(), fault, debug.Stack())), Retcode: 1}
 		}
 	}()
-	result, err := m.link.config.Host.Call(ctx, job.GetFun(), value.ListFromProto(job.GetArgs()), value.MapFromProto(job.GetKwargs()))
+	result, err := m.link.config.Host().Call(ctx, job.GetFun(), value.ListFromProto(job.GetArgs()), value.MapFromProto(job.GetKwargs()))
 	if err != nil {
-		return modules.Result{Value: value.String(fmt.Sprintf("ERROR: %s: %v", job.GetFun(), err)), Retcode: 1}
+		return execution.Result{Value: value.String(fmt.Sprintf("ERROR: %v", err)), Retcode: 1}
 	}
 	return result
 }
 
 // deliver sends a result, a large one in pieces, each until it is confirmed.
-func (m *minion) deliver(ctx context.Context, jid string, result modules.Result) error {
+func (m *minion) deliver(ctx context.Context, jid string, result execution.Result) error {
 	ctx, cancel := context.WithTimeout(ctx, keepResult)
 	defer cancel()
 	final := &pb.Return{Jid: jid, Value: value.ToProto(result.Value), Retcode: int32(result.Retcode)}

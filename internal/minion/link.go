@@ -140,7 +140,7 @@ func (l *link) greet(ctx context.Context, conn *nats.Conn) error {
 		return err
 	}
 	answer, err := l.request(ctx, bus.UpHello, &pb.Hello{
-		Version: version.String(), Started: !l.greeted, Grains: value.MapToProto(l.config.Host.Grains()),
+		Version: version.String(), Started: !l.greeted, Grains: value.MapToProto(l.config.Host().Grains()),
 	})
 	if err != nil {
 		return err

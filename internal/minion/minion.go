@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/bus"
-	"github.com/natron-fleet/natron/internal/modules"
+	"github.com/natron-fleet/natron/internal/execution"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -24,8 +24,9 @@ type Config struct {
 	Masters []string
 	Key     nkeys.KeyPair
 	// CA is the pinned certificate, as PEM.
-	CA   []byte
-	Host modules.Host
+	CA []byte
+	// Host returns what one job works with.
+	Host func() *execution.Host
 	// Retire removes the minion from its host. Once the master has been told, the minion ends and
 	// calls stop.
 	Retire func() (stop func(), err error)

@@ -1,4 +1,4 @@
-package modules
+package cmd
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/value"
 )
@@ -36,15 +37,15 @@ type commandParameters struct {
 	GoodCodes   []int             `salt:"success_retcodes"`
 }
 
-func cmdRun(ctx context.Context, _ Host, p commandParameters) (Result, error) {
+func run(ctx context.Context, _ *execution.Host, p commandParameters) (execution.Result, error) {
 	if p.Command == "" {
-		return Result{}, errors.New("needs a command; write one that starts with NAME= as cmd='NAME=...'")
+		return execution.Result{}, errors.New("needs a command; write one that starts with NAME= as cmd='NAME=...'")
 	}
 	script := p.Command
 	if p.Umask != "" {
 		mask, err := strconv.ParseUint(p.Umask, 8, 9)
 		if err != nil {
-			return Result{}, fmt.Errorf("umask must be octal, such as 022, not %q", p.Umask)
+			return execution.Result{}, fmt.Errorf("umask must be octal, such as 022, not %q", p.Umask)
 		}
 		script = fmt.Sprintf("umask %03o\n%s", mask, script)
 	}
@@ -67,7 +68,7 @@ func cmdRun(ctx context.Context, _ Host, p commandParameters) (Result, error) {
 	if errors.Is(err, context.DeadlineExceeded) {
 		ran.Stdout, ran.Code = fmt.Sprintf("%sTimed out after %v", ran.Stdout, p.Timeout), 1
 	} else if err != nil {
-		return Result{}, err
+		return execution.Result{}, err
 	}
 	if p.Strip == nil || *p.Strip {
 		ran.Stdout = strings.TrimRightFunc(ran.Stdout, unicode.IsSpace)
@@ -78,5 +79,5 @@ func cmdRun(ctx context.Context, _ Host, p commandParameters) (Result, error) {
 	if p.AnyCode || slices.Contains(p.GoodCodes, ran.Code) {
 		ran.Code = 0
 	}
-	return Result{Value: value.String(ran.Stdout), Retcode: ran.Code}, nil
+	return execution.Result{Value: value.String(ran.Stdout), Retcode: ran.Code}, nil
 }

@@ -1,0 +1,112 @@
+package execution
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/natron-fleet/natron/value"
+)
+
+// Result is what a function returned.
+type Result struct {
+	Value value.Value
+	// Retcode is not zero if the function ran and its work failed.
+	Retcode int
+}
+
+// Function is an execution function, such as cmd.run.
+type Function struct {
+	// Name is MODULE.FUNCTION, and Doc one sentence for the reference.
+	Name, Doc string
+	// Parameters returns the names of the arguments, in order.
+	Parameters func() []string
+	run        func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error)
+}
+
+// Define makes a Function of one whose parameters are the tagged fields of a struct, in order, as
+// value.Decode reads them.
+func Define[Parameters any](name, doc string, run func(context.Context, *Host, Parameters) (value.Value, error)) Function {
+	return DefineWithCode(name, doc, func(ctx context.Context, host *Host, parameters Parameters) (Result, error) {
+		returned, err := run(ctx, host, parameters)
+		return Result{Value: returned}, err
+	})
+}
+
+// DefineWithCode is Define for a function that sets its own return code.
+func DefineWithCode[Parameters any](name, doc string, run func(context.Context, *Host, Parameters) (Result, error)) Function {
+	return Function{
+		Name: name, Doc: doc,
+		Parameters: func() []string { return value.Names(new(Parameters)) },
+		run: func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error) {
+			var parameters Parameters
+			if err := bind(&parameters, args, kwargs); err != nil {
+				return Result{}, err
+			}
+			return run(ctx, host, parameters)
+		},
+	}
+}
+
+// Rest, embedded in a struct of parameters, takes what Python's *args and **kwargs would.
+type Rest struct {
+	Args   []value.Value
+	Kwargs *value.Map
+}
+
+func (r *Rest) rest() *Rest { return r }
+
+func bind(parameters any, args *value.List, kwargs *value.Map) error {
+	names, named, rest := value.Names(parameters), value.NewMap(), Rest{Kwargs: value.NewMap()}
+	for i, arg := range cmp.Or(args, value.NewList()).Entries() {
+		if i >= len(names) {
+			rest.Args = append(rest.Args, arg.Value)
+			continue
+		}
+		if _, twice := kwargs.Get(names[i]); twice {
+			return fmt.Errorf("got %s twice: by position and by name", names[i])
+		}
+		arg.Key = value.String(names[i])
+		named.SetEntry(arg)
+	}
+	for arg := range kwargs.All() {
+		if slices.Contains(names, arg.KeyText()) {
+			named.SetEntry(arg)
+		} else {
+			rest.Kwargs.SetEntry(arg)
+		}
+	}
+	if open, ok := parameters.(interface{ rest() *Rest }); ok {
+		*open.rest() = rest
+	} else if len(rest.Args) > 0 {
+		return fmt.Errorf("takes at most %d arguments, and got %d", len(names), len(names)+len(rest.Args))
+	} else if rest.Kwargs.Len() > 0 {
+		name := rest.Kwargs.Entries()[0].KeyText()
+		return fmt.Errorf("has no argument %q%s", name, hint(name, names))
+	}
+	return value.Decode(named, parameters)
+}
+
+func hint(name string, known []string) string {
+	if meant, ok := value.Suggest(name, known); ok {
+		return fmt.Sprintf("; did you mean %q?", meant)
+	}
+	return ""
+}
+
+// Call runs a function by name.
+func (h *Host) Call(ctx context.Context, name string, args *value.List, kwargs *value.Map) (Result, error) {
+	function, err := h.Table.Function(name)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := function.run(ctx, h, args, kwargs)
+	if err != nil {
+		return Result{}, fmt.Errorf("%s: %w", name, err)
+	}
+	if result.Value == nil {
+		result.Value = value.None{}
+	}
+	return result, nil
+}

@@ -1,0 +1,95 @@
+// Package execution is what execution functions and state functions are written against.
+//
+// Each function is written once, and serves `natron exec`, `natron-minion call`, templates and
+// states. It gets its arguments as a struct, and everything else through a Host.
+package execution
+
+import (
+	"context"
+	"io/fs"
+
+	"go.uber.org/zap"
+
+	"github.com/natron-fleet/natron/value"
+)
+
+// Host is one job's view of the machine that it runs on. One goroutine uses it at a time.
+type Host struct {
+	ID string
+	// ConfigDir is the folder given with -c. DataDir is where the minion may store things.
+	ConfigDir, DataDir string
+	// Options is the minion's configuration: Salt's opts.
+	Options *value.Map
+	// Grains and Pillar are loaded on first use, and then stay the same for the job unless it changes them.
+	Grains func() *value.Map
+	Pillar func(ctx context.Context) (*value.Map, error)
+	Files  Files
+	// Master is nil under `call --local`.
+	Master Master
+	Table  *Table
+	// Render renders a Jinja template with Salt's variables, and vars over them. The name is its
+	// path in the environment, for errors and relative imports.
+	Render func(ctx context.Context, host *Host, name, text string, vars *value.Map) (string, error)
+	Log    *zap.Logger
+
+	// Env is the saltenv of salt:// URLs that name none.
+	Env string
+	// Test is set during a dry run. A state function then changes nothing.
+	Test bool
+	// Memo keeps what a module has found out during this job, such as the installed packages.
+	Memo *Memo
+}
+
+// Files is the file server: the master's file_roots, or the minion's own under `call --local`.
+// A job sees one listing of each environment, however often it asks.
+type Files interface {
+	// Environments lists the saltenvs, base first.
+	Environments(ctx context.Context) ([]string, error)
+	// Stat describes a file. If there is none, the error wraps fs.ErrNotExist.
+	Stat(ctx context.Context, env, path string) (File, error)
+	// List returns everything below a folder, sorted by path. An empty folder name means the top.
+	List(ctx context.Context, env, folder string) ([]File, error)
+	// Fetch returns a local file with the content of each, which the caller must not change. Asking
+	// for many at once costs few round trips.
+	Fetch(ctx context.Context, env string, files ...File) ([]string, error)
+}
+
+// File is an entry of the file server.
+type File struct {
+	// Path is relative to the top of its environment.
+	Path string
+	// Mode has the permissions, and fs.ModeDir for a folder.
+	Mode fs.FileMode
+	// Size and SHA256, in hex, describe the content. For a link, that is its target's.
+	Size   int64
+	SHA256 string
+	// Link is the text of a symbolic link.
+	Link string
+}
+
+// Master is what a function can ask of the master.
+type Master interface {
+	// Pillar renders this minion's pillar afresh. An empty env means the configured one.
+	Pillar(ctx context.Context, env string) (*value.Map, error)
+	// SendEvent returns once the event is stored.
+	SendEvent(ctx context.Context, tag string, data value.Value) error
+	// Progress tells whoever waits for this job how far it has got. It never blocks.
+	Progress(done, total int, what string)
+}
+
+// Memo holds one value of each type. The zero value is ready to use.
+type Memo struct {
+	kept []any
+}
+
+// Remembered returns the job's one T, which starts as T's zero value.
+func Remembered[T any](memo *Memo) *T {
+	for _, kept := range memo.kept {
+		if found, ok := kept.(*T); ok {
+			return found
+		}
+	}
+	fresh := new(T)
+	memo.kept = append(memo.kept, fresh)
+	return fresh
+}

@@ -1,0 +1,81 @@
+package execution
+
+import (
+	"context"
+
+	"github.com/natron-fleet/natron/value"
+)
+
+// Outcome is what a state function did or, in a dry run, would do.
+type Outcome struct {
+	// Changes is empty if all was as it should be. In a dry run, changes make the result None.
+	Changes *value.Map
+	Comment string
+	// Failed is for a failure that has changes to report. Any other is returned as an error.
+	Failed bool
+}
+
+// State is a state function, such as file.managed. One function both checks and applies, so a dry
+// run cannot drift from the real one.
+type State struct {
+	// Name is MODULE.FUNCTION, and Doc one sentence for the reference.
+	Name, Doc string
+	// Parameters returns the arguments that the function reads.
+	Parameters func() []string
+	// Ignored lists Salt's arguments that mean nothing here. Unsupported lists those that would
+	// change the result, and so fail the state when they are set. Both are separated by spaces.
+	Ignored, Unsupported string
+	// Open says that the function takes any further argument, through Rest.
+	Open bool
+	// Apply gets the state's own arguments with name, and none of the runner's requisites or guards.
+	Apply StateFunc
+	// OnWatch, if set, is Salt's mod_watch: it runs when a watched state has changed and Apply has not.
+	OnWatch StateFunc
+}
+
+// StateFunc applies one state.
+type StateFunc func(ctx context.Context, host *Host, arguments *value.Map) (Outcome, error)
+
+// DefineState makes a State of a function whose arguments are the tagged fields of a struct.
+func DefineState[Parameters any](name, doc string, apply func(context.Context, *Host, Parameters) (Outcome, error)) State {
+	_, open := any(new(Parameters)).(interface{ rest() *Rest })
+	return State{Name: name, Doc: doc, Open: open, Parameters: func() []string { return value.Names(new(Parameters)) }, Apply: Bound(apply)}
+}
+
+// Bound makes a StateFunc of a function whose arguments are the tagged fields of a struct. The
+// runner has checked the names by then.
+func Bound[Parameters any](apply func(context.Context, *Host, Parameters) (Outcome, error)) StateFunc {
+	return func(ctx context.Context, host *Host, arguments *value.Map) (Outcome, error) {
+		var (
+			parameters Parameters
+			err        error
+		)
+		if _, open := any(&parameters).(interface{ rest() *Rest }); open {
+			err = bind(&parameters, nil, arguments)
+		} else {
+			err = value.Decode(arguments, &parameters)
+		}
+		if err != nil {
+			return Outcome{}, err
+		}
+		return apply(ctx, host, parameters)
+	}
+}
+
+// Ignoring returns the state with Ignored set.
+func (s State) Ignoring(names string) State {
+	s.Ignored = names
+	return s
+}
+
+// Refusing returns the state with Unsupported set.
+func (s State) Refusing(names string) State {
+	s.Unsupported = names
+	return s
+}
+
+// Watching returns the state with OnWatch set.
+func (s State) Watching(onWatch StateFunc) State {
+	s.OnWatch = onWatch
+	return s
+}
