@@ -22,6 +22,11 @@ type Master struct {
 	BusPort int `salt:"bus_port"`
 	// Advertise is the HOST or HOST:PORT that minions dial, if it is set.
 	Advertise string `salt:"advertise"`
+	Trees
+	// TrustMinionGrains lets what a minion says of itself choose its pillar.
+	TrustMinionGrains bool `salt:"trust_minion_grains"`
+	// Options is the whole file.
+	Options *value.Map
 	// LogLevel is one of the names that the function LogLevel returns.
 	LogLevel string
 	// Warnings are about the files, each with its position.
@@ -37,8 +42,11 @@ func LoadMaster(dir string) (Master, error) {
 	if err != nil {
 		return Master{}, err
 	}
-	master := Master{Dir: dir, RootDir: p.RootDir, BusPort: DefaultBusPort, LogLevel: p.LogLevel, Warnings: p.warnings}
+	master := Master{Dir: dir, RootDir: p.RootDir, BusPort: DefaultBusPort, LogLevel: p.LogLevel, Options: p.settings, Warnings: p.warnings}
 	if err := value.Decode(p.settings, &master); err != nil {
+		return Master{}, err
+	}
+	if master.Trees, err = decodeTrees(dir, p.settings); err != nil {
 		return Master{}, err
 	}
 	master.Interface = strings.Trim(master.Interface, "[] ")

@@ -23,10 +23,41 @@ type Minion struct {
 	Masters []string
 	// Grains holds the custom grains.
 	Grains *value.Map
+	Trees
+	Startup
+	// Options is the whole file, with id set to ID.
+	Options *value.Map
 	// LogLevel is one of the names that the function LogLevel returns.
 	LogLevel string
 	// Warnings are about the files, each with its position.
 	Warnings []string
+}
+
+// Startup says which states a minion applies when it starts.
+type Startup struct {
+	// StartupStates is empty, "highstate", "sls" for those of SLSList, or "top" for those of TopFile.
+	StartupStates string   `salt:"startup_states"`
+	SLSList       []string `salt:"sls_list"`
+	TopFile       string   `salt:"top_file"`
+}
+
+// decodeStartup follows Salt, where any other true value of startup_states means a highstate.
+func decodeStartup(settings *value.Map) (Startup, error) {
+	var startup Startup
+	if err := value.Decode(settings, &startup); err != nil {
+		return Startup{}, err
+	}
+	switch wanted, ok := settings.Get("startup_states"); {
+	case !ok || !value.Truthy(wanted):
+		startup.StartupStates = ""
+	case startup.StartupStates == "sls" && len(startup.SLSList) == 0:
+		return Startup{}, value.Errorf(settings.Pos("startup_states"), "startup_states is sls, so sls_list must name the states")
+	case startup.StartupStates == "top" && startup.TopFile == "":
+		return Startup{}, value.Errorf(settings.Pos("startup_states"), "startup_states is top, so top_file must name the file")
+	case startup.StartupStates != "sls" && startup.StartupStates != "top":
+		startup.StartupStates = "highstate"
+	}
+	return startup, nil
 }
 
 // DataDir is the folder that holds the minion's key and state.
@@ -55,6 +86,14 @@ func LoadMinion(dir string) (Minion, error) {
 	if minion.Masters, err = Masters(p.settings, DefaultBusPort); err != nil {
 		return Minion{}, err
 	}
+	if minion.Trees, err = decodeTrees(dir, p.settings); err != nil {
+		return Minion{}, err
+	}
+	if minion.Startup, err = decodeStartup(p.settings); err != nil {
+		return Minion{}, err
+	}
+	minion.Options = p.settings
+	minion.Options.Set("id", value.String(minion.ID))
 	static, err := readOptional(filepath.Join(dir, "grains"))
 	if err != nil {
 		return Minion{}, err
@@ -88,6 +127,9 @@ func CheckMinion(minion *value.Map) ([]string, error) {
 	p, err := decodeProgram("/", minion)
 	if err == nil {
 		_, err = Masters(minion, DefaultBusPort)
+	}
+	if err == nil {
+		_, err = decodeStartup(minion)
 	}
 	return p.warnings, err
 }
