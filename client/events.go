@@ -5,7 +5,6 @@ import (
 	"iter"
 	"time"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/natron-fleet/natron/bus"
@@ -76,47 +75,8 @@ func (e Event) Data() *value.Map {
 	data := value.NewMap()
 	message := e.ProtoReflect()
 	if body := message.WhichOneof(message.Descriptor().Oneofs().ByName("body")); body != nil {
-		data = fieldsOf(message.Get(body).Message())
+		data = value.FromMessage(message.Get(body).Message().Interface())
 	}
 	data.Set("_stamp", value.String(e.GetStamp().AsTime().Format("2006-01-02T15:04:05.000000")))
 	return data
-}
-
-// fieldsOf leaves out only what is optional and unset, since Salt's readers expect `retcode: 0`.
-func fieldsOf(message protoreflect.Message) *value.Map {
-	data, fields := value.NewMap(), message.Descriptor().Fields()
-	for i := range fields.Len() {
-		switch field := fields.Get(i); {
-		case field.HasPresence() && !message.Has(field):
-		case field.IsList():
-			list, items := value.NewList(), message.Get(field).List()
-			for i := range items.Len() {
-				list.Items = append(list.Items, valueOf(items.Get(i)))
-			}
-			data.Set(field.TextName(), list)
-		default:
-			data.Set(field.TextName(), valueOf(message.Get(field)))
-		}
-	}
-	return data
-}
-
-func valueOf(field protoreflect.Value) value.Value {
-	switch content := field.Interface().(type) {
-	case bool:
-		return value.Bool(content)
-	case int32:
-		return value.Int(content)
-	case protoreflect.Message:
-		switch message := content.Interface().(type) {
-		case *pb.Value:
-			return value.FromProto(message)
-		case *pb.List:
-			return value.ListFromProto(message)
-		case *pb.Map:
-			return value.MapFromProto(message)
-		}
-		return fieldsOf(content)
-	}
-	return value.String(field.String())
 }

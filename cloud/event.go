@@ -47,6 +47,9 @@ func announce(machine *pb.Machine) announcement {
 		asked.Set("image", value.String(plan.GetImage()))
 		event.Kwargs = value.MapToProto(asked)
 	}
+	if phase == pb.Phase_PHASE_CREATED || phase == pb.Phase_PHASE_ADOPTED {
+		event.Instance = machine.GetInstance().Summary()
+	}
 	return announcement{bus.CloudTopic(spec.GetName(), bus.PhaseName(phase)), event}
 }
 

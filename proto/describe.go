@@ -14,3 +14,18 @@ func (x *Resource) Describe() string {
 	}
 	return text
 }
+
+// Summary returns the short form of an instance, which may be nil.
+func (x *Instance) Summary() *Summary {
+	summary := &Summary{
+		Id: x.GetId(), Image: x.GetImage(), Size: x.GetSize(), State: x.GetStateText(),
+		PrivateIps: x.GetPrivateIps(), PublicIps: x.GetPublicIps(),
+	}
+	if x.GetZone() != "" {
+		summary.Location = new(x.GetZone())
+	}
+	if x.GetArch() != "" {
+		summary.Arch = new(x.GetArch())
+	}
+	return summary
+}

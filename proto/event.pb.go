@@ -192,7 +192,9 @@ type CloudEvent struct {
 	Kwargs  *Map     `protobuf:"bytes,12,opt,name=kwargs,proto3" json:"kwargs,omitempty"`
 	Failure *Failure `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
 	// What the user should know, new since the operation's last event.
-	Notices       []string `protobuf:"bytes,14,rep,name=notices,proto3" json:"notices,omitempty"`
+	Notices []string `protobuf:"bytes,14,rep,name=notices,proto3" json:"notices,omitempty"`
+	// On created and adopted.
+	Instance      *Summary `protobuf:"bytes,15,opt,name=instance,proto3" json:"instance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -325,6 +327,114 @@ func (x *CloudEvent) GetNotices() []string {
 	return nil
 }
 
+func (x *CloudEvent) GetInstance() *Summary {
+	if x != nil {
+		return x.Instance
+	}
+	return nil
+}
+
+// Summary is what salt-cloud's short listing says of a machine.
+type Summary struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Image         string                 `protobuf:"bytes,2,opt,name=image,proto3" json:"image,omitempty"`
+	Size          string                 `protobuf:"bytes,3,opt,name=size,proto3" json:"size,omitempty"`
+	State         string                 `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
+	PrivateIps    []string               `protobuf:"bytes,5,rep,name=private_ips,json=privateIps,proto3" json:"private_ips,omitempty"`
+	PublicIps     []string               `protobuf:"bytes,6,rep,name=public_ips,json=publicIps,proto3" json:"public_ips,omitempty"`
+	Location      *string                `protobuf:"bytes,7,opt,name=location,proto3,oneof" json:"location,omitempty"`
+	Arch          *string                `protobuf:"bytes,8,opt,name=arch,proto3,oneof" json:"arch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Summary) Reset() {
+	*x = Summary{}
+	mi := &file_event_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Summary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Summary) ProtoMessage() {}
+
+func (x *Summary) ProtoReflect() protoreflect.Message {
+	mi := &file_event_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Summary.ProtoReflect.Descriptor instead.
+func (*Summary) Descriptor() ([]byte, []int) {
+	return file_event_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Summary) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Summary) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *Summary) GetSize() string {
+	if x != nil {
+		return x.Size
+	}
+	return ""
+}
+
+func (x *Summary) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Summary) GetPrivateIps() []string {
+	if x != nil {
+		return x.PrivateIps
+	}
+	return nil
+}
+
+func (x *Summary) GetPublicIps() []string {
+	if x != nil {
+		return x.PublicIps
+	}
+	return nil
+}
+
+func (x *Summary) GetLocation() string {
+	if x != nil && x.Location != nil {
+		return *x.Location
+	}
+	return ""
+}
+
+func (x *Summary) GetArch() string {
+	if x != nil && x.Arch != nil {
+		return *x.Arch
+	}
+	return ""
+}
+
 // KeyEvent is the body of salt/key and salt/auth.
 type KeyEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -339,7 +449,7 @@ type KeyEvent struct {
 
 func (x *KeyEvent) Reset() {
 	*x = KeyEvent{}
-	mi := &file_event_proto_msgTypes[2]
+	mi := &file_event_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -351,7 +461,7 @@ func (x *KeyEvent) String() string {
 func (*KeyEvent) ProtoMessage() {}
 
 func (x *KeyEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_event_proto_msgTypes[2]
+	mi := &file_event_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -364,7 +474,7 @@ func (x *KeyEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyEvent.ProtoReflect.Descriptor instead.
 func (*KeyEvent) Descriptor() ([]byte, []int) {
-	return file_event_proto_rawDescGZIP(), []int{2}
+	return file_event_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *KeyEvent) GetId() string {
@@ -409,7 +519,7 @@ type MinionEvent struct {
 
 func (x *MinionEvent) Reset() {
 	*x = MinionEvent{}
-	mi := &file_event_proto_msgTypes[3]
+	mi := &file_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +531,7 @@ func (x *MinionEvent) String() string {
 func (*MinionEvent) ProtoMessage() {}
 
 func (x *MinionEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_event_proto_msgTypes[3]
+	mi := &file_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,7 +544,7 @@ func (x *MinionEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MinionEvent.ProtoReflect.Descriptor instead.
 func (*MinionEvent) Descriptor() ([]byte, []int) {
-	return file_event_proto_rawDescGZIP(), []int{3}
+	return file_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *MinionEvent) GetId() string {
@@ -490,7 +600,7 @@ type JobEvent struct {
 
 func (x *JobEvent) Reset() {
 	*x = JobEvent{}
-	mi := &file_event_proto_msgTypes[4]
+	mi := &file_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +612,7 @@ func (x *JobEvent) String() string {
 func (*JobEvent) ProtoMessage() {}
 
 func (x *JobEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_event_proto_msgTypes[4]
+	mi := &file_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +625,7 @@ func (x *JobEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEvent.ProtoReflect.Descriptor instead.
 func (*JobEvent) Descriptor() ([]byte, []int) {
-	return file_event_proto_rawDescGZIP(), []int{4}
+	return file_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *JobEvent) GetJid() string {
@@ -594,7 +704,7 @@ type ReturnEvent struct {
 
 func (x *ReturnEvent) Reset() {
 	*x = ReturnEvent{}
-	mi := &file_event_proto_msgTypes[5]
+	mi := &file_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +716,7 @@ func (x *ReturnEvent) String() string {
 func (*ReturnEvent) ProtoMessage() {}
 
 func (x *ReturnEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_event_proto_msgTypes[5]
+	mi := &file_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +729,7 @@ func (x *ReturnEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReturnEvent.ProtoReflect.Descriptor instead.
 func (*ReturnEvent) Descriptor() ([]byte, []int) {
-	return file_event_proto_rawDescGZIP(), []int{5}
+	return file_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReturnEvent) GetJid() string {
@@ -698,7 +808,7 @@ const file_event_proto_rawDesc = "" +
 	"\x06minion\x18\x05 \x01(\v2\x16.natron.v1.MinionEventH\x00R\x06minion\x12'\n" +
 	"\x03job\x18\x06 \x01(\v2\x13.natron.v1.JobEventH\x00R\x03job\x120\n" +
 	"\x06return\x18\a \x01(\v2\x16.natron.v1.ReturnEventH\x00R\x06returnB\x06\n" +
-	"\x04body\"\xea\x03\n" +
+	"\x04body\"\x9a\x04\n" +
 	"\n" +
 	"CloudEvent\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\tR\x05event\x12\x12\n" +
@@ -717,11 +827,25 @@ const file_event_proto_rawDesc = "" +
 	"\x04arch\x18\v \x01(\tH\x03R\x04arch\x88\x01\x01\x12&\n" +
 	"\x06kwargs\x18\f \x01(\v2\x0e.natron.v1.MapR\x06kwargs\x12,\n" +
 	"\afailure\x18\r \x01(\v2\x12.natron.v1.FailureR\afailure\x12\x18\n" +
-	"\anotices\x18\x0e \x03(\tR\anoticesB\x0e\n" +
+	"\anotices\x18\x0e \x03(\tR\anotices\x12.\n" +
+	"\binstance\x18\x0f \x01(\v2\x12.natron.v1.SummaryR\binstanceB\x0e\n" +
 	"\f_instance_idB\r\n" +
 	"\v_ip_addressB\f\n" +
 	"\n" +
 	"_minion_idB\a\n" +
+	"\x05_arch\"\xe9\x01\n" +
+	"\aSummary\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05image\x18\x02 \x01(\tR\x05image\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\tR\x04size\x12\x14\n" +
+	"\x05state\x18\x04 \x01(\tR\x05state\x12\x1f\n" +
+	"\vprivate_ips\x18\x05 \x03(\tR\n" +
+	"privateIps\x12\x1d\n" +
+	"\n" +
+	"public_ips\x18\x06 \x03(\tR\tpublicIps\x12\x1f\n" +
+	"\blocation\x18\a \x01(\tH\x00R\blocation\x88\x01\x01\x12\x17\n" +
+	"\x04arch\x18\b \x01(\tH\x01R\x04arch\x88\x01\x01B\v\n" +
+	"\t_locationB\a\n" +
 	"\x05_arch\"c\n" +
 	"\bKeyEvent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
@@ -768,39 +892,41 @@ func file_event_proto_rawDescGZIP() []byte {
 	return file_event_proto_rawDescData
 }
 
-var file_event_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_event_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: natron.v1.Event
 	(*CloudEvent)(nil),            // 1: natron.v1.CloudEvent
-	(*KeyEvent)(nil),              // 2: natron.v1.KeyEvent
-	(*MinionEvent)(nil),           // 3: natron.v1.MinionEvent
-	(*JobEvent)(nil),              // 4: natron.v1.JobEvent
-	(*ReturnEvent)(nil),           // 5: natron.v1.ReturnEvent
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*Map)(nil),                   // 7: natron.v1.Map
-	(*Failure)(nil),               // 8: natron.v1.Failure
-	(*Value)(nil),                 // 9: natron.v1.Value
-	(*List)(nil),                  // 10: natron.v1.List
+	(*Summary)(nil),               // 2: natron.v1.Summary
+	(*KeyEvent)(nil),              // 3: natron.v1.KeyEvent
+	(*MinionEvent)(nil),           // 4: natron.v1.MinionEvent
+	(*JobEvent)(nil),              // 5: natron.v1.JobEvent
+	(*ReturnEvent)(nil),           // 6: natron.v1.ReturnEvent
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*Map)(nil),                   // 8: natron.v1.Map
+	(*Failure)(nil),               // 9: natron.v1.Failure
+	(*Value)(nil),                 // 10: natron.v1.Value
+	(*List)(nil),                  // 11: natron.v1.List
 }
 var file_event_proto_depIdxs = []int32{
-	6,  // 0: natron.v1.Event.stamp:type_name -> google.protobuf.Timestamp
+	7,  // 0: natron.v1.Event.stamp:type_name -> google.protobuf.Timestamp
 	1,  // 1: natron.v1.Event.cloud:type_name -> natron.v1.CloudEvent
-	2,  // 2: natron.v1.Event.key:type_name -> natron.v1.KeyEvent
-	3,  // 3: natron.v1.Event.minion:type_name -> natron.v1.MinionEvent
-	4,  // 4: natron.v1.Event.job:type_name -> natron.v1.JobEvent
-	5,  // 5: natron.v1.Event.return:type_name -> natron.v1.ReturnEvent
-	7,  // 6: natron.v1.CloudEvent.kwargs:type_name -> natron.v1.Map
-	8,  // 7: natron.v1.CloudEvent.failure:type_name -> natron.v1.Failure
-	9,  // 8: natron.v1.MinionEvent.pretag:type_name -> natron.v1.Value
-	9,  // 9: natron.v1.MinionEvent.data:type_name -> natron.v1.Value
-	10, // 10: natron.v1.JobEvent.arg:type_name -> natron.v1.List
-	10, // 11: natron.v1.ReturnEvent.fun_args:type_name -> natron.v1.List
-	9,  // 12: natron.v1.ReturnEvent.return:type_name -> natron.v1.Value
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	3,  // 2: natron.v1.Event.key:type_name -> natron.v1.KeyEvent
+	4,  // 3: natron.v1.Event.minion:type_name -> natron.v1.MinionEvent
+	5,  // 4: natron.v1.Event.job:type_name -> natron.v1.JobEvent
+	6,  // 5: natron.v1.Event.return:type_name -> natron.v1.ReturnEvent
+	8,  // 6: natron.v1.CloudEvent.kwargs:type_name -> natron.v1.Map
+	9,  // 7: natron.v1.CloudEvent.failure:type_name -> natron.v1.Failure
+	2,  // 8: natron.v1.CloudEvent.instance:type_name -> natron.v1.Summary
+	10, // 9: natron.v1.MinionEvent.pretag:type_name -> natron.v1.Value
+	10, // 10: natron.v1.MinionEvent.data:type_name -> natron.v1.Value
+	11, // 11: natron.v1.JobEvent.arg:type_name -> natron.v1.List
+	11, // 12: natron.v1.ReturnEvent.fun_args:type_name -> natron.v1.List
+	10, // 13: natron.v1.ReturnEvent.return:type_name -> natron.v1.Value
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_event_proto_init() }
@@ -819,14 +945,15 @@ func file_event_proto_init() {
 	}
 	file_event_proto_msgTypes[1].OneofWrappers = []any{}
 	file_event_proto_msgTypes[2].OneofWrappers = []any{}
-	file_event_proto_msgTypes[5].OneofWrappers = []any{}
+	file_event_proto_msgTypes[3].OneofWrappers = []any{}
+	file_event_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_event_proto_rawDesc), len(file_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -15,6 +15,7 @@ import (
 const accountsText = `
 max_payload: 1MB
 ping_interval: %[8]q
+tls { timeout: %[9]d, connection_rate_limit: %[10]d }
 system_account: SYS
 accounts {
   AUTH  { users: [{nkey: %[1]s}] }
@@ -56,7 +57,7 @@ func (c Config) options() (*natsserver.Options, error) {
 		return nil, err
 	}
 	options := &natsserver.Options{}
-	text := fmt.Sprintf(accountsText, append(fields, issuer, authTimeoutSeconds, bus.PingInterval)...)
+	text := fmt.Sprintf(accountsText, append(fields, issuer, authTimeoutSeconds, bus.PingInterval, tlsTimeoutSeconds, handshakesPerSecond)...)
 	if err := options.ProcessConfigString(text); err != nil {
 		return nil, err
 	}
@@ -69,6 +70,5 @@ func (c Config) options() (*natsserver.Options, error) {
 	// Streams have caps of their own. Left alone, the server would refuse them on a small disk.
 	options.JetStreamMaxStore = 1 << 40
 	options.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: c.Certificate, SessionTicketsDisabled: true}
-	options.TLSTimeout, options.TLSRateLimit = tlsTimeoutSeconds, handshakesPerSecond
 	return options, nil
 }

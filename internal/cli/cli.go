@@ -1,0 +1,152 @@
+// Package cli is the natron command: a thin layer over package client, with Salt's flags, output
+// and exit codes. Results go to standard output; progress, prompts and errors to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/natron-fleet/natron/client"
+	"github.com/natron-fleet/natron/internal/output"
+	"github.com/natron-fleet/natron/internal/settings"
+	"github.com/natron-fleet/natron/internal/version"
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+// Exit codes besides 0, as Salt has them.
+const (
+	exitFailed      = 1
+	exitNoMatch     = 2
+	exitIncomplete  = 42
+	exitUsage       = 64
+	exitInterrupted = 130
+)
+
+// Streams are the command's standard streams.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// exitError ends the command with a code. Its message, if any, is printed as it is.
+type exitError struct {
+	code    int
+	message string
+}
+
+func (e *exitError) Error() string { return e.message }
+
+func exit(code int, format string, args ...any) error {
+	return &exitError{code, fmt.Sprintf(format, args...)}
+}
+
+func usageError(format string, args ...any) error {
+	return exit(exitUsage, "natron: "+format+"; see --help", args...)
+}
+
+// app is what every command shares.
+type app struct {
+	Streams
+	configDir string
+	printing  printing
+}
+
+// Main runs a command line, whose first word is the program's name, and returns the exit code.
+func Main(ctx context.Context, argv []string, streams Streams) int {
+	a := &app{Streams: streams}
+	root := a.rootCommand()
+	args := append([]string{}, argv[1:]...)
+	switch filepath.Base(argv[0]) {
+	case "salt":
+		args = append([]string{"exec"}, args...)
+	case "salt-cloud":
+		args = append([]string{"cloud"}, args...)
+	case "salt-key":
+		args = append([]string{"key"}, args...)
+	}
+	root.SetArgs(args)
+	return a.report(ctx, errors.Join(root.ExecuteContext(ctx), a.printing.close()))
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "natron",
+		Short:         "Create machines, put a minion on each, and run jobs on them",
+		Version:       version.String(),
+		SilenceErrors: true, SilenceUsage: true,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usageError("unknown command %q", args[0])
+			}
+			return command.Help()
+		},
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.Err)
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError("%v", err) })
+	root.PersistentFlags().StringVarP(&a.configDir, "config-dir", "c", "", settings.DirHelp)
+	a.printing.addFlags(root.PersistentFlags())
+	for _, command := range []*cobra.Command{a.cloudCommand(), a.execCommand(), a.keyCommand(), a.eventsCommand()} {
+		command.Version = root.Version
+		root.AddCommand(command)
+	}
+	root.SetVersionTemplate("natron {{.Version}}\n")
+	root.SetGlobalNormalizationFunc(saltSpellings)
+	return root
+}
+
+// withMaster checks the output flags, connects, and runs a command.
+func (a *app) withMaster(run func(*client.Client) error) error {
+	if err := a.printing.open(a.Out); err != nil {
+		return err
+	}
+	master, err := client.Local(a.configDir)
+	if err != nil {
+		return err
+	}
+	defer master.Close()
+	return run(master)
+}
+
+func (a *app) report(ctx context.Context, err error) int {
+	if err == nil {
+		return 0
+	}
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		if exit.message != "" {
+			a.say("%s", exit.message)
+		}
+		return exit.code
+	}
+	if ctx.Err() != nil {
+		a.say("Interrupted.")
+		return exitInterrupted
+	}
+	refusal, refused := errors.AsType[*client.Error](err)
+	if refused && refusal.Code == pb.ErrorCode_ERROR_CODE_NO_MATCH {
+		a.say("%v", err)
+		return exitNoMatch
+	}
+	a.say("natron: %v", err)
+	if refused && refusal.Code == pb.ErrorCode_ERROR_CODE_USAGE {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// say writes a line for the user. The text may come from a machine or a provider.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.Err, output.Safe(fmt.Sprintf(format, args...)))
+}
+
+// acceptLogLevel takes Salt's -l, which is about the daemons' logs here.
+func acceptLogLevel(command *cobra.Command) {
+	command.Flags().StringP("log-level", "l", "", "accepted for Salt's sake; the master keeps the log")
+}

@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/natron-fleet/natron/client"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+type cloudFlags struct {
+	profile, provider, mapFile                string
+	destroy, adopt, hard, parallel, yes, plan bool
+	query, fullQuery, selectQuery             bool
+	action, function                          string
+	images, sizes, locations, profiles        string
+	providers, noDeploy, updateBootstrap      bool
+	location, scriptArgs                      string
+}
+
+func (a *app) cloudCommand() *cobra.Command {
+	var f cloudFlags
+	command := &cobra.Command{
+		Use:   "cloud [-p PROFILE | --provider ALIAS | -m MAP] [NAME...] [SETTING=VALUE...]",
+		Short: "Create, list and destroy machines (salt-cloud)",
+		Example: `  natron cloud -p local box1
+  natron cloud -m fleet.map -P -y
+  natron cloud --provider my-cloud web1 size=DEV1-S image=debian_trixie --plan
+  natron cloud -Q
+  natron cloud -d box1`,
+		RunE: func(command *cobra.Command, words []string) error {
+			run, err := a.chooseCloudTask(f, words)
+			if run == nil {
+				return err
+			}
+			return a.withMaster(func(master *client.Client) error { return run(command.Context(), master) })
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVarP(&f.profile, "profile", "p", "", "create the named machines from a `profile`")
+	flags.StringVar(&f.provider, "provider", "", "create without a profile, or look for names only at this `alias`")
+	flags.StringVarP(&f.mapFile, "map", "m", "", "create what is missing from a map `file`")
+	flags.BoolVarP(&f.destroy, "destroy", "d", false, "destroy the named machines, or the map's")
+	flags.BoolVar(&f.adopt, "adopt", false, "take over running machines: record them and install the minion")
+	flags.BoolVarP(&f.hard, "hard", "H", false, "also destroy Natron's machines that the map leaves out")
+	flags.BoolVar(&f.plan, "plan", false, "show what would be done, and change nothing")
+	flags.BoolVarP(&f.parallel, "parallel", "P", false, "create machines side by side, up to pool_size")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	flags.BoolVarP(&f.query, "query", "Q", false, "list machines")
+	flags.BoolVarP(&f.fullQuery, "full-query", "F", false, "list machines with all that their providers say")
+	flags.BoolVarP(&f.selectQuery, "select-query", "S", false, "list machines with the fields in query.selection")
+	flags.StringVarP(&f.action, "action", "a", "", "`start`, stop, reboot or show_instance, on the named machines")
+	flags.StringVarP(&f.function, "function", "f", "", "call a provider-wide `function`, such as avail_sizes, on the named alias")
+	flags.StringVar(&f.images, "list-images", "", "list the images of an `alias`, or all")
+	flags.StringVar(&f.sizes, "list-sizes", "", "list the sizes of an `alias`, or all")
+	flags.StringVar(&f.locations, "list-locations", "", "list the locations of an `alias`, or all")
+	flags.StringVar(&f.profiles, "list-profiles", "", "list the profiles of an `alias`, or all")
+	flags.BoolVar(&f.providers, "list-providers", false, "list the providers")
+	flags.StringVarP(&f.location, "location", "L", "", "the `location`, unless a file sets one")
+	flags.BoolVar(&f.noDeploy, "no-deploy", false, "install no minion")
+	flags.StringVar(&f.scriptArgs, "script-args", "", "the deploy script's `arguments`, unless a file sets them")
+	flags.BoolVarP(&f.updateBootstrap, "update-bootstrap", "u", false, "does nothing: there is no bootstrap script")
+	flags.BoolP("keep-tmp", "k", false, "does nothing: a deploy leaves no temporary files")
+	acceptLogLevel(command)
+	return command
+}
+
+type cloudTask func(context.Context, *client.Client) error
+
+// chooseCloudTask reads the command line before anything is asked of the master.
+func (a *app) chooseCloudTask(f cloudFlags, words []string) (cloudTask, error) {
+	catalogue, alias := f.catalogue()
+	querying := f.query || f.fullQuery || f.selectQuery
+	modes := []bool{f.destroy, f.adopt, querying, f.action != "", f.function != "", catalogue != pb.Catalogue_CATALOGUE_UNSPECIFIED}
+	if len(slices.DeleteFunc(modes, func(on bool) bool { return !on })) > 1 {
+		return nil, usageError("give only one of -d, --adopt, -Q, -a, -f and --list-...")
+	}
+	request, err := f.request(words)
+	switch {
+	case err != nil:
+		return nil, err
+	case f.function != "":
+		return a.providerFunction(f.function, request)
+	case catalogue != pb.Catalogue_CATALOGUE_UNSPECIFIED:
+		return a.catalogueTask(catalogue, alias, request), nil
+	case querying:
+		return a.queryTask(f, request), nil
+	case f.action == "destroy" || f.destroy:
+		request.Goal = pb.Goal_GOAL_DESTROY
+	case f.action != "":
+		return a.actionTask(f, request)
+	case f.adopt:
+		request.Goal = pb.Goal_GOAL_ADOPT
+	case f.profile != "" || f.provider != "" || f.mapFile != "":
+		request.Goal = pb.Goal_GOAL_CREATE
+	case f.updateBootstrap:
+		a.say("There is no bootstrap script to update: Natron carries its own minion.")
+		return nil, nil
+	default:
+		return nil, usageError("say what to do: -p, --provider, -m, -d or -Q")
+	}
+	return func(ctx context.Context, master *client.Client) error { return a.change(ctx, master, request, f) }, nil
+}
+
+func (f cloudFlags) catalogue() (pb.Catalogue, string) {
+	switch {
+	case f.images != "":
+		return pb.Catalogue_CATALOGUE_IMAGES, f.images
+	case f.sizes != "":
+		return pb.Catalogue_CATALOGUE_SIZES, f.sizes
+	case f.locations != "":
+		return pb.Catalogue_CATALOGUE_LOCATIONS, f.locations
+	case f.profiles != "":
+		return pb.Catalogue_CATALOGUE_PROFILES, f.profiles
+	case f.providers:
+		return pb.Catalogue_CATALOGUE_PROVIDERS, "all"
+	}
+	return pb.Catalogue_CATALOGUE_UNSPECIFIED, ""
+}
+
+func (f cloudFlags) request(words []string) (*pb.CloudRequest, error) {
+	request := &pb.CloudRequest{Profile: f.profile, Provider: f.provider, Parallel: f.parallel, Hard: f.hard, Resolve: f.plan}
+	var assignments []string
+	for _, word := range words {
+		if strings.Contains(word, "=") {
+			assignments = append(assignments, word)
+		} else {
+			request.Names = append(request.Names, word)
+		}
+	}
+	malformed, given := value.ParseArguments(assignments, nil)
+	if len(malformed.Items) > 0 {
+		return nil, usageError("a word with = in it must be SETTING=VALUE, on one line")
+	}
+	defaults := value.NewMap()
+	if f.noDeploy {
+		defaults.Set("deploy", value.Bool(false))
+	}
+	for name, text := range map[string]string{"location": f.location, "script_args": f.scriptArgs} {
+		if text != "" {
+			defaults.Set(name, value.String(text))
+		}
+	}
+	request.Defaults, request.Overrides = fromCommandLine(defaults), fromCommandLine(given)
+	var err error
+	if f.mapFile != "" {
+		request.Map, err = readMapFile(f.mapFile)
+	}
+	return request, err
+}
+
+// fromCommandLine gives settings the origin that errors and plans show for them.
+func fromCommandLine(settings *value.Map) *pb.Map {
+	for _, setting := range settings.Entries() {
+		setting.Pos.File = "the command line"
+		settings.SetEntry(setting)
+	}
+	return value.SettingsToProto(settings)
+}
+
+func readMapFile(path string) (*pb.MapFile, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, exit(exitUsage, "natron: the map: %v", err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, value.MaxFileSize+1))
+	if err == nil && len(text) > value.MaxFileSize {
+		err = fmt.Errorf("%s is larger than the limit of %d MiB; split it", path, value.MaxFileSize>>20)
+	}
+	return &pb.MapFile{Name: strings.ToValidUTF8(path, "?"), Text: text}, err
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/natron-fleet/natron/client"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+type execFlags struct {
+	seconds                    float64
+	static, async, hideTimeout bool
+	showJID                    bool
+	noParse                    []string
+}
+
+func (a *app) execCommand() *cobra.Command {
+	var f execFlags
+	command := &cobra.Command{
+		Use:   "exec TARGET FUNCTION [ARGUMENT...] [NAME=VALUE...]",
+		Short: "Run a function on the minions whose ids match a glob (salt)",
+		Example: `  natron exec '*' test.ping
+  natron exec 'web*' cmd.run 'uptime -p' timeout=10`,
+		RunE: func(command *cobra.Command, words []string) error {
+			if len(words) < 2 {
+				return exit(exitIncomplete, "natron: give a target and a function, as in: natron exec '*' test.ping")
+			}
+			call := client.Call{Target: words[0], Function: words[1]}
+			call.Args, call.Kwargs = value.ParseArguments(words[2:], f.noParse)
+			return a.withMaster(func(master *client.Client) error { return a.exec(command.Context(), master, call, f) })
+		},
+	}
+	flags := command.Flags()
+	flags.Float64VarP(&f.seconds, "timeout", "t", client.DefaultPatience.Seconds(), "after this many `seconds` of silence, ask whether the job still runs")
+	flags.BoolVarP(&f.static, "static", "s", false, "print one document when all have answered")
+	flags.BoolVar(&f.async, "async", false, "print the job's id and do not wait")
+	flags.BoolVar(&f.hideTimeout, "hide-timeout", false, "leave out minions that did not answer")
+	flags.BoolVarP(&f.showJID, "verbose", "v", false, "show the job's id")
+	flags.BoolVar(&f.showJID, "show-jid", false, "show the job's id")
+	flags.StringSliceVar(&f.noParse, "no-parse", nil, "keep the values of these `names` as text")
+	acceptLogLevel(command)
+	return command
+}
+
+func (a *app) exec(ctx context.Context, master *client.Client, call client.Call, f execFlags) error {
+	job, err := master.Start(ctx, call)
+	if err != nil {
+		return err
+	}
+	defer job.Close()
+	if f.async {
+		_, err := fmt.Fprintf(a.printing.to, "Executed command with job ID: %s\n", job.JID)
+		return err
+	}
+	if f.showJID {
+		a.say("jid: %s", job.JID)
+	}
+	all, failed := value.NewMap(), false
+	for outcome, err := range job.Outcomes(ctx, time.Duration(max(f.seconds, 0.1)*float64(time.Second))) {
+		if ctx.Err() != nil {
+			return exit(exitInterrupted, "Interrupted. Job %[1]s goes on; see its results with:\n  natron events 'salt/job/%[1]s/ret/*' --since 24h", job.JID)
+		}
+		if err != nil {
+			return err
+		}
+		returned := outcome.Status == pb.OutcomeStatus_OUTCOME_STATUS_RETURNED
+		failed = failed || !returned || outcome.Retcode != 0
+		if !returned {
+			if outcome.Value = silence(outcome.Status); f.hideTimeout {
+				continue
+			}
+		}
+		if all.Set(outcome.ID, outcome.Value); !f.static {
+			if err := a.printing.print(all); err != nil {
+				return err
+			}
+			all = value.NewMap()
+		}
+	}
+	if f.static {
+		if err := a.printing.print(all); err != nil {
+			return err
+		}
+	}
+	if failed {
+		return exit(exitFailed, "ERROR: Minions returned with non-zero exit code")
+	}
+	return nil
+}
+
+// silence starts with Salt's words, which scripts look for.
+func silence(status pb.OutcomeStatus) value.String {
+	switch status {
+	case pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED:
+		return "Minion did not return. [Not connected]"
+	case pb.OutcomeStatus_OUTCOME_STATUS_LOST:
+		return "Minion did not return. [No response] It went away or restarted after the job was sent, so the job may have run."
+	default:
+		return "Minion did not return. [No response] It is connected but silent, so the job may still run."
+	}
+}
