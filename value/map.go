@@ -49,6 +49,7 @@ type Map struct {
 	entries []Entry // a deleted one has a nil Key until the next compaction
 	deleted int
 	index   map[Value]int // nil while scanning is quicker
+	onMiss  func(key Value)
 }
 
 const largestUnindexedMap = 8
@@ -72,8 +73,14 @@ func (m *Map) Lookup(key Value) (Value, bool) {
 	if i, ok := m.find(key); ok {
 		return m.entries[i].Value, true
 	}
+	if m != nil && m.onMiss != nil {
+		m.onMiss(key)
+	}
 	return nil, false
 }
+
+// OnMiss has Get and Lookup report each key that they do not find. A copy of the map does not.
+func (m *Map) OnMiss(report func(key Value)) { m.onMiss = report }
 
 // Entry returns the whole entry of a text key.
 func (m *Map) Entry(key string) (Entry, bool) {

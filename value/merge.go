@@ -31,20 +31,6 @@ func (m *Map) Clone() *Map {
 // The result shares nothing with either, and each entry has the position of the one that won.
 func Merge(base, over *Map) *Map {
 	merged := base.Clone()
-	merged.mergeFrom(over)
+	merged.Update(over, false)
 	return merged
-}
-
-func (m *Map) mergeFrom(over *Map) {
-	for e := range over.All() {
-		beneath, _ := m.Lookup(e.Key)
-		lower, lowerIsMap := beneath.(*Map)
-		if upper, ok := e.Value.(*Map); ok && lowerIsMap {
-			lower.mergeFrom(upper)
-			e.Value = lower
-		} else {
-			e.Value = Clone(e.Value)
-		}
-		m.SetEntry(e)
-	}
 }

@@ -16,6 +16,17 @@ type Module struct {
 // Table finds functions by name. It is filled on first use, so an idle minion does not pay for it.
 type Table struct {
 	index func() (map[string]Function, map[string]State)
+
+	mu      sync.Mutex
+	lasting Memo
+}
+
+// Lasting returns the one T that all jobs with this table share, such as a cache. It starts as T's
+// zero value, and must be safe for concurrent use.
+func Lasting[T any](table *Table) *T {
+	table.mu.Lock()
+	defer table.mu.Unlock()
+	return Remembered[T](&table.lasting)
 }
 
 // NewTable returns the table of these modules.

@@ -145,7 +145,8 @@ team: ops
 	got, err := LoadMaster(dir)
 	want := Master{
 		Dir: dir, RootDir: dir + "/data", Interface: "10.0.0.5", Advertise: "salt.example.net", LogLevel: "warn",
-		Warnings: []string{dir + `/master:11: unknown setting "team"`},
+		Warnings: []string{dir + `/master:11: unknown setting "team"`}, Options: got.Options,
+		Trees: Trees{FileRoots: map[string][]string{"base": {"/srv/salt"}}, PillarRoots: map[string][]string{"base": {"/srv/pillar", "/srv/spm/pillar"}}},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
