@@ -36,6 +36,8 @@ type Host struct {
 	Env string
 	// Test is set during a dry run. A state function then changes nothing.
 	Test bool
+	// InTemplate is set while a template calls a function. Commands then get a shell only on request.
+	InTemplate bool
 	// Memo keeps what a module has found out during this job, such as the installed packages.
 	Memo *Memo
 }

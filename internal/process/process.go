@@ -1,7 +1,7 @@
 // Package process runs commands for jobs and states.
 //
 // Each command gets a session of its own. When its context ends the whole process group is killed,
-// and when it exits, daemons that it left running are not waited for.
+// and when it exits, daemons that it left running are not waited for and can still write.
 package process
 
 import (
@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -26,9 +27,11 @@ type Command struct {
 	CleanEnv bool
 	// User and Group are names. Empty means the minion's own, or the user's own group.
 	User, Group string
+	// Umask is in octal. Empty means the minion's own.
+	Umask string
 	// MergeOutput sends standard error to Stdout, in the order written.
 	MergeOutput bool
-	// Background starts the command and does not wait.
+	// Background starts the command and does not wait. Of its context, only the deadline ends it.
 	Background bool
 }
 
@@ -44,38 +47,34 @@ type Result struct {
 // holds the output so far and the error is the context's.
 func Run(ctx context.Context, c Command) (Result, error) {
 	if c.Background {
-		ctx = context.WithoutCancel(ctx)
+		return c.start(ctx)
 	}
 	cmd, err := c.prepare(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	var stdout, stderr *capture
-	if !c.Background {
-		if stdout, err = newCapture(); err != nil {
+	if stdout, err = newCapture(); err != nil {
+		return Result{}, err
+	}
+	defer stdout.writer.Close()
+	cmd.Stdout, cmd.Stderr = stdout.writer, stdout.writer
+	if !c.MergeOutput {
+		if stderr, err = newCapture(); err != nil {
 			return Result{}, err
 		}
-		defer stdout.writer.Close()
-		cmd.Stdout, cmd.Stderr = stdout.writer, stdout.writer
-		if !c.MergeOutput {
-			if stderr, err = newCapture(); err != nil {
-				return Result{}, err
-			}
-			defer stderr.writer.Close()
-			cmd.Stderr = stderr.writer
-		}
+		defer stderr.writer.Close()
+		cmd.Stderr = stderr.writer
 	}
 	if err := cmd.Start(); err != nil {
 		return Result{}, err
 	}
-	if c.Background {
-		go func() { _ = cmd.Wait() }()
-		return Result{Pid: cmd.Process.Pid}, nil
-	}
 	if err := cmd.Wait(); cmd.ProcessState == nil {
 		return Result{}, err
 	}
-	result := Result{Pid: cmd.Process.Pid, Stdout: stdout.finish(), Stderr: stderr.finish(), Code: cmd.ProcessState.ExitCode()}
+	stdout.wrapUp()
+	stderr.wrapUp()
+	result := Result{Pid: cmd.Process.Pid, Stdout: stdout.text(), Stderr: stderr.text(), Code: cmd.ProcessState.ExitCode()}
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		result.Code = -int(status.Signal())
 		return result, ctx.Err()
@@ -83,8 +82,32 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	return result, nil
 }
 
+func (c Command) start(job context.Context) (Result, error) {
+	ctx, cancel := context.WithoutCancel(job), context.CancelFunc(func() {})
+	if deadline, ok := job.Deadline(); ok {
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+	}
+	cmd, err := c.prepare(ctx)
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		cancel()
+		return Result{}, err
+	}
+	go func() {
+		defer cancel()
+		_ = cmd.Wait()
+	}()
+	return Result{Pid: cmd.Process.Pid}, nil
+}
+
 func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
-	cmd := exec.CommandContext(ctx, c.Argv[0], c.Argv[1:]...)
+	argv, err := c.resolve()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = pipeGrace
@@ -93,7 +116,7 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 	}
 	cmd.Env = []string{}
 	if !c.CleanEnv {
-		cmd.Env = os.Environ()
+		cmd.Env = append(os.Environ(), "PATH="+Path())
 	}
 	home, _ := os.UserHomeDir()
 	if c.User != "" || c.Group != "" {
@@ -114,6 +137,35 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 		return nil, fmt.Errorf("the working folder %s does not exist", c.Dir)
 	}
 	return cmd, nil
+}
+
+// resolve looks for the program on the command's own PATH.
+func (c Command) resolve() ([]string, error) {
+	if len(c.Argv) == 0 {
+		return nil, errors.New("the command is empty")
+	}
+	argv := slices.Clone(c.Argv)
+	if !strings.Contains(argv[0], "/") {
+		path := Path()
+		for _, entry := range c.Env {
+			if own, ok := strings.CutPrefix(entry, "PATH="); ok {
+				path = own
+			}
+		}
+		var found bool
+		if argv[0], found = findOn(path, argv[0]); !found {
+			return nil, fmt.Errorf("%s: %w", c.Argv[0], exec.ErrNotFound)
+		}
+	}
+	if c.Umask == "" {
+		return argv, nil
+	}
+	mask, err := strconv.ParseUint(strings.TrimPrefix(c.Umask, "0o"), 8, 9)
+	if err != nil {
+		return nil, fmt.Errorf("umask must be octal, such as 022, not %q", c.Umask)
+	}
+	// A umask belongs to the whole process, so only the child can set its own.
+	return append([]string{"/bin/sh", "-c", fmt.Sprintf(`umask %03o && exec "$0" "$@"`, mask)}, argv...), nil
 }
 
 func isFolder(path string) bool {
