@@ -44,6 +44,7 @@ func debianRecipe() recipe {
 	return recipe{name: "debian", finish: buildDebian, chroot: true, options: []string{
 		"--variant=apt",
 		"--include=systemd,systemd-sysv,dbus,openrc,openssh-server,sudo,cloud-init,cron,git,procps,iproute2",
+		"--include=dnf,rpm,createrepo-c,gnupg,python3-venv,tzdata",
 		"--dpkgopt=force-unsafe-io",
 		"--dpkgopt=path-exclude=/usr/share/doc/*",
 		"--dpkgopt=path-exclude=/usr/share/man/*",
