@@ -19,6 +19,7 @@ import (
 //   - A time.Duration takes seconds, or text such as "90s".
 //   - A slice takes a list or one item. A pointer stays nil unless the setting is there.
 //   - A struct, a map with string keys and a *Map take a mapping. A Value takes anything.
+//   - An Entry takes anything, None included, and makes no copy. Its Value stays nil if it is absent.
 //
 // A setting that is absent or None leaves its field as it was. Of several synonyms, the last in the
 // map wins. Unknown names are ignored, except that inside a nested struct a near miss is an error.
@@ -107,6 +108,10 @@ func decodeStruct(m *Map, target reflect.Value, at place) error {
 }
 
 func decodeEntry(e Entry, target reflect.Value, at place) error {
+	if target.Type() == reflect.TypeFor[Entry]() {
+		target.Set(reflect.ValueOf(e))
+		return nil
+	}
 	if e.Value == (None{}) {
 		return nil
 	}
