@@ -1,0 +1,3 @@
+package fileserver
+
+type encodedListing struct{}

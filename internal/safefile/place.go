@@ -1,0 +1,256 @@
+// Package safefile changes files on a machine that other users share.
+//
+// A file is replaced in one step, and neither it nor its temporary copy ever has a wider mode than
+// was asked for. Paths are resolved one name at a time on open folders, and a symbolic link that
+// belongs to another user than root or ourselves is followed only to what that user owns. So a link
+// planted in a home folder, at any moment, cannot send a write or a chown elsewhere.
+package safefile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxLinks is the kernel's own limit for one path.
+const maxLinks = 40
+
+// Place is a name in an open folder. There may be nothing there yet. No method follows a link at it.
+type Place struct {
+	// Path is where the place was when it was found, with links resolved.
+	Path   string
+	folder int
+	name   string
+}
+
+// Locate finds the place of a path. With follow, a link in the last position is resolved too.
+// If a folder on the way is missing, the error wraps fs.ErrNotExist.
+func Locate(path string, follow bool) (*Place, error) {
+	if !filepath.IsAbs(path) {
+		working, err := os.Getwd()
+		if err != nil {
+			return nil, err
+		}
+		path = working + "/" + path
+	}
+	return new(resolver).locate(nil, path, follow)
+}
+
+// At calls use with the place of a path, and closes that afterwards.
+func At(path string, follow bool, use func(*Place) error) error {
+	place, err := Locate(path, follow)
+	if err != nil {
+		return err
+	}
+	defer place.Close()
+	return use(place)
+}
+
+// Close releases the folder.
+func (p *Place) Close() { _ = unix.Close(p.folder) }
+
+func (p *Place) fail(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: operation, Path: p.Path, Err: err}
+}
+
+// Sibling returns another name in the same folder. It shares p's handle, so it is not closed.
+func (p *Place) Sibling(name string) *Place {
+	return &Place{Path: filepath.Join(filepath.Dir(p.Path), name), folder: p.folder, name: name}
+}
+
+// child returns a name inside the folder that is at p.
+func (p *Place) child(name string) (*Place, error) {
+	folder, err := unix.Openat(p.folder, p.name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, p.fail("open", err)
+	}
+	return &Place{Path: filepath.Join(p.Path, name), folder: folder, name: name}, nil
+}
+
+type resolver struct{ links int }
+
+// locate resolves a path that is absolute, or relative to the folder that holds beside.
+func (r *resolver) locate(beside *Place, path string, follow bool) (*Place, error) {
+	start := &Place{Path: "/", folder: unix.AT_FDCWD, name: "/"}
+	if !filepath.IsAbs(path) {
+		start = beside.Sibling(".")
+	}
+	names := strings.FieldsFunc(path, func(c rune) bool { return c == '/' })
+	if len(names) == 0 {
+		names = []string{"."}
+	}
+	place, err := start.child(names[0])
+	for _, name := range names[1:] {
+		if err != nil {
+			return nil, err
+		}
+		place, err = r.descend(place, name)
+	}
+	if err != nil || !follow {
+		return place, err
+	}
+	return r.follow(place)
+}
+
+// descend closes place, and returns a name inside the folder that it is or leads to.
+func (r *resolver) descend(place *Place, name string) (*Place, error) {
+	child, err := place.child(name)
+	if errors.Is(err, unix.ENOTDIR) {
+		if place, err = r.follow(place); err != nil {
+			return nil, err
+		}
+		child, err = place.child(name)
+	}
+	place.Close()
+	return child, err
+}
+
+// follow returns place if no link is there. Otherwise it closes it, and returns where the link leads.
+func (r *resolver) follow(place *Place) (*Place, error) {
+	link, err := place.Stat()
+	if err == nil && !link.IsLink() {
+		return place, nil
+	}
+	defer place.Close()
+	if err != nil {
+		return nil, err
+	}
+	if r.links++; r.links > maxLinks {
+		return nil, place.fail("open", unix.ELOOP)
+	}
+	target, err := r.locate(place, link.Target, true)
+	if err != nil || link.UID == 0 || link.UID == uint32(os.Geteuid()) {
+		return target, err
+	}
+	reached, err := target.Stat()
+	if err == nil && !reached.Exists() {
+		reached, err = target.Sibling(".").Stat()
+	}
+	if err == nil && reached.UID != link.UID {
+		err = fmt.Errorf("will not follow the link %s: it belongs to %s, and leads to %s, which does not; remove the link, give it to root, or name its target",
+			place.Path, UserName(link.UID), target.Path)
+	}
+	if err != nil {
+		target.Close()
+		return nil, err
+	}
+	return target, nil
+}
+
+// Info describes what is at a place. The zero value means that nothing is.
+type Info struct {
+	kind     uint32
+	Mode     Mode
+	UID, GID uint32
+	Size     int64
+	// Target is the text of a link.
+	Target string
+}
+
+// Exists reports whether anything is there, if only a broken link.
+func (i Info) Exists() bool { return i.kind != 0 }
+
+// IsFile reports whether a regular file is there.
+func (i Info) IsFile() bool { return i.kind == unix.S_IFREG }
+
+// IsDir reports whether a folder is there.
+func (i Info) IsDir() bool { return i.kind == unix.S_IFDIR }
+
+// IsLink reports whether a symbolic link is there.
+func (i Info) IsLink() bool { return i.kind == unix.S_IFLNK }
+
+// Attributes returns the owner and mode, for giving to something else.
+func (i Info) Attributes() Attributes { return Attributes{UID: &i.UID, GID: &i.GID, Mode: &i.Mode} }
+
+// Stat describes what is at a path. A missing folder on the way means that nothing is.
+func Stat(path string, follow bool) (info Info, err error) {
+	err = At(path, follow, func(place *Place) error {
+		info, err = place.Stat()
+		return err
+	})
+	if IsMissing(err) {
+		return Info{}, nil
+	}
+	return info, err
+}
+
+// IsMissing reports whether an error says that a path leads nowhere.
+func IsMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
+}
+
+// Stat describes what is at the place.
+func (p *Place) Stat() (Info, error) {
+	handle, err := p.pin()
+	if errors.Is(err, unix.ENOENT) {
+		return Info{}, nil
+	} else if err != nil {
+		return Info{}, p.fail("stat", err)
+	}
+	defer unix.Close(handle)
+	info, err := describe(handle)
+	return info, p.fail("stat", err)
+}
+
+// pin holds on to what is at the place, of any kind, without opening it for reading.
+func (p *Place) pin() (int, error) {
+	return unix.Openat(p.folder, p.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+}
+
+func describe(handle int) (Info, error) {
+	var raw unix.Stat_t
+	if err := unix.Fstat(handle, &raw); err != nil {
+		return Info{}, err
+	}
+	info := Info{kind: raw.Mode & unix.S_IFMT, Mode: Mode(raw.Mode & 0o7777), UID: raw.Uid, GID: raw.Gid, Size: raw.Size}
+	if info.IsLink() {
+		text := make([]byte, unix.PathMax)
+		length, err := unix.Readlinkat(handle, "", text)
+		if err != nil {
+			return Info{}, err
+		}
+		info.Target = string(text[:length])
+	}
+	return info, nil
+}
+
+// open does not wait for the other end of a pipe.
+func (p *Place) open(flags int, mode Mode) (*os.File, error) {
+	handle, err := unix.Openat(p.folder, p.name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_LARGEFILE, uint32(mode))
+	if err != nil {
+		return nil, p.fail("open", err)
+	}
+	return os.NewFile(uintptr(handle), p.Path), nil
+}
+
+// Open opens a regular file for reading.
+func (p *Place) Open() (*os.File, error) {
+	file, err := p.open(unix.O_RDONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, errors.Join(err, p.notAFile())
+	}
+	return file, nil
+}
+
+func (p *Place) notAFile() error { return fmt.Errorf("%s is not a regular file", p.Path) }
+
+// Open opens the regular file that a path leads to, for reading.
+func Open(path string) (file *os.File, err error) {
+	err = At(path, true, func(place *Place) error {
+		file, err = place.Open()
+		return err
+	})
+	return file, err
+}
