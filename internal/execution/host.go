@@ -23,7 +23,9 @@ type Host struct {
 	// Grains and Pillar are loaded on first use, and then stay the same for the job unless it changes them.
 	Grains func() *value.Map
 	Pillar func(ctx context.Context) (*value.Map, error)
-	Files  Files
+	// PillarOf renders the pillar of a pillarenv afresh, and keeps nothing. Empty means the configured one.
+	PillarOf func(ctx context.Context, env string) (*value.Map, error)
+	Files    Files
 	// Master is nil under `call --local`.
 	Master Master
 	Table  *Table

@@ -13,6 +13,8 @@ type Outcome struct {
 	Comment string
 	// Failed is for a failure that has changes to report. Any other is returned as an error.
 	Failed bool
+	// Warnings are shown with the result.
+	Warnings []string
 }
 
 // State is a state function, such as file.managed. One function both checks and applies, so a dry
