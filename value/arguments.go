@@ -63,7 +63,7 @@ func typeArgument(text string) Value {
 	if !meant {
 		return String(text)
 	}
-	forgetPositions(parsed)
+	Relocate(parsed, func(Pos) Pos { return Pos{} })
 	return parsed
 }
 
@@ -75,20 +75,5 @@ func staysAsTyped(text string) bool {
 	default:
 		groupedDigits := strings.Contains(trimmed, "_") && strings.Trim(trimmed, "0123456789_") == ""
 		return groupedDigits || strings.ContainsAny(text, "\t\r\n")
-	}
-}
-
-func forgetPositions(v Value) {
-	switch v := v.(type) {
-	case *List:
-		for i, item := range v.Items {
-			v.origins[i].pos = Pos{}
-			forgetPositions(item)
-		}
-	case *Map:
-		for i := range v.entries {
-			v.entries[i].Pos = Pos{}
-			forgetPositions(v.entries[i].Value)
-		}
 	}
 }

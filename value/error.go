@@ -20,3 +20,21 @@ func (e *Error) Error() string {
 func Errorf(pos Pos, format string, args ...any) error {
 	return &Error{Pos: pos, Message: fmt.Sprintf(format, args...)}
 }
+
+// Relocate replaces the position of every entry and item in v.
+func Relocate(v Value, move func(Pos) Pos) {
+	switch v := v.(type) {
+	case *List:
+		for i := range v.origins {
+			v.origins[i].pos = move(v.origins[i].pos)
+		}
+		for _, item := range v.Items {
+			Relocate(item, move)
+		}
+	case *Map:
+		for i := range v.entries {
+			v.entries[i].Pos = move(v.entries[i].Pos)
+			Relocate(v.entries[i].Value, move)
+		}
+	}
+}
