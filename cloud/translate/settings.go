@@ -1,0 +1,129 @@
+package translate
+
+import (
+	"cmp"
+	"math"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/natron-fleet/natron/cloud"
+	"github.com/natron-fleet/natron/value"
+)
+
+// Origin knows where decoded settings were written, under whichever synonym.
+type Origin struct {
+	settings *value.Map
+	fields   reflect.Type
+}
+
+// Decode is value.Decode, and also returns where each setting came from.
+func Decode(settings *value.Map, into any) (Origin, error) {
+	return Origin{settings, reflect.TypeOf(into).Elem()}, value.Decode(settings, into)
+}
+
+// Entry returns the entry that filled the field whose first name is given. Its value is None if
+// there was no such entry.
+func (o Origin) Entry(name string) value.Entry {
+	found := value.Entry{Key: value.String(name), Value: value.None{}}
+	for _, field := range reflect.VisibleFields(o.fields) {
+		synonyms := strings.Split(field.Tag.Get("salt"), ",")
+		if synonyms[0] != name {
+			continue
+		}
+		for e := range o.settings.All() {
+			if slices.Contains(synonyms, e.KeyText()) && e.Value != (value.None{}) {
+				found = e
+			}
+		}
+	}
+	return found
+}
+
+// Errorf returns an error at the file and line of a setting.
+func (o Origin) Errorf(name, format string, args ...any) error {
+	return value.Errorf(o.Entry(name).Pos, format, args...)
+}
+
+// decodeClosed is Decode for a mapping in which an unknown name cannot be passed over, because the
+// machine would lack a disk or be open to more traffic than was meant.
+func decodeClosed(m *value.Map, at value.Pos, what string, into any) (Origin, error) {
+	known := value.Names(into)
+	for e := range m.All() {
+		name, pos := e.KeyText(), cmp.Or(e.Pos, at)
+		if slices.Contains(known, name) {
+			continue
+		}
+		if meant, ok := value.Suggest(name, known); ok {
+			return Origin{}, value.Errorf(pos, "unknown setting %q in %s; did you mean %q?", name, what, meant)
+		}
+		var documented []string
+		for _, field := range reflect.VisibleFields(reflect.TypeOf(into).Elem()) {
+			first, _, _ := strings.Cut(field.Tag.Get("salt"), ",")
+			documented = append(documented, first)
+		}
+		return Origin{}, value.Errorf(pos, "unknown setting %q in %s, which takes %s", name, what, strings.Join(documented, ", "))
+	}
+	return Decode(m, into)
+}
+
+// Words returns a setting's items, with text split at commas. Each has its own position.
+func Words(e value.Entry) ([]Word, error) {
+	var words []Word
+	for _, item := range e.Items() {
+		text, ok := item.Text()
+		if !ok {
+			return nil, value.Errorf(item.Pos, "each item of %s must be text, not %s", e.KeyText(), item.Value.TypeName())
+		}
+		for word := range strings.SplitSeq(text, ",") {
+			if word = strings.TrimSpace(word); word != "" {
+				words = append(words, Word{word, item.Pos})
+			}
+		}
+	}
+	return words, nil
+}
+
+// Word is a name that a user wrote.
+type Word struct {
+	Text string
+	Pos  value.Pos
+}
+
+// Getenv returns the first of some environment variables that is not blank.
+func Getenv(env cloud.Environment, names ...string) string {
+	for _, name := range names {
+		if text, _ := env.Getenv(name); strings.TrimSpace(text) != "" {
+			return strings.TrimSpace(text)
+		}
+	}
+	return ""
+}
+
+// API holds the settings by which every provider's API is reached. A driver embeds it.
+type API struct {
+	Root      string   `salt:"api_root,api_url,api_endpoint"`
+	RateLimit *float64 `salt:"api_rate_limit"`
+}
+
+// Limit returns the rate limit that the settings ask for, or else the provider's usual one.
+func (a API) Limit(origin Origin, usual cloud.RateLimit) (cloud.RateLimit, error) {
+	switch limit := a.RateLimit; {
+	case limit == nil:
+		return usual, nil
+	case *limit > 0 && *limit <= 1e6:
+		return cloud.RateLimit{PerSecond: *limit, Burst: int(math.Ceil(*limit))}, nil
+	}
+	return usual, origin.Errorf("api_rate_limit", "api_rate_limit must be a number of requests a second, above 0 and at most 1000000")
+}
+
+// Endpoint checks the URL that a setting gives, and drops any final slash.
+func Endpoint(origin Origin, name, text string) (*url.URL, error) {
+	endpoint, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
+	if err != nil || endpoint.Host == "" || (endpoint.Scheme != "https" && endpoint.Scheme != "http") ||
+		endpoint.User != nil || endpoint.RawQuery != "" || endpoint.Fragment != "" {
+		return nil, origin.Errorf(name, "%s must be a URL such as https://HOST or https://HOST/PATH", name)
+	}
+	return endpoint, nil
+}
