@@ -11,6 +11,8 @@ type YAMLStyle struct {
 	Indent int
 	// Flow writes lists and mappings in brackets.
 	Flow bool
+	// FlowLeaves does so only for those that hold nothing but scalars.
+	FlowLeaves bool
 }
 
 // EncodeYAML writes v in block style. ParseYAML gives the same value back, whatever its text holds.
@@ -46,6 +48,10 @@ func (w *yamlWriter) node(v Value, outer int, afterKey bool) {
 	if outer >= 0 {
 		block = hanging
 	}
+	if w.style.FlowLeaves && !w.style.Flow && isLeaf(v) {
+		w.style.Flow = true
+		defer func() { w.style.Flow = false }()
+	}
 	switch v := v.(type) {
 	case *List:
 		switch {
@@ -65,6 +71,24 @@ func (w *yamlWriter) node(v Value, outer int, afterKey bool) {
 	default:
 		w.scalar(v, hanging)
 	}
+}
+
+// isLeaf reports whether v is a list or a mapping of scalars.
+func isLeaf(v Value) bool {
+	var entries []Entry
+	switch v := v.(type) {
+	case *List:
+		entries = v.Entries()
+	case *Map:
+		entries = v.Entries()
+	}
+	for _, e := range entries {
+		switch e.Value.(type) {
+		case *List, *Map:
+			return false
+		}
+	}
+	return len(entries) > 0
 }
 
 func (w *yamlWriter) blockList(list *List, indent int) {
