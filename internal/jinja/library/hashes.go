@@ -1,0 +1,145 @@
+package library
+
+import (
+	"crypto/hmac"
+	"crypto/md5"
+	cryptorand "crypto/rand"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"io"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/natron-fleet/natron/internal/jinja/python"
+	"github.com/natron-fleet/natron/value"
+)
+
+func hashFilters() rows {
+	return rows{
+		def("base64_decode()", decodeBase64),
+		def("base64_encode()", func(c *call) value.Value { return encodeBase64([]byte(c.SelfText())) }),
+		def("gen_mac()", randomMAC),
+		def("hmac(shared_secret, challenge_hmac)", checkSignature),
+		def("hmac_compute(shared_secret)", func(c *call) value.Value { return encodeHex(signature(c)) }),
+		def("md5|sha1|sha256|sha512()", func(c *call) value.Value { return encodeHex(digest(hashNamed(c.Name), c.SelfText())) }),
+		def("random_hash|rand_str(hash_type=None)", randomHash),
+		def("random_sample(size, seed=None)", sample),
+		def("random_shuffle(seed=None)", func(c *call) value.Value { return shuffled(c) }),
+		def("random_str()", randomText),
+		def("uuid()", nameBasedUUID),
+	}
+}
+
+func hashNamed(name string) hash.Hash {
+	switch name {
+	case "md5":
+		return md5.New()
+	case "sha1":
+		return sha1.New()
+	case "sha224":
+		return sha256.New224()
+	case "sha256":
+		return sha256.New()
+	case "sha384":
+		return sha512.New384()
+	case "sha512":
+		return sha512.New()
+	}
+	panic(python.Failf("there is no hash %.40q; use md5, sha1, sha224, sha256, sha384 or sha512", name))
+}
+
+func digest(h hash.Hash, text string) []byte {
+	_, _ = io.WriteString(h, text) // a hash takes every write
+	return h.Sum(nil)
+}
+
+func encodeHex(data []byte) value.Value { return value.String(hex.EncodeToString(data)) }
+
+func encodeBase64(data []byte) value.String {
+	return value.String(base64.StdEncoding.EncodeToString(data))
+}
+
+func decodeBase64(c *call) value.Value {
+	data, err := base64.StdEncoding.DecodeString(strings.Map(func(r rune) rune {
+		if python.IsSpace(r) {
+			return -1
+		}
+		return r
+	}, c.SelfText()))
+	python.Check(err)
+	return value.String(data)
+}
+
+func signature(c *call) []byte {
+	return digest(hmac.New(sha256.New, []byte(c.TextArg("shared_secret"))), c.SelfText())
+}
+
+func checkSignature(c *call) value.Value {
+	return value.Bool(hmac.Equal([]byte(encodeBase64(signature(c))), []byte(c.TextArg("challenge_hmac"))))
+}
+
+// nameBasedUUID is a version 5 UUID in Salt's namespace.
+func nameBasedUUID(c *call) value.Value {
+	const namespace = "\x91\x63\x3e\xbf\x1c\x86\x5e\x33\x93\x5a\x28\x06\x1f\x4b\x48\x0e"
+	id := digest(sha1.New(), namespace+c.SelfText())
+	id[6], id[8] = id[6]&0x0f|0x50, id[8]&0x3f|0x80
+	return value.String(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16]))
+}
+
+func randomBytes(count int64) []byte {
+	data := make([]byte, count)
+	_, _ = cryptorand.Read(data) // documented never to fail
+	return data
+}
+
+func selfCount(c *call) int64 {
+	count, ok := python.AsInt(c.Self)
+	if !ok || count < 0 {
+		panic(c.BadSelf("a whole number that is not negative"))
+	}
+	return count
+}
+
+func randomText(c *call) value.Value {
+	c.Afford(python.Times(selfCount(c), 3))
+	return encodeBase64(randomBytes(selfCount(c)))[:selfCount(c)]
+}
+
+// randomHash ignores its subject, by which Salt narrows the choice to that many results.
+func randomHash(c *call) value.Value {
+	name := "md5"
+	if c.Flag("hash_type") {
+		name = c.TextArg("hash_type")
+	}
+	return encodeHex(digest(hashNamed(name), cryptorand.Text()))
+}
+
+func randomMAC(c *call) value.Value {
+	tail := randomBytes(3)
+	return value.String(fmt.Sprintf("%s:%02X:%02X:%02X", c.Str(c.Self), tail[0], tail[1], tail[2]))
+}
+
+func shuffled(c *call) *value.List {
+	seed := randomBytes(sha256.Size)
+	if c.Has("seed") {
+		seed = digest(sha256.New(), c.Str(c.Arg("seed")))
+	}
+	list := c.List(c.SelfItems()...)
+	rand.New(rand.NewChaCha8([sha256.Size]byte(seed))).Shuffle(len(list.Items), func(i, j int) {
+		list.Items[i], list.Items[j] = list.Items[j], list.Items[i]
+	})
+	return list
+}
+
+func sample(c *call) value.Value {
+	items, size := shuffled(c).Items, c.Int("size")
+	if size < 0 || size > len(items) {
+		panic(python.Failf("cannot take a sample of %d from %d items", size, len(items)))
+	}
+	return c.List(items[:size]...)
+}
