@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -61,11 +62,16 @@ func Main(name, usage string, args []string, serve func(context.Context, Daemon)
 
 // Logger writes a line to standard error for each entry, at the flag's level or else the configured one.
 func (d Daemon) Logger(configured string) (*zap.Logger, error) {
-	name, err := settings.LogLevel(cmp.Or(d.logLevel, configured))
+	return NewLogger(os.Stderr, cmp.Or(d.logLevel, configured))
+}
+
+// NewLogger writes a line for each entry at or above one of Salt's log levels.
+func NewLogger(to io.Writer, saltLevel string) (*zap.Logger, error) {
+	name, err := settings.LogLevel(saltLevel)
 	if err != nil {
 		return nil, err
 	}
 	level, err := zapcore.ParseLevel(name)
 	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level)), err
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(to)), level)), err
 }

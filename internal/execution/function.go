@@ -22,7 +22,9 @@ type Function struct {
 	Name, Doc string
 	// Parameters returns the names of the arguments, in order.
 	Parameters func() []string
-	run        func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error)
+	// Open says that the function takes any further argument, through Rest.
+	Open bool
+	run  func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error)
 }
 
 // Define makes a Function of one whose parameters are the tagged fields of a struct, in order, as
@@ -36,8 +38,9 @@ func Define[Parameters any](name, doc string, run func(context.Context, *Host, P
 
 // DefineWithCode is Define for a function that sets its own return code.
 func DefineWithCode[Parameters any](name, doc string, run func(context.Context, *Host, Parameters) (Result, error)) Function {
+	_, open := any(new(Parameters)).(interface{ rest() *Rest })
 	return Function{
-		Name: name, Doc: doc,
+		Name: name, Doc: doc, Open: open,
 		Parameters: func() []string { return value.Names(new(Parameters)) },
 		run: func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error) {
 			var parameters Parameters
