@@ -4,7 +4,9 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
 
+	"github.com/natron-fleet/natron/internal/call"
 	"github.com/natron-fleet/natron/internal/daemon"
 	"github.com/natron-fleet/natron/internal/install"
 	"github.com/natron-fleet/natron/internal/minion"
@@ -13,10 +15,17 @@ import (
 
 const usage = `Usage:
   natron-minion [-c DIR] [-l LEVEL]   connect to the master and run its jobs
+  natron-minion call FUNCTION [ARG]   run one function on this host (salt-call)
   natron-minion uninstall             stop the minion and remove it from this host
 `
 
 func main() {
+	if filepath.Base(os.Args[0]) == "salt-call" {
+		os.Exit(call.Main(os.Args[1:], os.Stdout, os.Stderr))
+	}
+	if len(os.Args) > 1 && os.Args[1] == "call" {
+		os.Exit(call.Main(os.Args[2:], os.Stdout, os.Stderr))
+	}
 	if len(os.Args) > 1 && (os.Args[1] == "install" || os.Args[1] == "uninstall") {
 		os.Exit(install.Command(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}

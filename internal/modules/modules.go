@@ -5,6 +5,8 @@ import (
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/modules/cmd"
 	"github.com/natron-fleet/natron/internal/modules/grains"
+	"github.com/natron-fleet/natron/internal/modules/module"
+	"github.com/natron-fleet/natron/internal/modules/state"
 	"github.com/natron-fleet/natron/internal/modules/test"
 )
 
@@ -13,6 +15,8 @@ func All() *execution.Table {
 	return execution.NewTable(
 		cmd.Module,
 		grains.Module,
+		module.Module,
+		state.Module,
 		test.Module,
 	)
 }

@@ -6,6 +6,7 @@ package output
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -16,8 +17,9 @@ import (
 type Options struct {
 	// Indent is --out-indent, for json and yaml: nil for the format's own, negative for the compact form.
 	Indent *int
-	// Color turns on the colours of nested.
-	Color bool
+	// Color turns on the colours of nested and highstate.
+	Color  bool
+	States StateLayout
 }
 
 // Printer prints in one format. It is safe for concurrent use.
@@ -41,6 +43,11 @@ func New(format string, o Options) (*Printer, error) {
 	switch format {
 	case "nested", "":
 		return &Printer{func(v value.Value) string { return renderNested(v, o.Color) }}, nil
+	case "highstate":
+		if !slices.Contains([]string{"full", "terse", "mixed", "changes", "filter"}, o.States.mode()) {
+			return nil, fmt.Errorf("unknown state output %q; use full, terse, mixed, changes or filter", o.States.Mode)
+		}
+		return &Printer{func(v value.Value) string { return renderHighstate(v, o) }}, nil
 	case "json":
 		return &Printer{func(v value.Value) string { return string(value.EncodeJSON(v, indent(4))) }}, nil
 	case "yaml":
@@ -53,7 +60,7 @@ func New(format string, o Options) (*Printer, error) {
 	case "quiet":
 		return &Printer{func(value.Value) string { return "" }}, nil
 	}
-	return nil, fmt.Errorf("unknown output format %q; use nested, json, yaml, txt, raw or quiet", format)
+	return nil, fmt.Errorf("unknown output format %q; use nested, highstate, json, yaml, txt, raw or quiet", format)
 }
 
 // Print writes v as one document, in one write. As in Salt, a document with no text writes nothing.

@@ -1,0 +1,239 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/natron-fleet/natron/internal/glob"
+	"github.com/natron-fleet/natron/value"
+)
+
+// Exclude leaves states out, as an `exclude:` in a file would.
+func (h *High) Exclude(list *value.List) {
+	h.declareExcludes(origin{}, value.Entry{Value: list})
+}
+
+// Resolve applies exclude, extend, use and the _in forms of the requisites.
+func (h *High) Resolve() error {
+	for _, b := range h.blocks {
+		b.excluded = h.excludesSLS(b.sls)
+	}
+	for _, excluded := range h.excludes {
+		if b, ok := h.byID[excluded.name]; ok && excluded.kind == "id" {
+			b.excluded = true
+		}
+	}
+	written := h.index()
+	for _, extension := range h.extends {
+		if !h.excludesSLS(extension.sls) {
+			h.extend(written, extension)
+		}
+	}
+	extended := h.index()
+	h.blocks = slices.DeleteFunc(h.blocks, func(b *block) bool { return b.excluded })
+	h.extends, h.excludes = nil, nil
+	h.applyUse(extended)
+	for _, b := range h.blocks {
+		for _, d := range b.states {
+			h.reverseRequisites(extended, d)
+		}
+	}
+	return h.errors.orNil()
+}
+
+func (h *High) excludesSLS(sls string) bool {
+	return slices.ContainsFunc(h.excludes, func(t target) bool { return t.kind == "sls" && glob.Match(t.name, sls) })
+}
+
+func (h *High) extend(index declarations, extension *block) {
+	for _, over := range extension.states {
+		b := h.byID[extension.id]
+		if b == nil {
+			named := index.find(target{kind: over.module, name: extension.id})
+			if len(named) != 1 {
+				h.errors.add(extension.pos, "Cannot extend ID '%s' in '%s'. It is not part of the high state.\n"+
+					"This is likely due to a missing include statement or an incorrectly typed ID.", extension.id, extension.origin)
+				return
+			}
+			b = named[0].block
+		}
+		if d := b.state(over.module); d != nil {
+			d.extend(over)
+		} else {
+			over.block = b
+			b.states = append(b.states, over)
+		}
+	}
+}
+
+func (d *declaration) extend(over *declaration) {
+	if over.function != "" {
+		d.function = over.function
+	}
+	for arg := range over.args.All() {
+		name := arg.KeyText()
+		if name == "name" {
+			d.args.Delete("names")
+		}
+		if isRequisite(name) && name != "use" {
+			d.appendTo(arg)
+		} else {
+			d.args.SetEntry(arg)
+		}
+	}
+}
+
+// applyUse copies arguments as they were written, so that one use does not pass on another's.
+func (h *High) applyUse(index declarations) {
+	type loan struct {
+		to  *declaration
+		arg value.Entry
+	}
+	var loans []loan
+	lend := func(from, to *declaration) {
+		for arg := range from.args.All() {
+			if _, set := to.args.Lookup(arg.Key); !set && isLent(arg.KeyText()) {
+				arg.Value = value.Clone(arg.Value)
+				loans = append(loans, loan{to, arg})
+			}
+		}
+	}
+	for _, b := range h.blocks {
+		for _, d := range b.states {
+			for _, from := range h.follow(index, d, "use") {
+				lend(from, d)
+			}
+			for _, to := range h.follow(index, d, "use_in") {
+				lend(d, to)
+			}
+		}
+	}
+	for _, l := range loans {
+		l.to.args.SetEntry(l.arg)
+	}
+}
+
+func isLent(name string) bool {
+	switch strings.TrimSuffix(name, "_in") {
+	case "name", "names", "require", "watch", "onfail", "onchanges", "prereq", "use":
+		return false
+	}
+	return true
+}
+
+func (h *High) reverseRequisites(index declarations, d *declaration) {
+	for _, arg := range d.args.Entries() {
+		switch name := arg.KeyText(); name {
+		case "require_in", "watch_in", "onfail_in", "onchanges_in", "prereq_in":
+			for _, other := range h.follow(index, d, name) {
+				other.point(strings.TrimSuffix(name, "_in"), d, arg.Pos)
+			}
+		}
+	}
+}
+
+// point adds a state to one of d's requisites.
+func (d *declaration) point(requisite string, at *declaration, pos value.Pos) {
+	d.appendTo(value.Entry{Key: value.String(requisite), Value: pair(at.module, value.String(at.block.id)), Pos: pos})
+}
+
+// follow returns the states that one of d's arguments names. Where Salt lets a target that matches
+// nothing pass, the state gets a warning.
+func (h *High) follow(index declarations, d *declaration, argument string) (found []*declaration) {
+	arg, _ := d.args.Entry(argument)
+	for _, t := range targetsOf(arg) {
+		matches := index.find(t)
+		switch {
+		case len(matches) > 0:
+			found = append(found, matches...)
+		case t.kind == "" || t.kind == "sls" || strings.HasPrefix(argument, "use"):
+			d.warnings = append(d.warnings, value.Errorf(t.pos, "%s names `%s`, which is not among the states", argument, t).Error())
+		default:
+			h.errors.add(t.pos, "Cannot extend ID '%s' in '%s'. It is not part of the high state.\n"+
+				"The %s of '%s' names `%s`; include the SLS that declares it, or correct it.", t.name, d.block.origin, argument, d.block.id, t)
+		}
+	}
+	return found
+}
+
+// declarations finds states by what a target may call them.
+type declarations struct {
+	high *High
+	all  []*declaration
+	// byName is keyed by module and name. byArgument has any other argument's text for the name,
+	// which Salt accepts too.
+	byName, byArgument map[[2]string][]*declaration
+}
+
+func (h *High) index() declarations {
+	index := declarations{high: h, byName: map[[2]string][]*declaration{}, byArgument: map[[2]string][]*declaration{}}
+	file := func(in map[[2]string][]*declaration, kind, name string, d *declaration) {
+		key := [2]string{kind, name}
+		if had := in[key]; len(had) == 0 || had[len(had)-1] != d {
+			in[key] = append(had, d)
+		}
+	}
+	for _, b := range h.blocks {
+		for _, d := range b.states {
+			index.all = append(index.all, d)
+			file(index.byName, "sls", b.sls, d)
+			for arg := range d.args.All() {
+				if name := arg.KeyText(); name == "name" || name == "names" {
+					for _, item := range arg.Items() {
+						file(index.byName, d.module, nameOf(item), d)
+						file(index.byName, "", nameOf(item), d)
+					}
+				} else if text, ok := arg.Value.(value.String); ok {
+					file(index.byArgument, d.module, string(text), d)
+				}
+			}
+		}
+	}
+	return index
+}
+
+func (index declarations) find(t target) (found []*declaration) {
+	if t.kind == "id" {
+		t.kind = ""
+	}
+	if b, ok := index.high.byID[t.name]; ok && t.kind != "sls" {
+		if t.kind == "" {
+			return b.states[:min(1, len(b.states))]
+		}
+		if d := b.state(t.kind); d != nil {
+			return []*declaration{d}
+		}
+	}
+	key := [2]string{t.kind, t.name}
+	if found = index.byName[key]; found == nil {
+		found = index.byArgument[key]
+	}
+	if found != nil || !isGlob(t.name) {
+		return found
+	}
+	for _, d := range index.all {
+		name, _ := d.args.Entry("name")
+		if t.matches(d.module, d.block.sls, d.block.id, nameOf(name)) {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// matches reports whether the target, as a glob or as it stands, names a state.
+func (t target) matches(module, sls, id, name string) bool {
+	fits := func(text string) bool { return text == t.name || glob.Match(t.name, text) }
+	if t.kind == "sls" {
+		return fits(sls)
+	}
+	return (t.kind == "" || t.kind == module) && (fits(id) || fits(name))
+}
+
+// nameOf reads an item of names, which is a name, or a name with arguments of its own.
+func nameOf(item value.Entry) string {
+	if m, ok := item.Value.(*value.Map); ok && m.Len() > 0 {
+		return m.Entries()[0].KeyText()
+	}
+	text, _ := item.Text()
+	return text
+}

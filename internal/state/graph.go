@@ -1,0 +1,182 @@
+package state
+
+import (
+	"slices"
+	"strings"
+)
+
+// node is a state with its requisites resolved.
+type node struct {
+	*Low
+	links []link
+	// lost lists the targets that match nothing, in Salt's layout.
+	lost string
+	// prerequirers have a prereq on this state.
+	prerequirers []*node
+	// forecast is the result of the dry run that they ask for.
+	result, forecast *result
+}
+
+// link is one target of one requisite.
+type link struct {
+	requisite string
+	group     *group
+}
+
+// group is the states that a target matches. All who name that target share it, so that a thousand
+// states that require one large SLS cost no more than a thousand that require one state.
+type group struct {
+	nodes   []*node
+	planned bool
+	// final is set once all the states have run.
+	final *tally
+}
+
+type graph struct {
+	nodes  []*node
+	groups map[[2]string]*group
+	globs  map[[2]string]*group
+}
+
+func newGraph(lows []*Low) *graph {
+	g := &graph{groups: make(map[[2]string]*group, 2*len(lows)), globs: map[[2]string]*group{}}
+	for _, low := range lows {
+		n := &node{Low: low}
+		g.nodes = append(g.nodes, n)
+		for _, key := range [][2]string{{"sls", n.SLS}, {"", n.ID}, {"", n.Name}, {n.Module, n.ID}, {n.Module, n.Name}} {
+			if found := g.groups[key]; found == nil {
+				g.groups[key] = &group{nodes: []*node{n}}
+			} else if found.nodes[len(found.nodes)-1] != n {
+				found.nodes = append(found.nodes, n)
+			}
+		}
+	}
+	for _, n := range g.nodes {
+		for _, requisite := range orderingRequisites() {
+			g.link(n, requisite)
+		}
+	}
+	return g
+}
+
+func (g *graph) link(n *node, requisite string) {
+	lost := ""
+	for _, t := range targetsOf(n.arg(requisite)) {
+		found := g.find(t)
+		if len(found.nodes) == 0 {
+			lost += strings.Repeat(" ", 23) + t.String() + "\n"
+		}
+		n.links = append(n.links, link{requisite, found})
+		if requisite == "prereq" {
+			for _, other := range found.nodes {
+				other.prerequirers = append(other.prerequirers, n)
+			}
+		}
+	}
+	if lost != "" {
+		n.lost += strings.Repeat(" ", 19) + requisite + ":\n" + lost
+	}
+}
+
+func (g *graph) find(t target) *group {
+	if t.kind, _, _ = strings.Cut(t.kind, "."); t.kind == "id" {
+		t.kind = ""
+	}
+	key := [2]string{t.kind, t.name}
+	if !isGlob(t.name) {
+		if found, ok := g.groups[key]; ok {
+			return found
+		}
+		return &group{}
+	}
+	found, ok := g.globs[key]
+	if !ok {
+		found = &group{}
+		for _, n := range g.nodes {
+			if t.matches(n.Module, n.SLS, n.ID, n.Name) {
+				found.nodes = append(found.nodes, n)
+			}
+		}
+		g.globs[key] = found
+	}
+	return found
+}
+
+// step is the run of a state, or the dry run of it that a prereq asks for.
+type step struct {
+	node     *node
+	forecast bool
+}
+
+// planner puts steps in order, depth first.
+type planner struct {
+	steps, path []step
+	// done is false for the steps on the path.
+	done map[step]bool
+}
+
+// plan returns the steps that these states need, each after those that it depends on.
+func plan(wanted []*node) ([]step, error) {
+	p := planner{done: make(map[step]bool, len(wanted))}
+	for _, n := range wanted {
+		if err := p.visit(step{node: n}); err != nil {
+			return nil, err
+		}
+	}
+	return p.steps, nil
+}
+
+func (p *planner) visit(s step) error {
+	if done, seen := p.done[s]; done {
+		return nil
+	} else if seen {
+		return p.cycle(s)
+	}
+	p.done[s], p.path = false, append(p.path, s)
+	if err := p.visitRequisites(s); err != nil {
+		return err
+	}
+	p.done[s], p.path, p.steps = true, p.path[:len(p.path)-1], append(p.steps, s)
+	return nil
+}
+
+func (p *planner) visitRequisites(s step) error {
+	if s.node.lost != "" {
+		return nil
+	}
+	for _, l := range s.node.links {
+		prereq := l.requisite == "prereq"
+		if l.group.planned && !prereq {
+			continue
+		}
+		for _, other := range l.group.nodes {
+			// A forecast cannot wait for the states that wait for it.
+			if s.forecast && slices.Contains(s.node.prerequirers, other) {
+				continue
+			}
+			if err := p.visit(step{other, prereq}); err != nil {
+				return err
+			}
+		}
+		l.group.planned = l.group.planned || !prereq && !s.forecast
+	}
+	if s.forecast {
+		return nil
+	}
+	for _, other := range s.node.prerequirers {
+		if err := p.visit(step{node: other}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *planner) cycle(s step) error {
+	text := "Recursive requisite found; remove one of these requisites:"
+	for _, on := range p.path[slices.Index(p.path, s):] {
+		text += "\n      " + on.node.label() + " (" + on.node.pos.String() + ") waits for"
+	}
+	return Errors{text + "\n      " + s.node.label()}
+}
+
+func (l *Low) label() string { return l.Module + ": " + l.ID }

@@ -1,0 +1,56 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/natron-fleet/natron/value"
+)
+
+// orderingRequisites lists the requisites that pull their targets forward, in the order that they do.
+func orderingRequisites() []string {
+	return []string{"require", "require_any", "watch", "watch_any", "prereq", "onfail", "onfail_any", "onfail_all", "onchanges", "onchanges_any"}
+}
+
+func isRequisite(name string) bool {
+	return name == "listen" || name == "use" || name == "prerequired" || slices.Contains(orderingRequisites(), name)
+}
+
+// Keywords lists the arguments that any state takes, which the runner reads.
+func Keywords() []string {
+	return append(orderingRequisites(), strings.Fields(`require_in watch_in prereq_in onfail_in onchanges_in listen listen_in use use_in
+		prerequired names order unless onlyif creates check_cmd cmd_opts_exclude retry failhard runas umask saltenv fire_event strict
+		parallel aggregate runas_password reload_modules reload_grains reload_pillar`)...)
+}
+
+// target is one item of a requisite.
+type target struct {
+	// kind is a module, "sls", "id", or empty where only a name was written.
+	kind, name string
+	pos        value.Pos
+	malformed  bool
+}
+
+func (t target) String() string { return cmp.Or(t.kind, "id") + ": " + t.name }
+
+// targetsOf reads a requisite. As in Salt, a target with no name is passed over.
+func targetsOf(requisite value.Entry) (targets []target) {
+	add := func(kind string, e value.Entry, near value.Pos) {
+		if name, ok := e.Text(); e.Value != (value.None{}) {
+			targets = append(targets, target{kind: kind, name: name, pos: cmp.Or(e.Pos, near), malformed: !ok})
+		}
+	}
+	for _, item := range requisite.Items() {
+		typed, ok := item.Value.(*value.Map)
+		if !ok {
+			add("", item, requisite.Pos)
+		}
+		for e := range typed.All() {
+			add(e.KeyText(), e, item.Pos)
+		}
+	}
+	return targets
+}
+
+func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
