@@ -79,7 +79,8 @@ func (m *Map) Lookup(key Value) (Value, bool) {
 	return nil, false
 }
 
-// OnMiss has Get and Lookup report each key that they do not find. A copy of the map does not.
+// OnMiss reports each read that an absent key would have changed: Get and Lookup report the key that
+// they do not find, and whatever reads or copies the whole map reports nil. A copy reports nothing.
 func (m *Map) OnMiss(report func(key Value)) { m.onMiss = report }
 
 // Entry returns the whole entry of a text key.
@@ -152,6 +153,9 @@ func (m *Map) All() iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		if m == nil {
 			return
+		}
+		if m.onMiss != nil {
+			m.onMiss(nil)
 		}
 		for _, e := range m.entries {
 			if e.Key != nil && !yield(e) {

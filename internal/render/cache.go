@@ -1,0 +1,124 @@
+package render
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"sync"
+
+	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/jinja"
+	"github.com/natron-fleet/natron/value"
+)
+
+// cacheBudget is how many bytes of text each generation of a shelf may stand for. Parsed, they take
+// about ten times that.
+const cacheBudget = 512 << 10
+
+// cache keeps what does not depend on the minion, by content, so it is never stale.
+type cache struct {
+	texts     shelf[string] // by SHA-256
+	templates jinja.Cache
+	documents shelf[document] // by file name
+}
+
+func (j *job) cache() *cache { return execution.Lasting[cache](j.host.Table) }
+
+// read returns the text of a file of the job's environment.
+func (j *job) read(name string) (string, error) {
+	file, err := stat(j.ctx, j.host.Files, j.env, name)
+	if err != nil {
+		return "", err
+	}
+	texts := &j.cache().texts
+	text, ok := texts.get(file.SHA256)
+	if !ok {
+		if text, err = fetch(j.ctx, j.host.Files, j.env, file); err != nil {
+			return "", err
+		}
+		// A local file can change between being listed and being read.
+		if sum := sha256.Sum256([]byte(text)); hex.EncodeToString(sum[:]) == file.SHA256 {
+			texts.put(file.SHA256, text, len(text))
+		}
+	}
+	j.sources[name] = text
+	return text, nil
+}
+
+// document is the latest text that a file rendered to, parsed. Most files render alike every time.
+type document struct {
+	text string
+	data value.Value
+}
+
+// yaml returns data that the caller may change.
+func (c *cache) yaml(name, text string) (value.Value, error) {
+	if known, ok := c.documents.get(name); ok && known.text == text {
+		return value.Clone(known.data), nil
+	}
+	data, err := value.ParseYAML(name, []byte(text))
+	// A short text with aliases can stand for a vast value.
+	if err != nil || len(text) > cacheBudget || strings.Contains(text, "&") && count(data) > len(text) {
+		return data, err
+	}
+	c.documents.put(name, document{text, data}, len(text))
+	return value.Clone(data), nil
+}
+
+func count(v value.Value) int {
+	n := 1
+	switch v := v.(type) {
+	case *value.List:
+		for _, item := range v.Items {
+			n += count(item)
+		}
+	case *value.Map:
+		for e := range v.All() {
+			n += count(e.Value)
+		}
+	}
+	return n
+}
+
+// shelf is a bounded map in two generations. When the young one is full the old one goes, and with it
+// whatever was not used since the last turn.
+type shelf[V any] struct {
+	mu         sync.Mutex
+	young, old map[string]shelved[V]
+	size       int
+}
+
+type shelved[V any] struct {
+	item V
+	size int
+}
+
+func (s *shelf[V]) get(key string) (V, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, ok := s.young[key]
+	if !ok {
+		if found, ok = s.old[key]; ok {
+			s.add(key, found)
+		}
+	}
+	return found.item, ok
+}
+
+func (s *shelf[V]) put(key string, item V, size int) {
+	const overhead = 64
+	if size > cacheBudget {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.add(key, shelved[V]{item, size + overhead})
+}
+
+func (s *shelf[V]) add(key string, entry shelved[V]) {
+	s.size += entry.size - s.young[key].size
+	if s.young == nil || s.size > cacheBudget {
+		s.old, s.young, s.size = s.young, map[string]shelved[V]{}, entry.size
+	}
+	s.young[key] = entry
+}

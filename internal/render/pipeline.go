@@ -1,0 +1,68 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/natron-fleet/natron/value"
+)
+
+// pipelineOf returns the renderers for a file, and its text without a byte order mark.
+func (j *job) pipelineOf(text, fallback string) (steps []string, body string, err error) {
+	text = strings.TrimPrefix(text, "\ufeff")
+	pipeline, pos := cmp.Or(fallback, "jinja|yaml"), value.Pos{File: j.name}
+	if configured, ok := j.host.Options.Entry("renderer"); ok && fallback == "" && value.Truthy(configured.Value) {
+		pipeline, pos = value.Text(configured.Value), configured.Pos
+	}
+	// A line such as #!/bin/sh belongs to the file's content.
+	if first, _, _ := strings.Cut(text, "\n"); strings.HasPrefix(first, "#!") && !strings.HasPrefix(first, "#!/") {
+		pipeline, pos = first[2:], value.Pos{File: j.name, Line: 1}
+	}
+	if format, ok := strings.CutSuffix(strings.TrimSpace(pipeline), "_jinja"); ok { // the spelling before Salt 0.9.8
+		pipeline = "jinja|" + format
+	}
+	for step := range strings.SplitSeq(pipeline, "|") {
+		step = strings.TrimSpace(step)
+		if !slices.Contains([]string{"jinja", "yaml", "json"}, step) {
+			return nil, "", value.Errorf(pos, "the renderer %q is not supported, so %s cannot be read; write it for jinja, yaml or json", step, j.name)
+		}
+		steps = append(steps, step)
+	}
+	if slices.ContainsFunc(steps[:len(steps)-1], func(step string) bool { return step != "jinja" }) {
+		return nil, "", value.Errorf(pos, "yaml or json must come last among the renderers of %s, as in jinja|yaml", j.name)
+	}
+	return steps, text, nil
+}
+
+// parse reads the last page of a pipeline as data, with the positions that its lines came from.
+func (j *job) parse(format string, p page) (value.Value, error) {
+	if format == "json" {
+		return j.parseJSON(p.text)
+	}
+	data, err := j.cache().yaml(j.name, p.text)
+	if p.origin == nil {
+		return data, err
+	}
+	if located, ok := err.(*value.Error); ok { //nolint:errorlint // only the parser's own error has a rendered line
+		return nil, value.Errorf(p.origin(located.Pos.Line), "%s", located.Message)
+	} else if err != nil {
+		return nil, err
+	}
+	value.Relocate(data, func(pos value.Pos) value.Pos { return p.origin(pos.Line) })
+	return data, nil
+}
+
+func (j *job) parseJSON(text string) (value.Value, error) {
+	if strings.HasPrefix(text, "#!") {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	if strings.TrimSpace(text) == "" {
+		return value.None{}, nil
+	}
+	data, err := value.ParseJSON([]byte(text))
+	if err != nil {
+		return nil, value.Errorf(value.Pos{File: j.name}, "%v", err)
+	}
+	return data, nil
+}
