@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/natron-fleet/natron/cloud"
@@ -291,4 +292,18 @@ func TestATokenWithNarrowScopesIsEnoughForAPlainDroplet(t *testing.T) {
 			t.Errorf("the account is %q, %v; want %q", got, err, want)
 		}
 	}
+}
+
+func TestEveryWriteSurvivesBeingThrottledOnce(t *testing.T) {
+	t.Parallel()
+	fake := fakedigitalocean.Start(t, fakecloud.Options{})
+	var writes atomic.Int32
+	fake.SetHooks(fakecloud.Hooks{Before: func(r fakecloud.Request) fakecloud.Fault {
+		if r.Method != http.MethodGet && writes.Add(1)%2 == 1 {
+			return fakecloud.Throttled
+		}
+		return fakecloud.NoFault
+	}})
+	t.Cleanup(func() { expectLeft(t, fake) })
+	drivertest.Suite{Kind: digitalocean.Kind(), Provider: fake.Provider(), Profile: fullProfile, Env: drivertest.Environment(t)}.Run(t)
 }

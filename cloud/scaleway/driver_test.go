@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
@@ -328,4 +329,18 @@ func TestAVolumeThatIsStillInUseIsWaitedFor(t *testing.T) {
 	if err := account.Delete(t.Context(), order.Made[0]); err != nil {
 		t.Errorf("deleting later: %v", err)
 	}
+}
+
+func TestEveryWriteSurvivesBeingThrottledOnce(t *testing.T) {
+	t.Parallel()
+	fake := fakescaleway.Start(t, fakecloud.Options{})
+	var writes atomic.Int32
+	fake.SetHooks(fakecloud.Hooks{Before: func(r fakecloud.Request) fakecloud.Fault {
+		if r.Method != http.MethodGet && writes.Add(1)%2 == 1 {
+			return fakecloud.Throttled
+		}
+		return fakecloud.NoFault
+	}})
+	t.Cleanup(func() { expectLeft(t, fake) })
+	drivertest.Suite{Kind: scaleway.Kind(), Provider: fake.Provider(), Profile: fullProfile, Env: drivertest.Environment(t)}.Run(t)
 }

@@ -230,7 +230,7 @@ func (d *driver) markParts(ctx context.Context, server *instance.Server) error {
 		if translate.MarksInTags(found.tags).Role != "" {
 			continue
 		}
-		tags := append(found.tags, translate.MarksFor(owner, part).Tags()...)
+		tags := slices.Concat(found.tags, translate.MarksFor(owner, part).Tags())
 		if storage(part.GetVariant()) == localStorage {
 			_, err = d.instances.UpdateVolume(&instance.UpdateVolumeRequest{Zone: server.Zone, VolumeID: part.GetId(), Tags: &tags}, scw.WithContext(ctx))
 		} else {

@@ -142,17 +142,20 @@ func (f *Firewall) addRule(m *value.Map, pos value.Pos, policy *Policy) error {
 	default:
 		return origin.Errorf("direction", "direction must be inbound or outbound")
 	}
-	rule := Rule{Pos: pos}
+	rule := Rule{Peers: Everywhere(), Pos: pos}
 	if rule.Drop, err = parseDrop(origin.Entry("action"), false); err != nil {
 		return err
 	}
-	peers := origin.Entry("from")
-	if s.To != nil && (s.From != nil || policy == &f.Inbound) {
-		return origin.Errorf("to", "an inbound rule takes `from`, and an outbound rule `to`")
-	} else if s.To != nil {
-		peers = origin.Entry("to")
+	// A setting that a template left blank is not the same as none, which means anywhere or any port.
+	switch from, to := origin.written("from"), origin.written("to"); {
+	case to && (from || policy == &f.Inbound):
+		err = value.Errorf(pos, "an inbound rule takes `from`, and an outbound rule `to`")
+	case to:
+		rule.Peers, err = readPeers(origin.Entry("to"), pos)
+	case from:
+		rule.Peers, err = readPeers(origin.Entry("from"), pos)
 	}
-	if rule.Peers, err = readPeers(peers); err != nil {
+	if err != nil {
 		return err
 	}
 	ports, err := Words(origin.Entry("port"))
@@ -163,7 +166,7 @@ func (f *Firewall) addRule(m *value.Map, pos value.Pos, policy *Policy) error {
 		return origin.Errorf("to_port", "the end of a range needs one start; write `port: 80-90`")
 	case s.LastPort != "":
 		ports[0].Text += "-" + s.LastPort
-	case len(ports) == 0 && (s.Port != nil || (s.Protocol == "" && peers.Value == value.None{})):
+	case len(ports) == 0 && (origin.written("port") || (s.Protocol == "" && s.From == nil && s.To == nil)):
 		return value.Errorf(pos, "this rule names no port; to mean every port, write `port: all`")
 	case len(ports) == 0:
 		ports = []Word{{Pos: pos}}
@@ -215,10 +218,7 @@ func ParsePorts(text string) (Ports, bool) {
 	return Ports{uint16(first), uint16(last)}, firstErr == nil && lastErr == nil && first >= 1 && first <= last
 }
 
-func readPeers(e value.Entry) ([]netip.Prefix, error) {
-	if e.Value == (value.None{}) {
-		return Everywhere(), nil
-	}
+func readPeers(e value.Entry, rule value.Pos) ([]netip.Prefix, error) {
 	if m, ok := e.Value.(*value.Map); ok && m.Len() == 1 { // as DigitalOcean's API nests them
 		if addresses, ok := m.Entry("addresses"); ok {
 			e = addresses
@@ -229,7 +229,7 @@ func readPeers(e value.Entry) ([]netip.Prefix, error) {
 		return nil, err
 	}
 	if len(words) == 0 {
-		return nil, value.Errorf(e.Pos, "%s is empty; leave it out to mean anywhere", e.KeyText())
+		return nil, value.Errorf(rule, "%s is empty; leave it out to mean anywhere", e.KeyText())
 	}
 	var peers []netip.Prefix
 	for _, word := range words {

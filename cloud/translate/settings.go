@@ -27,18 +27,30 @@ func Decode(settings *value.Map, into any) (Origin, error) {
 // there was no such entry.
 func (o Origin) Entry(name string) value.Entry {
 	found := value.Entry{Key: value.String(name), Value: value.None{}}
-	for _, field := range reflect.VisibleFields(o.fields) {
-		synonyms := strings.Split(field.Tag.Get("salt"), ",")
-		if synonyms[0] != name {
-			continue
-		}
-		for e := range o.settings.All() {
-			if slices.Contains(synonyms, e.KeyText()) && e.Value != (value.None{}) {
-				found = e
-			}
+	synonyms := o.synonyms(name)
+	for e := range o.settings.All() {
+		if slices.Contains(synonyms, e.KeyText()) && e.Value != (value.None{}) {
+			found = e
 		}
 	}
 	return found
+}
+
+// written reports whether a setting is there at all, even as None.
+func (o Origin) written(name string) bool {
+	return slices.ContainsFunc(o.synonyms(name), func(synonym string) bool {
+		_, ok := o.settings.Get(synonym)
+		return ok
+	})
+}
+
+func (o Origin) synonyms(name string) []string {
+	for _, field := range reflect.VisibleFields(o.fields) {
+		if synonyms := strings.Split(field.Tag.Get("salt"), ","); synonyms[0] == name {
+			return synonyms
+		}
+	}
+	return nil
 }
 
 // Errorf returns an error at the file and line of a setting.

@@ -26,7 +26,8 @@ func Hosts(kind testhost.Kind) BootFunc {
 			options.Kind = testhost.Busybox
 		}
 		if options.Kind == testhost.CloudInit {
-			options.UserData = spec.UserData
+			// Debian's own cloud-init turns root away, where these providers' images let it in.
+			options.UserData, options.Setup = spec.UserData, "echo 'disable_root: false' >/etc/cloud/cloud.cfg.d/90_provider.cfg"
 		} else if err := applyUserData(&options, spec.UserData); err != nil {
 			return nil, "", err
 		}
