@@ -60,7 +60,7 @@ func New(format string, o Options) (*Printer, error) {
 	case "quiet":
 		return &Printer{func(value.Value) string { return "" }}, nil
 	}
-	return nil, fmt.Errorf("unknown output format %q; use nested, highstate, json, yaml, txt, raw or quiet", format)
+	return nil, fmt.Errorf("unknown output format %q; use nested, json, yaml, txt, raw, quiet or highstate", format)
 }
 
 // Print writes v as one document, in one write. As in Salt, a document with no text writes nothing.

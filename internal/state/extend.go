@@ -220,13 +220,12 @@ func (index declarations) find(t target) (found []*declaration) {
 	return found
 }
 
-// matches reports whether the target, as a glob or as it stands, names a state.
+// matches reports whether the target, as a glob, names a state.
 func (t target) matches(module, sls, id, name string) bool {
-	fits := func(text string) bool { return text == t.name || glob.Match(t.name, text) }
 	if t.kind == "sls" {
-		return fits(sls)
+		return glob.Match(t.name, sls)
 	}
-	return (t.kind == "" || t.kind == module) && (fits(id) || fits(name))
+	return (t.kind == "" || t.kind == module) && (glob.Match(t.name, id) || glob.Match(t.name, name))
 }
 
 // nameOf reads an item of names, which is a name, or a name with arguments of its own.

@@ -83,10 +83,10 @@ func (g *graph) find(t target) *group {
 		t.kind = ""
 	}
 	key := [2]string{t.kind, t.name}
-	if !isGlob(t.name) {
-		if found, ok := g.groups[key]; ok {
-			return found
-		}
+	// A name such as `[ -e file ]` means its own state, although it reads as a glob.
+	if found, ok := g.groups[key]; ok {
+		return found
+	} else if !isGlob(t.name) {
 		return &group{}
 	}
 	found, ok := g.globs[key]
