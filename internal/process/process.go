@@ -46,7 +46,7 @@ type Result struct {
 // Run runs a command. An exit status other than zero is no error. If ctx ends first, the Result
 // holds the output so far and the error is the context's.
 func Run(ctx context.Context, c Command) (Result, error) {
-	if c.Background {
+	if c = c.inherit(ctx); c.Background {
 		return c.start(ctx)
 	}
 	cmd, err := c.prepare(ctx)
