@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
@@ -77,6 +79,7 @@ func (c *command) configure() (configured settings.Minion, log *zap.Logger, err 
 		configured.Options.Set("file_client", value.String("local"))
 	}
 	return configured, log, cmp.Or(
+		shelter(&configured),
 		replaceRoots(&configured.FileRoots, configured.Options, "file_roots", c.fileRoots),
 		replaceRoots(&configured.PillarRoots, configured.Options, "pillar_roots", c.pillarRoots),
 	)
@@ -100,5 +103,22 @@ func replaceRoots(roots *map[string][]string, options *value.Map, setting string
 	*roots = map[string][]string{"base": folders}
 	options.Delete(setting)
 	options.Branch(setting).Set("base", value.Strings(folders))
+	return nil
+}
+
+// shelter gives a user who has no home, such as nobody, a private root_dir among the temporary files.
+func shelter(configured *settings.Minion) error {
+	_, chosen := configured.Options.Get("root_dir")
+	if chosen || os.Geteuid() == 0 || os.MkdirAll(configured.DataDir(), 0o700) == nil {
+		return nil
+	}
+	configured.RootDir = filepath.Join(os.TempDir(), fmt.Sprint("natron-", os.Geteuid()))
+	if err := os.MkdirAll(configured.RootDir, 0o700); err != nil {
+		return fmt.Errorf("no folder for the minion's data: %w; set root_dir", err)
+	}
+	var found syscall.Stat_t
+	if err := syscall.Lstat(configured.RootDir, &found); err != nil || int(found.Uid) != os.Geteuid() || found.Mode != syscall.S_IFDIR|0o700 {
+		return fmt.Errorf("%s is not this user's private folder; remove it, or set root_dir", configured.RootDir)
+	}
 	return nil
 }

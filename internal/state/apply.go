@@ -25,20 +25,27 @@ type call struct {
 	function *function
 	// own holds the arguments that the function gets.
 	own *value.Map
-	// triggers lists the watched states that have changed. A listener runs only the hook.
-	triggers []string
+	// triggers are the watched targets that have changed. A listener runs only the hook.
+	triggers []*group
 	listener bool
 }
 
 type triggersKey struct{}
 
 // Triggers tells a state's OnWatch which states have changed, each as "MODULE: ID".
-func Triggers(ctx context.Context) []string {
-	triggers, _ := ctx.Value(triggersKey{}).([]string)
-	return triggers
+func Triggers(ctx context.Context) (labels []string) {
+	triggers, _ := ctx.Value(triggersKey{}).([]*group)
+	for _, g := range triggers {
+		for _, n := range g.nodes {
+			if n.hasChanges() {
+				labels = append(labels, n.label())
+			}
+		}
+	}
+	return labels
 }
 
-func (r *runner) apply(ctx context.Context, low *Low, triggers []string, listener bool) *result {
+func (r *runner) apply(ctx context.Context, low *Low, triggers []*group, listener bool) *result {
 	r.host.Env = cmp.Or(nameOf(low.arg("saltenv")), low.Env)
 	f, err := r.function(ctx, low)
 	if err != nil {
@@ -129,6 +136,9 @@ func (c call) invoke(ctx context.Context, run execution.StateFunc) *result {
 			return failure(value.Errorf(c.arg("umask").Pos, "umask must be octal, such as 022").Error())
 		}
 		defer syscall.Umask(syscall.Umask(int(mask)))
+	}
+	if user, ok := c.arg("runas").Text(); ok && !c.function.takes["runas"] {
+		ctx = process.As(ctx, user)
 	}
 	// The function may change its arguments, and may be called again.
 	outcome, err := run(context.WithValue(ctx, triggersKey{}, c.triggers), c.host, c.own.Clone())

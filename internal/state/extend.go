@@ -38,6 +38,7 @@ func (h *High) Resolve() error {
 			h.reverseRequisites(extended, d)
 		}
 	}
+	extended.markPrerequired()
 	return h.errors.orNil()
 }
 
@@ -127,6 +128,19 @@ func (h *High) reverseRequisites(index declarations, d *declaration) {
 		case "require_in", "watch_in", "onfail_in", "onchanges_in", "prereq_in":
 			for _, other := range h.follow(index, d, name) {
 				other.point(strings.TrimSuffix(name, "_in"), d, arg.Pos)
+			}
+		}
+	}
+}
+
+// markPrerequired notes each prereq on its target, as Salt's show_lowstate has it.
+func (index declarations) markPrerequired() {
+	for _, d := range index.all {
+		if prereq, ok := d.args.Entry("prereq"); ok && !d.block.excluded {
+			for _, t := range targetsOf(prereq) {
+				for _, other := range index.find(t) {
+					other.point("prerequired", d, t.pos)
+				}
 			}
 		}
 	}

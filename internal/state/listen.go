@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/natron-fleet/natron/value"
 )
@@ -12,7 +13,8 @@ import (
 func (r *runner) notifyListeners(ctx context.Context, g *graph) {
 	var (
 		listeners []*node
-		heard     = map[*node][]string{}
+		heard     = map[*node][]*group{}
+		changed   = map[*group]bool{}
 		lost      []target
 	)
 	find := func(t target) *group {
@@ -22,25 +24,31 @@ func (r *runner) notifyListeners(ctx context.Context, g *graph) {
 		}
 		return found
 	}
-	tell := func(listener *node, changed []string) {
-		if len(changed) > 0 && heard[listener] == nil {
+	tell := func(listener *node, of *group) {
+		if _, known := changed[of]; !known {
+			changed[of] = slices.ContainsFunc(of.nodes, (*node).hasChanges)
+		}
+		if !changed[of] {
+			return
+		}
+		if heard[listener] == nil {
 			listeners = append(listeners, listener)
 		}
-		heard[listener] = append(heard[listener], changed...)
+		heard[listener] = append(heard[listener], of)
 	}
 	for _, n := range g.nodes {
 		if r.OnlyID != "" && n.result == nil {
 			continue
 		}
 		for _, t := range targetsOf(n.arg("listen")) {
-			tell(n, find(t).changed())
+			tell(n, find(t))
 		}
-		if n.result == nil || n.result.changes.Len() == 0 {
+		if !n.hasChanges() {
 			continue
 		}
 		for _, t := range targetsOf(n.arg("listen_in")) {
 			for _, listener := range find(t).nodes {
-				tell(listener, []string{n.label()})
+				tell(listener, &group{nodes: []*node{n}})
 			}
 		}
 	}

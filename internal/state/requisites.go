@@ -116,21 +116,14 @@ func (n *node) failedRequisites() (names []string) {
 	return slices.Compact(names)
 }
 
-// watchedChanges lists the watched states that have changed.
-func (n *node) watchedChanges() (labels []string) {
+// watchedChanges returns the watched targets in which a state has changed.
+func (n *node) watchedChanges() (triggers []*group) {
 	for _, l := range n.links {
 		if strings.HasPrefix(l.requisite, "watch") && l.tally().changed > 0 {
-			labels = append(labels, l.group.changed()...)
+			triggers = append(triggers, l.group)
 		}
 	}
-	return labels
+	return triggers
 }
 
-func (g *group) changed() (labels []string) {
-	for _, n := range g.nodes {
-		if n.result != nil && n.result.changes.Len() > 0 {
-			labels = append(labels, n.label())
-		}
-	}
-	return labels
-}
+func (n *node) hasChanges() bool { return n.result != nil && n.result.changes.Len() > 0 }

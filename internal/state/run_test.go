@@ -41,6 +41,7 @@ func TestStatesEndAsTheirArgumentsSay(t *testing.T) {
 		{"retry gives up", "a: {FAILS: [retry: {attempts: 3, interval: 0}]}", "", "a!", "Attempt 2: Returned"},
 		{"a misspelt retry fails", "a: {test.nop: [retry: {atempts: 3}]}", "", "a!", `did you mean "attempts"`},
 		{"umask reaches commands", "a: {module.run: [cmd.run: [umask], umask: 027]}", "", "a+", "0027"},
+		{"and so does runas", "a: {module.run: [cmd.run: [id], runas: no-such-user]}", "", "a!", "no-such-user"},
 		{"a near miss fails", "a:;   probe.plain:;   - mdoe: 644", "", "a!", "main.sls:3: 'mdoe' is an invalid keyword argument for 'probe.plain'; did you mean 'mode'?"},
 		{"a misspelt requisite fails anywhere", "a: {test.nop: [requires: [b]]}", "", "a!", "did you mean 'require'?"},
 		{"unless strict is off", "a: {probe.plain: [mdoe: 644, strict: False]}", "", "a", "'warnings'"},
