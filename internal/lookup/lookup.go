@@ -1,10 +1,11 @@
-// Package lookup holds the ways of reading a mapping that the grains and pillar functions share.
+// Package lookup holds the ways of reading and making a mapping that execution functions share.
 // Results are parts of the mapping and not copies, as templates written for Salt expect.
 package lookup
 
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/natron-fleet/natron/internal/glob"
 	"github.com/natron-fleet/natron/value"
@@ -132,4 +133,13 @@ func Overlay(row, merge value.Value, joinLists bool) (value.Value, error) {
 	}
 	into.Update(over, joinLists)
 	return into, nil
+}
+
+// Texts returns a mapping of names and texts, which are given in turn.
+func Texts(pairs ...string) *value.Map {
+	m := value.NewMap()
+	for pair := range slices.Chunk(pairs, 2) {
+		m.Set(pair[0], value.String(pair[1]))
+	}
+	return m
 }

@@ -6,10 +6,24 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/cmd"
 	"github.com/natron-fleet/natron/internal/modules/config"
 	"github.com/natron-fleet/natron/internal/modules/defaults"
+	"github.com/natron-fleet/natron/internal/modules/disk"
+	"github.com/natron-fleet/natron/internal/modules/dns"
+	"github.com/natron-fleet/natron/internal/modules/environ"
+	"github.com/natron-fleet/natron/internal/modules/event"
 	"github.com/natron-fleet/natron/internal/modules/grains"
+	"github.com/natron-fleet/natron/internal/modules/hashutil"
+	"github.com/natron-fleet/natron/internal/modules/http"
+	"github.com/natron-fleet/natron/internal/modules/log"
+	"github.com/natron-fleet/natron/internal/modules/match"
 	"github.com/natron-fleet/natron/internal/modules/module"
+	"github.com/natron-fleet/natron/internal/modules/network"
 	"github.com/natron-fleet/natron/internal/modules/pillar"
+	"github.com/natron-fleet/natron/internal/modules/random"
+	"github.com/natron-fleet/natron/internal/modules/saltutil"
+	"github.com/natron-fleet/natron/internal/modules/slsutil"
 	"github.com/natron-fleet/natron/internal/modules/state"
+	"github.com/natron-fleet/natron/internal/modules/status"
+	"github.com/natron-fleet/natron/internal/modules/sys"
 	"github.com/natron-fleet/natron/internal/modules/test"
 )
 
@@ -19,10 +33,24 @@ func All() *execution.Table {
 		cmd.Module,
 		config.Module,
 		defaults.Module,
+		disk.Module,
+		dns.Module,
+		environ.Module,
+		event.Module,
 		grains.Module,
+		hashutil.Module,
+		http.Module,
+		log.Module,
+		match.Module,
+		network.Module,
 		pillar.Module,
 		module.Module,
+		random.Module,
+		saltutil.Module,
+		slsutil.Module,
 		state.Module,
+		status.Module,
+		sys.Module,
 		test.Module,
 	)
 }
