@@ -40,6 +40,9 @@ type Host struct {
 	Test bool
 	// InTemplate is set while a template calls a function. Commands then get a shell only on request.
 	InTemplate bool
+	// Required returns the names of one module's states that the running state requires. The runner
+	// sets it, since file.directory's clean must spare those files. It is nil outside a run.
+	Required func(module string) []string
 	// Memo keeps what a module has found out during this job, such as the installed packages.
 	Memo *Memo
 }
