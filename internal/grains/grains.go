@@ -87,6 +87,8 @@ func (h host) addProcess() {
 	// States choose features by Salt's version, so this is the Salt that Natron behaves like.
 	h.text("saltversion", "3006.0")
 	h.grains.Set("saltversioninfo", value.NewList(value.Int(3006), value.Int(0)))
+	// Likewise, formulas choose between the names of Python 2 and Python 3 packages by this.
+	h.grains.Set("pythonversion", value.NewList(value.Int(3), value.Int(10), value.Int(0), value.String("final"), value.Int(0)))
 	natron := value.NewMap()
 	natron.Set("version", value.String(version.String()))
 	natron.Set("goarch", value.String(runtime.GOARCH))
