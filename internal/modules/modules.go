@@ -18,13 +18,16 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/module"
 	"github.com/natron-fleet/natron/internal/modules/network"
 	"github.com/natron-fleet/natron/internal/modules/pillar"
+	"github.com/natron-fleet/natron/internal/modules/pkg"
 	"github.com/natron-fleet/natron/internal/modules/random"
 	"github.com/natron-fleet/natron/internal/modules/saltutil"
+	"github.com/natron-fleet/natron/internal/modules/service"
 	"github.com/natron-fleet/natron/internal/modules/slsutil"
 	"github.com/natron-fleet/natron/internal/modules/state"
 	"github.com/natron-fleet/natron/internal/modules/status"
 	"github.com/natron-fleet/natron/internal/modules/sys"
 	"github.com/natron-fleet/natron/internal/modules/test"
+	"github.com/natron-fleet/natron/internal/modules/user"
 )
 
 // All returns the table of every module.
@@ -51,6 +54,9 @@ func All() *execution.Table {
 		state.Module,
 		status.Module,
 		sys.Module,
+		pkg.Module,
+		service.Module,
+		user.Module,
 		test.Module,
 	)
 }

@@ -21,6 +21,10 @@ func Module() execution.Module {
 			command("cmd.run_all", "Runs a command and returns its pid, retcode, stdout and stderr.", details, options{}),
 			command("cmd.retcode", "Runs a command and returns its exit status.", retcode, options{MergeOutput: true}),
 			command("cmd.run_bg", "Starts a command and returns its pid.", pid, options{Background: true}),
+			scriptFunction("cmd.script", "Fetches and runs a script, and returns its pid, retcode, stdout and stderr.", details),
+			scriptFunction("cmd.script_retcode", "Fetches and runs a script, and returns its exit status.", retcode),
+			codeFunction("cmd.exec_code", "Runs code with an interpreter and returns its standard output.", stdout),
+			codeFunction("cmd.exec_code_all", "Runs code with an interpreter and returns its pid, retcode, stdout and stderr.", details),
 			execution.Define("cmd.which", "Returns the path of a program, or None.", which),
 			execution.Define("cmd.which_bin", "Returns the path of the first of several programs that exists, or None.", whichBin),
 			execution.Define("cmd.has_exec", "Says whether a program exists.", hasExec),
@@ -29,6 +33,9 @@ func Module() execution.Module {
 			state("cmd.run", "Runs a shell command.", runState),
 			state("cmd.wait", "Runs a shell command when a watched state has changed.", waitState[stateParameters]).Watching(execution.Bound(runState)),
 			state("cmd.watch", "Is cmd.wait.", waitState[stateParameters]).Watching(execution.Bound(runState)),
+			state("cmd.script", "Fetches and runs a script.", scriptState),
+			state("cmd.wait_script", "Fetches and runs a script when a watched state has changed.", waitState[scriptStateParameters]).
+				Watching(execution.Bound(scriptState)),
 		},
 	}
 }

@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 	"errors"
+	"strconv"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/process"
@@ -57,16 +58,21 @@ func (p commandParameters) runCommand(ctx context.Context, host *execution.Host)
 	case nil:
 		return ending{}, errors.New("needs a command; write one that starts with NAME= as cmd='NAME=...'")
 	case *value.List:
-		var argv []string
-		for _, word := range command.Items {
-			argv = append(argv, value.Text(word))
-		}
-		return p.run(ctx, host, argv)
+		return p.run(ctx, host, words(command))
 	case value.Bool: // the programs true and false, which YAML has typed
-		return p.runLine(ctx, host, map[value.Bool]string{true: "true", false: "false"}[command])
+		return p.runLine(ctx, host, strconv.FormatBool(bool(command)))
 	default:
 		return p.runLine(ctx, host, value.Text(command))
 	}
+}
+
+func words(list *value.List) []string {
+	var texts []string
+	for _, word := range list.Entries() {
+		text, _ := word.Text()
+		texts = append(texts, text)
+	}
+	return texts
 }
 
 type programParameters struct {
