@@ -3,6 +3,7 @@ package modules
 
 import (
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/modules/alternatives"
 	"github.com/natron-fleet/natron/internal/modules/cmd"
 	"github.com/natron-fleet/natron/internal/modules/config"
 	"github.com/natron-fleet/natron/internal/modules/defaults"
@@ -18,7 +19,9 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/module"
 	"github.com/natron-fleet/natron/internal/modules/network"
 	"github.com/natron-fleet/natron/internal/modules/pillar"
+	"github.com/natron-fleet/natron/internal/modules/pip"
 	"github.com/natron-fleet/natron/internal/modules/pkg"
+	"github.com/natron-fleet/natron/internal/modules/pkgrepo"
 	"github.com/natron-fleet/natron/internal/modules/random"
 	"github.com/natron-fleet/natron/internal/modules/saltutil"
 	"github.com/natron-fleet/natron/internal/modules/service"
@@ -26,7 +29,10 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/state"
 	"github.com/natron-fleet/natron/internal/modules/status"
 	"github.com/natron-fleet/natron/internal/modules/sys"
+	"github.com/natron-fleet/natron/internal/modules/sysctl"
+	"github.com/natron-fleet/natron/internal/modules/system"
 	"github.com/natron-fleet/natron/internal/modules/test"
+	"github.com/natron-fleet/natron/internal/modules/timezone"
 	"github.com/natron-fleet/natron/internal/modules/user"
 )
 
@@ -57,6 +63,12 @@ func All() *execution.Table {
 		pkg.Module,
 		service.Module,
 		user.Module,
+		pkgrepo.Module,
+		pip.Module,
+		sysctl.Module,
+		alternatives.Module,
+		timezone.Module,
+		system.Module,
 		test.Module,
 	)
 }
