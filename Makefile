@@ -10,7 +10,7 @@ goarch = GOOS=linux GOARCH=$(patsubst armv7,arm,$1) GOARM=7
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build minions demo test test-hosts lint bench proto clean FORCE
+.PHONY: build minions demo test test-hosts conformance test-live lint bench proto clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -39,6 +39,14 @@ test: build test-hosts
 
 test-hosts:
 	$(GO) run ./internal/testhost/prepare
+
+CASES ?= testdata/salt
+conformance:
+	@$(GO) run ./internal/conformance/run '$(CASES)'
+
+# Creates and destroys real machines. docs/testing.md lists the credentials that it reads.
+test-live:
+	$(GO) test -count 1 -timeout 30m -tags live -run Live -v ./cloud/...
 
 lint:
 	$(GOLANGCI_LINT) run ./...

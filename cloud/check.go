@@ -34,9 +34,7 @@ func (c *creation) check(ctx context.Context) error {
 		if plan, err = replan(c.record, fresh); err != nil {
 			return err
 		}
-		for _, notice := range fresh.GetNotices() {
-			c.notice(notice)
-		}
+		c.notice(fresh.GetNotices()...)
 	}
 	var err error
 	if c.hooks, err = c.loadHooks(); err != nil {
@@ -94,9 +92,7 @@ func (c *creation) readSettings(ctx context.Context) (err error) {
 	if err := c.loadSigner(); err != nil {
 		return err
 	}
-	for _, warning := range warnings {
-		c.notice(warning)
-	}
+	c.notice(warnings...)
 	account, err := c.provider.account(ctx, c.record)
 	c.record.Account = cmp.Or(c.record.GetAccount(), account)
 	return err

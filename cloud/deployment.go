@@ -101,8 +101,9 @@ func (d *deployment) installMinion(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, notice := range installed.Notices {
-		d.notice(notice)
+	// They are about reboots and services, which a driver's own sandbox does not have.
+	if _, sandboxed := d.provider.Driver.(Dialer); !sandboxed {
+		d.notice(installed.Notices...)
 	}
 	return d.awaitMinion(ctx, key)
 }

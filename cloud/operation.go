@@ -93,8 +93,10 @@ func (o *operation) reach(phase pb.Phase) announcement {
 }
 
 // notice tells the user something that is no failure.
-func (o *operation) notice(text string) {
-	o.notices = append(o.notices, strings.ToValidUTF8(text, "?"))
+func (o *operation) notice(texts ...string) {
+	for _, text := range texts {
+		o.notices = append(o.notices, strings.ToValidUTF8(text, "?"))
+	}
 }
 
 // forget empties the record. What is stored in its place expires, and until then still fences writers.

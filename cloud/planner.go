@@ -86,7 +86,10 @@ func (p *Planner) plan(ctx context.Context, request *pb.CloudRequest) (*planning
 	if request.GetHard() && (!work.global.HardMaps || request.GetMap() == nil) {
 		return nil, errors.New("--hard destroys every machine that a map leaves out, so it needs a map, and enable_hard_maps: True in the cloud file")
 	}
-	all, chosen, err := work.machines()
+	if request.GetHard() && len(request.GetNames()) > 0 {
+		return nil, usage("--hard applies to a whole map, so give no names beside it")
+	}
+	chosen, err := work.machines()
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +98,7 @@ func (p *Planner) plan(ctx context.Context, request *pb.CloudRequest) (*planning
 	}
 	switch request.GetGoal() {
 	case pb.Goal_GOAL_CREATE:
-		err = work.planCreates(all, chosen)
+		err = work.planCreates(chosen)
 	case pb.Goal_GOAL_ADOPT:
 		err = work.planAdoptions(chosen)
 	case pb.Goal_GOAL_DESTROY, pb.Goal_GOAL_FIND:
@@ -106,9 +109,8 @@ func (p *Planner) plan(ctx context.Context, request *pb.CloudRequest) (*planning
 	return work, err
 }
 
-// machines returns all that the request describes, and those that its names choose. A machine that
-// is only named has no settings.
-func (p *planning) machines() (all, chosen []config.Machine, err error) {
+// machines returns those that the request is about. One that is only named has no settings.
+func (p *planning) machines() (chosen []config.Machine, err error) {
 	request := p.request
 	names := map[string]bool{}
 	for _, name := range request.GetNames() {
@@ -125,30 +127,30 @@ func (p *planning) machines() (all, chosen []config.Machine, err error) {
 			machine.Provider, machine.Driver = provider.Alias, provider.Driver
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		chosen = append(chosen, machine)
 	}
 	if request.GetMap() == nil {
 		if len(chosen) == 0 {
-			return nil, nil, usage("name at least one machine")
+			return nil, usage("name at least one machine")
 		}
-		return chosen, chosen, nil
+		return chosen, nil
 	}
 	if request.GetProfile() != "" || len(request.GetOverrides().GetEntries()) > 0 {
-		return nil, nil, usage("a map names its own profiles and settings, so give neither beside it")
+		return nil, usage("a map names its own profiles and settings, so give neither beside it")
 	}
-	if all, err = readMap(p.files, request.GetMap(), value.MapFromProto(request.GetDefaults())); err != nil || len(names) == 0 {
-		return all, all, err
+	if chosen, err = readMap(p.files, request.GetMap(), value.MapFromProto(request.GetDefaults())); err != nil || len(names) == 0 {
+		return chosen, err
 	}
-	chosen = slices.DeleteFunc(slices.Clone(all), func(m config.Machine) bool { return !names[m.Name] })
+	chosen = slices.DeleteFunc(chosen, func(m config.Machine) bool { return !names[m.Name] })
 	for _, machine := range chosen {
 		delete(names, machine.Name)
 	}
 	for name := range names {
-		return nil, nil, usage("%s lists no machine %q", request.GetMap().GetName(), name)
+		return nil, usage("%s lists no machine %q", request.GetMap().GetName(), name)
 	}
-	return all, chosen, nil
+	return chosen, nil
 }
 
 func (p *planning) machine(name, provider string) (config.Machine, error) {

@@ -15,7 +15,7 @@ import (
 // alreadyRunning is Salt's text, which scripts look for.
 const alreadyRunning = "Already running."
 
-func (p *planning) planCreates(all, chosen []config.Machine) error {
+func (p *planning) planCreates(chosen []config.Machine) error {
 	if err := checkNames(chosen); err != nil {
 		return err
 	}
@@ -35,12 +35,8 @@ func (p *planning) planCreates(all, chosen []config.Machine) error {
 	if !p.request.GetHard() {
 		return nil
 	}
-	inMap := map[string]bool{}
-	for _, machine := range all {
-		inMap[machine.Name] = true
-	}
 	for _, machine := range p.survey.GetMachines() {
-		if isRecorded(machine) && !inMap[machine.GetName()] {
+		if isRecorded(machine) && planned[machine.GetName()] == nil {
 			p.addStep(config.Machine{Name: machine.GetName()}).destroy(machine)
 		}
 	}

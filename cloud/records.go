@@ -62,26 +62,19 @@ func (r *Records) Load(ctx context.Context, name string) (*Record, error) {
 // All returns the record of every machine, by name.
 func (r *Records) All(ctx context.Context) (map[string]*Record, error) {
 	records := map[string]*Record{}
-	for from, more := uint64(1), true; more; {
-		page, pending, err := streams.Read(ctx, r.js, streams.Lifecycle, streams.RecordPrefix+"*", from)
+	return records, streams.Each(ctx, r.js, streams.Lifecycle, streams.RecordPrefix+"*", func(message *jetstream.RawStreamMsg) error {
+		record, err := decodeRecord(message)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		for _, message := range page {
-			record, err := decodeRecord(message)
-			if err != nil {
-				return nil, err
-			}
-			if name := record.GetSpec().GetName(); record.Exists() {
-				records[name] = record
-			} else {
-				delete(records, name)
-			}
-			from = message.Sequence + 1
+		// A record that changes during the read comes twice.
+		if name := record.GetSpec().GetName(); record.Exists() {
+			records[name] = record
+		} else {
+			delete(records, name)
 		}
-		more = pending
-	}
-	return records, nil
+		return nil
+	})
 }
 
 func decodeRecord(message *jetstream.RawStreamMsg) (*Record, error) {

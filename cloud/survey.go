@@ -49,6 +49,10 @@ func (w *Worker) survey(ctx context.Context, _ bus.Principal, request *pb.Survey
 	}
 	if alias, _, _ := strings.Cut(request.GetProvider(), ":"); alias != "" {
 		survey.Machines = slices.DeleteFunc(survey.Machines, func(m *pb.Listed) bool { return !reachedBy(m, alias) })
+	} else {
+		for alias, err := range files.UnreadableProviders() {
+			survey.Providers = append(survey.Providers, &pb.SurveyedProvider{Alias: alias, Error: err.Error()})
+		}
 	}
 	for _, machine := range survey.GetMachines() {
 		if record := records[machine.GetName()]; len(machine.GetSeenBy()) == 0 && !record.UnderWay() && wasListed(listings, machine) {

@@ -75,7 +75,7 @@ func (f *Feed) Read(ctx context.Context, query Query) (*pb.EventsReply, error) {
 	reply := &pb.EventsReply{Gap: gap}
 	for timeout := time.After(query.Wait); ; {
 		grew := f.growth()
-		more, err := f.readPage(ctx, query, &at, reply)
+		more, err := f.advance(ctx, query, &at, reply)
 		reply.Cursor = at.cursor(f.epoch)
 		if err != nil || reply.Gap || len(reply.Events) > 0 {
 			return reply, err
@@ -134,8 +134,8 @@ func (f *Feed) lastBefore(ctx context.Context, name string, ago time.Duration) (
 	return first[0].Sequence - 1, info, nil
 }
 
-// readPage adds a page of matching events to reply, moves at past them, and reports whether more follow.
-func (f *Feed) readPage(ctx context.Context, query Query, at *position, reply *pb.EventsReply) (bool, error) {
+// advance adds a page of matching events to reply, moves at past them, and reports whether more follow.
+func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb.EventsReply) (bool, error) {
 	began := time.Now()
 	var (
 		activity     []*jetstream.RawStreamMsg
@@ -143,7 +143,7 @@ func (f *Feed) readPage(ctx context.Context, query Query, at *position, reply *p
 		err          error
 	)
 	if !query.LifecycleOnly {
-		if activity, moreActivity, err = Read(ctx, f.js, Activity, activityPrefix+">", at.activity+1); err != nil {
+		if activity, moreActivity, err = readPage(ctx, f.js, Activity, activityPrefix+">", at.activity+1); err != nil {
 			return false, err
 		}
 		if len(activity) == 0 || activity[0].Sequence > at.activity+1 {
@@ -152,7 +152,7 @@ func (f *Feed) readPage(ctx context.Context, query Query, at *position, reply *p
 			}
 		}
 	}
-	lifecycle, moreLifecycle, err := Read(ctx, f.js, Lifecycle, LifecyclePrefix+">", at.lifecycle+1)
+	lifecycle, moreLifecycle, err := readPage(ctx, f.js, Lifecycle, LifecyclePrefix+">", at.lifecycle+1)
 	if err != nil {
 		return false, err
 	}

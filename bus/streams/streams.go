@@ -107,14 +107,37 @@ func Write(ctx context.Context, js jetstream.JetStream, messages []*nats.Msg) (u
 	return ack.Sequence - uint64(len(messages)-1), nil
 }
 
-// Page bounds one read.
+// These bound one read.
 const (
 	pageMessages = 2000
 	pageBytes    = 4 << 20
 )
 
-// Read returns a page of the messages under a subject, from a sequence on, and whether more follow.
-func Read(ctx context.Context, js jetstream.JetStream, stream, subject string, from uint64) ([]*jetstream.RawStreamMsg, bool, error) {
+// Each calls visit for every message under a subject, in order.
+func Each(ctx context.Context, js jetstream.JetStream, stream, subject string, visit func(*jetstream.RawStreamMsg) error) error {
+	for from := uint64(1); ; {
+		page, more, err := readPage(ctx, js, stream, subject, from)
+		if err != nil {
+			return err
+		}
+		// The server passes over a message that fails its checksum as if the stream ended there.
+		if len(page) == 0 && from > 1 {
+			return fmt.Errorf("%w: %s cannot be read past message %d", ErrLost, stream, from-1)
+		}
+		for _, message := range page {
+			if err := visit(message); err != nil {
+				return err
+			}
+			from = message.Sequence + 1
+		}
+		if !more {
+			return nil
+		}
+	}
+}
+
+// readPage returns some of the messages under a subject, from a sequence on, and whether more follow.
+func readPage(ctx context.Context, js jetstream.JetStream, stream, subject string, from uint64) ([]*jetstream.RawStreamMsg, bool, error) {
 	return read(ctx, js, stream, pageMessages, jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchSeq(from))
 }
 

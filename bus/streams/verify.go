@@ -17,6 +17,9 @@ const (
 	keysStream = "KV_" + KeysBucket
 )
 
+// ErrLost means that stored messages are missing or unreadable.
+var ErrLost = errors.New("messages are lost")
+
 // Mark writes an installation's stamp as the first message of the stores that must never be lost.
 func Mark(ctx context.Context, js jetstream.JetStream, stamp []byte) error {
 	bucket, err := js.KeyValue(ctx, KeysBucket)
@@ -36,15 +39,16 @@ func Verify(ctx context.Context, js jetstream.JetStream, stamp []byte) error {
 	if _, err := js.Stream(ctx, Activity); err != nil {
 		return fmt.Errorf("stream %s: %w", Activity, err)
 	}
-	for _, name := range []string{Lifecycle, keysStream} {
-		if err := verifyStream(ctx, js, name, stamp); err != nil {
+	for name, vital := range map[string]string{Lifecycle: RecordPrefix + "*", keysStream: "$KV." + KeysBucket + ".*"} {
+		if err := verifyStream(ctx, js, name, vital, stamp); err != nil {
 			return fmt.Errorf("stream %s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func verifyStream(ctx context.Context, js jetstream.JetStream, name string, stamp []byte) error {
+// verifyStream reads the vital messages, since the server checks a message only when it is read.
+func verifyStream(ctx context.Context, js jetstream.JetStream, name, vital string, stamp []byte) error {
 	stream, err := js.Stream(ctx, name)
 	if err != nil {
 		return err
@@ -55,6 +59,17 @@ func verifyStream(ctx context.Context, js jetstream.JetStream, name string, stam
 	}
 	if !bytes.Equal(first.Data, stamp) {
 		return errors.New("it was written with other secrets than those in the folder")
+	}
+	listed, err := stream.Info(ctx, jetstream.WithSubjectFilter(vital))
+	if err != nil {
+		return err
+	}
+	unread := listed.State.Subjects
+	if err := Each(ctx, js, name, vital, func(message *jetstream.RawStreamMsg) error {
+		delete(unread, message.Subject)
+		return nil
+	}); err != nil {
+		return err
 	}
 	// The client library leaves this part of a stream's state out.
 	answer, err := js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.INFO."+name, nil)
@@ -69,8 +84,8 @@ func verifyStream(ctx context.Context, js jetstream.JetStream, name string, stam
 	if err := json.Unmarshal(answer.Data, &info); err != nil {
 		return err
 	}
-	if lost := len(info.State.Lost.Msgs); lost > 0 {
-		return fmt.Errorf("%d of its messages are lost", lost)
+	if lost := max(len(info.State.Lost.Msgs), len(unread)); lost > 0 {
+		return fmt.Errorf("%d %w", lost, ErrLost)
 	}
 	return nil
 }

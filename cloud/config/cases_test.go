@@ -42,8 +42,10 @@ func refusal(name, subject string) string {
 		return `cloud.profiles:20: there is no profile "nowhere"`
 	case "yaml-duplicate-keys box":
 		return `cloud.profiles:5: the key "size" is already on line 4`
-	case "yaml-tabs box", "yaml-tabs tabbed", "yaml-tabs tabbed.map":
+	case "yaml-tabs tabbed":
 		return "tabbed.conf:2: invalid YAML"
+	case "yaml-tabs tabbed.map":
+		return "tabbed.map:2: invalid YAML"
 	}
 	return ""
 }

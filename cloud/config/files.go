@@ -26,12 +26,16 @@ type Files struct {
 	sdb        map[string]sdbProfile
 	references map[reference]bool
 	warnings   []string
+	// The names in drop-in files that are not YAML. Like Salt, Natron goes on without such a file,
+	// but it never uses a provider or profile that the file would have changed.
+	unreadableProviders, unreadableProfiles map[string]error
 }
 
 // Load reads the cloud configuration in dir. Missing files count as empty.
 func Load(dir string) (*Files, error) {
 	var reader settings.Reader
 	f := &Files{profiles: map[string]*profile{}, sdb: map[string]sdbProfile{}, references: map[reference]bool{}}
+	f.unreadableProviders, f.unreadableProfiles = map[string]error{}, map[string]error{}
 	cloud, err := reader.Read(dir, "cloud", "cloud.conf.d/*.conf")
 	if err != nil {
 		return nil, err
@@ -49,10 +53,12 @@ func Load(dir string) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
+	reader.Unreadable = f.unreadableProviders
 	providers, err := reader.Read(dir, cmp.Or(where.ProvidersFile, "cloud.providers"), "cloud.providers.d/*.conf")
 	if err != nil {
 		return nil, err
 	}
+	reader.Unreadable = f.unreadableProfiles
 	profiles, err := reader.Read(dir, cmp.Or(where.ProfilesFile, "cloud.profiles"), "cloud.profiles.d/*.conf")
 	if err != nil {
 		return nil, err
@@ -62,7 +68,7 @@ func Load(dir string) (*Files, error) {
 	providers = value.Merge(where.Providers, providers)
 	dropFileOptions(providers)
 	dropFileOptions(profiles)
-	if providers.Len() == 0 {
+	if providers.Len()+len(f.unreadableProviders) == 0 {
 		addLocal(providers, profiles)
 	}
 	if err := f.loadProviders(providers); err != nil {

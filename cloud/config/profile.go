@@ -43,6 +43,8 @@ func (f *Files) loadProfiles(entries *value.Map) {
 func (f *Files) findProfile(name string, usedAt value.Pos) (*value.Map, error) {
 	p, ok := f.profiles[name]
 	switch {
+	case f.unreadableProfiles[name] != nil:
+		return nil, f.unreadableProfiles[name]
 	case !ok:
 		return nil, unknown(usedAt, "profile", name, f.order)
 	case p.settings != nil || p.err != nil:

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,12 +29,15 @@ type provider struct {
 func (f *Files) Providers() []Provider {
 	var providers []Provider
 	for _, p := range f.providers {
-		if p.driver != "" {
+		if p.driver != "" && f.unreadableProviders[p.alias] == nil {
 			providers = append(providers, f.export(p))
 		}
 	}
 	return providers
 }
+
+// UnreadableProviders says, by alias, why some providers are missing from Providers.
+func (f *Files) UnreadableProviders() map[string]error { return maps.Clone(f.unreadableProviders) }
 
 // Provider returns the provider called alias:driver, or the first one of a bare alias.
 func (f *Files) Provider(name string) (Provider, error) {
@@ -50,6 +54,9 @@ func (f *Files) export(p *provider) Provider {
 
 func (f *Files) findProvider(name string, usedAt value.Pos) (*provider, error) {
 	alias, driver, qualified := strings.Cut(name, ":")
+	if err := f.unreadableProviders[alias]; err != nil {
+		return nil, err
+	}
 	var known []string
 	for _, p := range f.providers {
 		switch {

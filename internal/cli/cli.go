@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/output"
@@ -33,7 +34,7 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
-// exitError ends the command with a code. Its message, if any, is printed as it is.
+// exitError ends the command with a code. Its message is printed as it is.
 type exitError struct {
 	code    int
 	message string
@@ -116,26 +117,31 @@ func (a *app) withMaster(run func(*client.Client) error) error {
 }
 
 func (a *app) report(ctx context.Context, err error) int {
-	if err == nil {
-		return 0
-	}
-	if exit, ok := errors.AsType[*exitError](err); ok {
-		if exit.message != "" {
-			a.say("%s", exit.message)
-		}
-		return exit.code
-	}
-	if ctx.Err() != nil {
+	code := ExitCode(err)
+	switch _, worded := errors.AsType[*exitError](err); {
+	case err == nil:
+	case worded || code == exitNoMatch:
+		a.say("%v", err)
+	case ctx.Err() != nil:
 		a.say("Interrupted.")
 		return exitInterrupted
+	default:
+		a.say("natron: %v", err)
 	}
-	refusal, refused := errors.AsType[*client.Error](err)
-	if refused && refusal.Code == pb.ErrorCode_ERROR_CODE_NO_MATCH {
-		a.say("%v", err)
+	return code
+}
+
+// ExitCode returns the code with which an error ends the command.
+func ExitCode(err error) int {
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit.code
+	}
+	switch refusal, refused := errors.AsType[*client.Error](err); {
+	case err == nil:
+		return 0
+	case refused && refusal.Code == pb.ErrorCode_ERROR_CODE_NO_MATCH:
 		return exitNoMatch
-	}
-	a.say("natron: %v", err)
-	if refused && refusal.Code == pb.ErrorCode_ERROR_CODE_USAGE {
+	case refused && refusal.Code == pb.ErrorCode_ERROR_CODE_USAGE:
 		return exitUsage
 	}
 	return exitFailed
@@ -147,6 +153,6 @@ func (a *app) say(format string, args ...any) {
 }
 
 // acceptLogLevel takes Salt's -l, which is about the daemons' logs here.
-func acceptLogLevel(command *cobra.Command) {
-	command.Flags().StringP("log-level", "l", "", "accepted for Salt's sake; the master keeps the log")
+func acceptLogLevel(flags *pflag.FlagSet) {
+	flags.StringP("log-level", "l", "", "accepted for Salt's sake; the master keeps the log")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/natron-fleet/natron/client"
 	pb "github.com/natron-fleet/natron/proto"
@@ -26,7 +27,7 @@ type cloudFlags struct {
 }
 
 func (a *app) cloudCommand() *cobra.Command {
-	var f cloudFlags
+	f := &cloudFlags{}
 	command := &cobra.Command{
 		Use:   "cloud [-p PROFILE | --provider ALIAS | -m MAP] [NAME...] [SETTING=VALUE...]",
 		Short: "Create, list and destroy machines (salt-cloud)",
@@ -36,14 +37,19 @@ func (a *app) cloudCommand() *cobra.Command {
   natron cloud -Q
   natron cloud -d box1`,
 		RunE: func(command *cobra.Command, words []string) error {
-			run, err := a.chooseCloudTask(f, words)
+			run, err := a.chooseCloudTask(*f, words)
 			if run == nil {
 				return err
 			}
 			return a.withMaster(func(master *client.Client) error { return run(command.Context(), master) })
 		},
 	}
-	flags := command.Flags()
+	f.define(command.Flags())
+	acceptLogLevel(command.Flags())
+	return command
+}
+
+func (f *cloudFlags) define(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringVarP(&f.profile, "profile", "p", "", "create the named machines from a `profile`")
 	flags.StringVar(&f.provider, "provider", "", "create without a profile, or look for names only at this `alias`")
@@ -69,8 +75,18 @@ func (a *app) cloudCommand() *cobra.Command {
 	flags.StringVar(&f.scriptArgs, "script-args", "", "the deploy script's `arguments`, unless a file sets them")
 	flags.BoolVarP(&f.updateBootstrap, "update-bootstrap", "u", false, "does nothing: there is no bootstrap script")
 	flags.BoolP("keep-tmp", "k", false, "does nothing: a deploy leaves no temporary files")
-	acceptLogLevel(command)
-	return command
+}
+
+// CloudRequest returns what a command line that creates, adopts or destroys would ask of the master.
+func CloudRequest(args []string) (*pb.CloudRequest, error) {
+	var f cloudFlags
+	flags := pflag.NewFlagSet("cloud", pflag.ContinueOnError)
+	flags.SetNormalizeFunc(saltSpellings)
+	f.define(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, usageError("%v", err)
+	}
+	return f.request(flags.Args())
 }
 
 type cloudTask func(context.Context, *client.Client) error
@@ -93,14 +109,9 @@ func (a *app) chooseCloudTask(f cloudFlags, words []string) (cloudTask, error) {
 		return a.catalogueTask(catalogue, alias, request), nil
 	case querying:
 		return a.queryTask(f, request), nil
-	case f.action == "destroy" || f.destroy:
-		request.Goal = pb.Goal_GOAL_DESTROY
-	case f.action != "":
+	case request.GetGoal() == pb.Goal_GOAL_FIND:
 		return a.actionTask(f, request)
-	case f.adopt:
-		request.Goal = pb.Goal_GOAL_ADOPT
-	case f.profile != "" || f.provider != "" || f.mapFile != "":
-		request.Goal = pb.Goal_GOAL_CREATE
+	case request.GetGoal() != pb.Goal_GOAL_UNSPECIFIED:
 	case f.updateBootstrap:
 		a.say("There is no bootstrap script to update: Natron carries its own minion.")
 		return nil, nil
@@ -108,6 +119,20 @@ func (a *app) chooseCloudTask(f cloudFlags, words []string) (cloudTask, error) {
 		return nil, usageError("say what to do: -p, --provider, -m, -d or -Q")
 	}
 	return func(ctx context.Context, master *client.Client) error { return a.change(ctx, master, request, f) }, nil
+}
+
+func (f cloudFlags) goal() pb.Goal {
+	switch {
+	case f.destroy || f.action == "destroy":
+		return pb.Goal_GOAL_DESTROY
+	case f.action != "":
+		return pb.Goal_GOAL_FIND
+	case f.adopt:
+		return pb.Goal_GOAL_ADOPT
+	case f.profile != "" || f.provider != "" || f.mapFile != "":
+		return pb.Goal_GOAL_CREATE
+	}
+	return pb.Goal_GOAL_UNSPECIFIED
 }
 
 func (f cloudFlags) catalogue() (pb.Catalogue, string) {
@@ -127,7 +152,7 @@ func (f cloudFlags) catalogue() (pb.Catalogue, string) {
 }
 
 func (f cloudFlags) request(words []string) (*pb.CloudRequest, error) {
-	request := &pb.CloudRequest{Profile: f.profile, Provider: f.provider, Parallel: f.parallel, Hard: f.hard, Resolve: f.plan}
+	request := &pb.CloudRequest{Goal: f.goal(), Profile: f.profile, Provider: f.provider, Parallel: f.parallel, Hard: f.hard, Resolve: f.plan}
 	var assignments []string
 	for _, word := range words {
 		if strings.Contains(word, "=") {

@@ -21,7 +21,6 @@ func (a *app) actionTask(f cloudFlags, request *pb.CloudRequest) (cloudTask, err
 	if power == pb.Power_POWER_UNSPECIFIED && f.action != "show_instance" {
 		return nil, fmt.Errorf("there is no action %q; there are start, stop, reboot, destroy and show_instance", f.action)
 	}
-	request.Goal = pb.Goal_GOAL_FIND
 	return func(ctx context.Context, master *client.Client) error {
 		plan, err := master.Plan(ctx, request)
 		if err != nil {

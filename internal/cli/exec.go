@@ -43,7 +43,7 @@ func (a *app) execCommand() *cobra.Command {
 	flags.BoolVarP(&f.showJID, "verbose", "v", false, "show the job's id")
 	flags.BoolVar(&f.showJID, "show-jid", false, "show the job's id")
 	flags.StringSliceVar(&f.noParse, "no-parse", nil, "keep the values of these `names` as text")
-	acceptLogLevel(command)
+	acceptLogLevel(flags)
 	return command
 }
 

@@ -25,6 +25,8 @@ const (
 	secretsFolder = "secrets"
 	busFolder     = "bus"
 	lockFile      = "master.lock"
+	// lossFile keeps the master stopped after a loss that the server has since smoothed over.
+	lossFile = "data-lost"
 )
 
 const (
@@ -90,6 +92,9 @@ func (f *dataFolder) open() error {
 	if f.secrets, err = keys.LoadSecrets(f.path(secretsFolder)); err != nil {
 		return f.damaged(err)
 	}
+	if cause, err := os.ReadFile(f.path(lossFile)); err == nil {
+		return f.lost(errors.New(string(cause)))
+	}
 	// The server would make it anew, and the next start would then see less of what is wrong.
 	if _, err := os.Stat(f.path(busFolder)); err != nil {
 		return f.damaged(err)
@@ -125,11 +130,17 @@ func (f *dataFolder) damaged(cause error) error {
 	return fmt.Errorf("the data folder %s is damaged: %w. Restore it from a backup; moving it aside starts a new master that no minion trusts", f.dir, cause)
 }
 
+func (f *dataFolder) lost(cause error) error {
+	return fmt.Errorf("%w. To try going on with what is left, delete %s", f.damaged(cause), f.path(lossFile))
+}
+
 // prepareStreams makes the streams on the first start, and on any other checks that they are whole.
 func (f *dataFolder) prepareStreams(ctx context.Context, js jetstream.JetStream) error {
 	stamp := append([]byte(f.secrets.InstallationID()+"\n"), f.secrets.CA.PEM()...)
 	if !f.fresh {
-		if err := streams.Verify(ctx, js, stamp); err != nil {
+		if err := streams.Verify(ctx, js, stamp); errors.Is(err, streams.ErrLost) {
+			return errors.Join(f.lost(err), renameio.WriteFile(f.path(lossFile), []byte(err.Error()), 0o644))
+		} else if err != nil {
 			return f.damaged(err)
 		}
 	}

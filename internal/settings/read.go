@@ -26,6 +26,9 @@ func Read(dir, name, includeGlob string) (*value.Map, error) {
 type Reader struct {
 	// Warnings names each `include:` of a single file that does not exist.
 	Warnings []string
+	// Unreadable, if not nil, makes an included file that is not YAML a warning. Each top-level name
+	// that the file seems to set is entered here with the error, and must then not be used.
+	Unreadable map[string]error
 
 	including []fs.FileInfo // the files whose includes are being read
 	included  int
@@ -101,6 +104,9 @@ func (r *Reader) readIncluded(path string, from value.Pos) (*value.Map, error) {
 		return nil, value.Errorf(from, "more than the limit of 10,000 included files, at %s", path)
 	}
 	m, err := value.ReadYAML(path)
+	if _, malformed := errors.AsType[*value.Error](err); malformed && r.Unreadable != nil && info.Size() <= value.MaxFileSize {
+		return value.NewMap(), r.skip(path, err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +114,17 @@ func (r *Reader) readIncluded(path string, from value.Pos) (*value.Map, error) {
 	defer func() { r.including = r.including[:len(r.including)-1] }()
 	includes, _ := m.Entry("include")
 	return m, r.includeInto(m, path, includes)
+}
+
+func (r *Reader) skip(path string, cause error) error {
+	text, err := os.ReadFile(path)
+	r.Warnings = append(r.Warnings, "skipped a file: "+cause.Error())
+	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+		if name, _, ok := strings.Cut(line, ":"); ok && !strings.ContainsAny(line[:1], " \t#") {
+			r.Unreadable[strings.Trim(name, `"' `)] = cause
+		}
+	}
+	return err
 }
 
 // expand lists the files that one path or pattern names, in name order.
