@@ -2,6 +2,7 @@ package grains
 
 import (
 	"cmp"
+	"io/fs"
 	"strconv"
 	"strings"
 
@@ -51,6 +52,18 @@ func (h host) addDistribution(cpu string) {
 		h.text("osfinger", fullName+"-"+major)
 	}
 	h.text("init", h.initSystem())
+	h.addSystemd()
+}
+
+// addSystemd takes the version from the name of systemd's own library, to spare running systemctl.
+func (h host) addSystemd() {
+	for _, folder := range []string{"usr/lib/systemd", "usr/lib64/systemd", "lib/systemd", "usr/lib/*-linux-*/systemd"} {
+		if found, _ := fs.Glob(h.root, folder+"/libsystemd-shared-*.so"); len(found) > 0 {
+			_, release, _ := strings.Cut(found[0], "-shared-")
+			h.grains.Branch("systemd").Set("version", value.String(release[:strings.IndexAny(release, ".-~")]))
+			return
+		}
+	}
 }
 
 // shortName is the grain os: the full name without "Linux", unless Salt has its own word.
