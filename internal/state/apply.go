@@ -45,8 +45,9 @@ func Triggers(ctx context.Context) (labels []string) {
 	return labels
 }
 
-func (r *runner) apply(ctx context.Context, low *Low, triggers []*group, listener bool) *result {
-	r.host.Env = cmp.Or(nameOf(low.arg("saltenv")), low.Env)
+func (r *runner) apply(ctx context.Context, n *node, triggers []*group, listener bool) *result {
+	low := n.Low
+	r.host.Env, r.host.Required = cmp.Or(nameOf(low.arg("saltenv")), low.Env), n.required
 	f, err := r.function(ctx, low)
 	if err != nil {
 		return failure(err.Error())

@@ -24,6 +24,9 @@ func probes() execution.Module {
 		execution.DefineState("probe.plain", "", func(_ context.Context, host *execution.Host, a arguments) (execution.Outcome, error) {
 			return execution.Outcome{Comment: host.Env + " " + a.Mode}, nil
 		}).Ignoring("win_owner").Refusing("selinux"),
+		execution.DefineState("probe.requires", "", func(_ context.Context, host *execution.Host, _ struct{}) (execution.Outcome, error) {
+			return execution.Outcome{Comment: strings.Join(host.Required("test"), " and ")}, nil
+		}),
 		execution.DefineState("probe.panics", "", func(context.Context, *execution.Host, struct{}) (execution.Outcome, error) {
 			panic("out of range")
 		}),

@@ -56,7 +56,7 @@ func (r *runner) notifyListeners(ctx context.Context, g *graph) {
 	for _, n := range listeners {
 		shown := *n.Low
 		shown.ID, shown.Function, shown.warnings = "listener_"+n.ID, "mod_watch", nil
-		if r.stopsAt(&shown, r.record(ctx, &shown, func() *result { return r.apply(ctx, n.Low, heard[n], true) })) {
+		if r.stopsAt(&shown, r.record(ctx, &shown, func() *result { return r.apply(ctx, n, heard[n], true) })) {
 			break
 		}
 	}

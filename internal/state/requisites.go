@@ -116,6 +116,21 @@ func (n *node) failedRequisites() (names []string) {
 	return slices.Compact(names)
 }
 
+// required returns the names of one module's states that this one requires or watches.
+func (n *node) required(module string) (names []string) {
+	for _, l := range n.links {
+		if !strings.HasPrefix(l.requisite, "require") && !strings.HasPrefix(l.requisite, "watch") {
+			continue
+		}
+		for _, other := range l.group.nodes {
+			if other.Module == module {
+				names = append(names, other.Name)
+			}
+		}
+	}
+	return names
+}
+
 // watchedChanges returns the watched targets in which a state has changed.
 func (n *node) watchedChanges() (triggers []*group) {
 	for _, l := range n.links {

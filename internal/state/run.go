@@ -82,7 +82,7 @@ func (r *runner) decide(ctx context.Context, n *node) *result {
 	if held := n.heldBack(); held != nil {
 		return held
 	}
-	return r.apply(ctx, n.Low, n.watchedChanges(), false)
+	return r.apply(ctx, n, n.watchedChanges(), false)
 }
 
 // record runs one state and adds its result to the report.

@@ -26,6 +26,7 @@ func TestStatesEndAsTheirArgumentsSay(t *testing.T) {
 		{"prereq chains", "c: CHANGES; b: {CHANGES: [prereq: [c]]}; a: {CHANGES: [prereq: [b]]}", "", "a+ b+ c+", ""},
 		{"a failed prereq holds its target", "a: {CHANGES: [prereq_in: [b]]}; b: FAILS", "", "b! a!", ""},
 		{"prereq foresees a watch", "b: {CHANGES: [prereq: [a]]}; a: {test.nop: [watch: [c], require: [b]]}; c: CHANGES", "", "c+ b+ a+", ""},
+		{"a state learns what it requires", "a: {test.nop: [name: x, require_in: [d]]}; b: test.nop; c: probe.plain; d: {probe.requires: [watch: [b, c]]}", "", "a b c d", "'x and b'"},
 		{"a listener runs once, last", "l: {test.nop: [listen: [a]]}; a: CHANGES; b: {CHANGES: [listen_in: [test: l]]}", "", "l a+ b+ listener_l+", ""},
 		{"listening to nothing fails", "l: {test.nop: [listen: [test: gone]]}", "", "l listen_gone!", "main.sls:1"},
 		{"a name with brackets is found", "b: {test.nop: [require: ['[ -e a ]']]}; a: {test.nop: [name: '[ -e a ]']}", "", "a b", ""},
