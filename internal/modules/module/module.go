@@ -119,7 +119,7 @@ func summary(returned value.Value, noComment string) string {
 func runNamed(ctx context.Context, host *execution.Host, name string, given *value.Map) (execution.Outcome, error) {
 	function, err := find(ctx, host, name)
 	if err != nil {
-		return execution.Outcome{}, fmt.Errorf("Module function %w", err) //nolint:staticcheck // Salt's words
+		return execution.Outcome{}, fmt.Errorf("Module function %w", err)
 	}
 	outcome := execution.Outcome{Changes: value.NewMap()}
 	if host.Test {
@@ -133,7 +133,7 @@ func runNamed(ctx context.Context, host *execution.Host, name string, given *val
 	}
 	returned, err := host.Call(ctx, name, args, kwargs)
 	if err != nil {
-		return execution.Outcome{}, fmt.Errorf("Module function %s threw an exception. Exception: %w", name, err) //nolint:staticcheck // Salt's words
+		return execution.Outcome{}, fmt.Errorf("Module function %s threw an exception. Exception: %w", name, err)
 	}
 	outcome.Changes.Set("ret", returned.Value)
 	outcome.Comment, outcome.Failed = fmt.Sprintf("Module function %s executed", name), isFailure(name, returned)

@@ -54,7 +54,7 @@ type job struct {
 func (o options) locked(ctx context.Context, host *execution.Host, work func(job) (execution.Result, error)) (execution.Result, error) {
 	ctx, unlock, err := state.Lock(ctx, host, o.Queue == nil || *o.Queue)
 	if err != nil {
-		return refusal(codeCompile, err.Error()), nil //nolint:nilerr // Salt's callers expect a list of messages
+		return refusal(codeCompile, err.Error()), nil
 	}
 	defer unlock()
 	return o.start(ctx, host, work)
@@ -70,7 +70,7 @@ func (o options) start(ctx context.Context, host *execution.Host, work func(job)
 	}
 	pillar, err := o.loadPillar(ctx, host)
 	if err != nil {
-		return refusal(codePillar, "Pillar failed to render with the following messages:", err.Error()), nil //nolint:nilerr // as above
+		return refusal(codePillar, "Pillar failed to render with the following messages:", err.Error()), nil
 	}
 	own := *host
 	own.Pillar = func(context.Context) (*value.Map, error) { return pillar, nil }
