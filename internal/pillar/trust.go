@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/natron-fleet/natron/internal/grains"
 	"github.com/natron-fleet/natron/internal/target"
@@ -40,6 +41,11 @@ type identity struct {
 
 func identify(minion Minion, trustClaims bool) identity {
 	who := identity{id: minion.ID, trusted: pick(minion.Reported, grains.IsFact), doubted: value.NewMap()}
+	for _, fact := range who.trusted.Entries() {
+		if !isPlain(fact.Value) {
+			who.trusted.Remove(fact.Key)
+		}
+	}
 	who.trusted.Update(pick(minion.Enrolled, grains.IsHostName), false)
 	who.trusted.Update(minion.Assigned, false)
 	for claim := range minion.Reported.All() {
@@ -53,6 +59,20 @@ func identify(minion Minion, trustClaims bool) identity {
 	}
 	who.trusted.Set("id", value.String(minion.ID))
 	return who
+}
+
+// isPlain reports whether a value could pass for a fact. Templates paste facts into YAML and into
+// paths, where a line break or a .. would reach files that are meant for other minions.
+func isPlain(v value.Value) bool {
+	switch v := v.(type) {
+	case value.String:
+		return !slices.Contains(strings.Split(string(v), "/"), "..") && !strings.ContainsFunc(string(v), func(r rune) bool { return !unicode.IsGraphic(r) })
+	case *value.List:
+		return !slices.ContainsFunc(v.Items, func(item value.Value) bool { return !isPlain(item) })
+	case *value.Map:
+		return !slices.ContainsFunc(v.Entries(), func(e value.Entry) bool { return !isPlain(e.Key) || !isPlain(e.Value) })
+	}
+	return true
 }
 
 func pick(from *value.Map, wanted func(name string) bool) *value.Map {

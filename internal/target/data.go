@@ -2,6 +2,7 @@ package target
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/value"
@@ -131,7 +132,12 @@ func (s *search) inMapping(m *value.Map, from int) bool {
 	}
 	if anyKey {
 		for e := range m.All() {
-			if s.inValue(e.Value, from) {
+			// Here Salt does not look inside the mappings of a list.
+			if list, ok := e.Value.(*value.List); ok {
+				if slices.ContainsFunc(list.Items, func(item value.Value) bool { return s.asText(item, from) }) {
+					return true
+				}
+			} else if s.inValue(e.Value, from) {
 				return true
 			}
 		}

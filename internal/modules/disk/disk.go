@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/lookup"
+	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -22,30 +23,27 @@ func Module() execution.Module {
 	}}
 }
 
-// row is a line of `df -P`. The device and the mount point may hold spaces.
-var row = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(.+?) +([\d-]+) +([\d-]+) +([\d-]+) +(\d+%|-) +(/.*)$`)
-})
-
 type flags struct {
 	Flags string `salt:"args"`
 }
 
 // df returns the columns of each row under the given names, by mount point.
-func (f flags) df(ctx context.Context, host *execution.Host, unit string, names ...string) (*value.Map, error) {
+func (f flags) df(ctx context.Context, unit string, names ...string) (*value.Map, error) {
 	if strings.Trim(f.Flags, "alkP") != "" {
 		return nil, fmt.Errorf("args takes only df's flags a and l, not %q", f.Flags)
 	}
-	kwargs := value.NewMap()
-	kwargs.Set("timeout", value.Int(60)) // a dead network file system never answers
-	kwargs.Set("ignore_retcode", value.Bool(true))
-	ran, err := host.Call(ctx, "cmd.run", value.NewList(value.String("df -P"+unit+f.Flags)), kwargs)
+	ctx, cancel := context.WithTimeout(ctx, time.Minute) // a dead network file system never answers
+	defer cancel()
+	// One mount that cannot be read makes df fail, though it lists the others.
+	ran, err := process.Run(ctx, process.Command{Argv: []string{"df", "-P" + unit + f.Flags}})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("df: %w", err)
 	}
+	// The device and the mount point may hold spaces.
+	row := regexp.MustCompile(`^(.+?) +([\d-]+) +([\d-]+) +([\d-]+) +(\d+%|-) +(/.*)$`)
 	mounts := value.NewMap()
-	for line := range strings.SplitSeq(value.Text(ran.Value), "\n") {
-		if columns := row().FindStringSubmatch(line); columns != nil {
+	for line := range strings.SplitSeq(ran.Stdout, "\n") {
+		if columns := row.FindStringSubmatch(line); columns != nil {
 			mount := lookup.Texts("filesystem", columns[1])
 			for i, name := range names {
 				mount.Set(name, value.String(columns[2+i]))
@@ -54,27 +52,27 @@ func (f flags) df(ctx context.Context, host *execution.Host, unit string, names 
 		}
 	}
 	if mounts.Len() == 0 {
-		return nil, fmt.Errorf("df listed no file system: %s", value.Text(ran.Value))
+		return nil, fmt.Errorf("df listed no file system: %s", ran.Stderr)
 	}
 	return mounts, nil
 }
 
-func (f flags) blocks(ctx context.Context, host *execution.Host) (*value.Map, error) {
-	return f.df(ctx, host, "k", "1K-blocks", "used", "available", "capacity")
+func (f flags) blocks(ctx context.Context) (*value.Map, error) {
+	return f.df(ctx, "k", "1K-blocks", "used", "available", "capacity")
 }
 
-func usage(ctx context.Context, host *execution.Host, p flags) (value.Value, error) {
-	return p.blocks(ctx, host)
+func usage(ctx context.Context, _ *execution.Host, p flags) (value.Value, error) {
+	return p.blocks(ctx)
 }
 
-func inodeUsage(ctx context.Context, host *execution.Host, p flags) (value.Value, error) {
-	return p.df(ctx, host, "i", "inodes", "used", "free", "use")
+func inodeUsage(ctx context.Context, _ *execution.Host, p flags) (value.Value, error) {
+	return p.df(ctx, "i", "inodes", "used", "free", "use")
 }
 
-func percent(ctx context.Context, host *execution.Host, p struct {
+func percent(ctx context.Context, _ *execution.Host, p struct {
 	Mount string `salt:"args"`
 }) (value.Value, error) {
-	mounts, err := flags{}.blocks(ctx, host)
+	mounts, err := flags{}.blocks(ctx)
 	if err != nil {
 		return nil, err
 	}

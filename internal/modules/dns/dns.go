@@ -4,13 +4,16 @@ package dns
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/grains"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/internal/target"
 	"github.com/natron-fleet/natron/value"
@@ -22,6 +25,7 @@ const timeLimit = 20 * time.Second
 func Module() execution.Module {
 	functions := []execution.Function{
 		execution.Define("dig.TXT", "Returns a name's TXT records, each in quotes.", ask(texts)),
+		execution.Define("dnsutil.serial", "Returns a zone's serial number, which it keeps in a grain, or raises it.", serial),
 	}
 	for _, module := range []string{"dig", "dnsutil"} {
 		functions = append(functions,
@@ -88,4 +92,34 @@ func checkIP(_ context.Context, _ *execution.Host, p struct {
 }) (value.Value, error) {
 	_, err := target.ParseNetwork(p.Address)
 	return value.Bool(err == nil), nil
+}
+
+// serial numbers are the date and two digits, and only ever rise.
+func serial(_ context.Context, host *execution.Host, p struct {
+	Zone   string `salt:"zone"`
+	Update bool   `salt:"update"`
+}) (value.Value, error) {
+	name, number := strings.TrimSuffix("dnsserial_"+p.Zone, "_"), time.Now().Format("20060102")+"01"
+	next := func(all *value.Map) error {
+		stored, _ := all.Entry(name)
+		switch text, _ := stored.Text(); {
+		case text != "" && !p.Update:
+			number = text
+		case text >= number:
+			n, err := strconv.ParseInt(text, 10, 64)
+			if err != nil {
+				return fmt.Errorf("the grain %s is not a serial number", name)
+			}
+			number = strconv.FormatInt(n+1, 10)
+		}
+		all.Set(name, value.String(number))
+		return nil
+	}
+	var err error
+	if p.Update && !host.Test {
+		err = grains.Change(host.DataDir, host.Grains(), next)
+	} else {
+		err = next(host.Grains().Clone())
+	}
+	return value.String(number), err
 }
