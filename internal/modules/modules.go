@@ -11,6 +11,7 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/dns"
 	"github.com/natron-fleet/natron/internal/modules/environ"
 	"github.com/natron-fleet/natron/internal/modules/event"
+	"github.com/natron-fleet/natron/internal/modules/file"
 	"github.com/natron-fleet/natron/internal/modules/grains"
 	"github.com/natron-fleet/natron/internal/modules/hashutil"
 	"github.com/natron-fleet/natron/internal/modules/http"
@@ -46,6 +47,7 @@ func All() *execution.Table {
 		dns.Module,
 		environ.Module,
 		event.Module,
+		file.Module,
 		grains.Module,
 		hashutil.Module,
 		http.Module,
