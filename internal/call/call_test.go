@@ -14,6 +14,7 @@ func TestOutputAndExitCodesAreSaltCalls(t *testing.T) {
 	dir := executiontest.Tree(t, map[string]string{
 		"minion":          "root_dir: data\nid: box\nfile_client: local\nstate_output: terse\npillar_roots: {base: [pillar], dev: [dev]}",
 		"states/main.sls": "a: {test.fail_without_changes: [comment: \"{{ pillar.word }} {{ grains.id }}\"]}",
+		"states/file.sls": "/no/such/file: {file.managed: [template: jinja, contents: '{% raw %}{{ 1 // divisor }}{% endraw %}', divisor: 1]}",
 		"pillar/top.sls":  "base: {'*': [words]}", "pillar/words.sls": "word: hello",
 		"dev/top.sls": "dev: {'*': [words]}", "dev/words.sls": "word: trial",
 	})
@@ -37,6 +38,7 @@ func TestOutputAndExitCodesAreSaltCalls(t *testing.T) {
 		{line: "--file-root states state.apply main", stdout: "Result: Failed - Started", code: 1},
 		{line: "--file-root states state.apply main pillarenv=base --state-output full --retcode-passthrough", stdout: "Comment: hello box\n", code: 2},
 		{line: "--file-root states state.apply main pillarenv=dev --out yaml", stdout: "comment: trial box\n", code: 1},
+		{line: "--file-root states state.apply file test=True", stdout: "'divisor' is an invalid keyword argument"},
 		{line: "--file-root states state.apply absent", stdout: "local:\n    Data failed to compile:\n", code: 1},
 		{line: "--file-root states state.apply main tset=True", stderr: `did you mean "test"?`, code: 1},
 		{line: "--pillar-root pilar state.apply main", stderr: "no such file", code: 1},

@@ -76,6 +76,12 @@ func (s State) Refusing(names string) State {
 	return s
 }
 
+// Wary returns the state with Open unset. Further arguments still reach its Rest, each with a warning.
+func (s State) Wary() State {
+	s.Open = false
+	return s
+}
+
 // Watching returns the state with OnWatch set.
 func (s State) Watching(onWatch StateFunc) State {
 	s.OnWatch = onWatch

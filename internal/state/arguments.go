@@ -90,9 +90,7 @@ func (f *function) arguments(low *Low, lenient bool) (own *value.Map, warnings [
 			if near || !f.Open {
 				warnings = append(warnings, value.Errorf(arg.Pos, "%s", problem).Error())
 			}
-			if f.Open {
-				own.SetEntry(arg)
-			}
+			own.SetEntry(arg)
 		}
 	}
 	return own, warnings, nil

@@ -18,7 +18,7 @@ func Module() execution.Module { return execution.Module{Functions: functions(),
 
 func states() []execution.State {
 	return []execution.State{
-		execution.DefineState("file.managed", "Gives a file its content, owner and mode.", managed).
+		execution.DefineState("file.managed", "Gives a file its content, owner and mode.", managed).Wary().
 			Ignoring("keep_source use_etag encoding_errors file_mode env " + onWindows).Refusing("attrs selinux"),
 		execution.DefineState("file.serialize", "Writes data to a file as YAML or JSON.", serialize).
 			Ignoring("encoding_errors env").Refusing("deserializer_opts"),

@@ -21,6 +21,7 @@ type managedParameters struct {
 	inline
 	Mode     string `salt:"mode"`
 	Encoding string `salt:"encoding"`
+	execution.Rest
 }
 
 // inline is the arguments that give a file's content without a source.
@@ -34,6 +35,10 @@ type inline struct {
 }
 
 func managed(ctx context.Context, host *execution.Host, p managedParameters) (execution.Outcome, error) {
+	// Salt gives a template any other argument, and formulas whose context is indented too little count on it.
+	if p.Kwargs.Len() > 0 {
+		p.Defaults = value.Merge(p.Kwargs, p.Defaults)
+	}
 	keepMode := isKeep(p.Mode)
 	if err := p.validate(keepMode); err != nil {
 		return execution.Outcome{}, err
