@@ -71,8 +71,26 @@ func (c *Client) Start(ctx context.Context, call Call) (*Job, error) {
 	return &Job{JID: first.GetStart().GetJid(), Minions: first.GetStart().GetMinions(), client: c, updates: updates}, nil
 }
 
+// Attach returns a job that something else started, such as a create's start_action. Its outcomes
+// are found by asking after each spell of patience.
+func (c *Client) Attach(jid string, minions ...string) *Job {
+	return &Job{JID: jid, Minions: minions, client: c}
+}
+
 // Close stops listening for outcomes. The job goes on.
-func (j *Job) Close() { j.updates.Close() }
+func (j *Job) Close() {
+	if j.updates != nil {
+		j.updates.Close()
+	}
+}
+
+func (j *Job) nextUpdate(ctx context.Context, update *pb.JobUpdate) error {
+	if j.updates == nil {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	return j.updates.Next(ctx, update)
+}
 
 // Outcomes yields one outcome for each minion, as they come. Whenever none has come for the length
 // of patience, it asks the rest whether they are still at work, and goes on waiting for those that are.
@@ -116,7 +134,7 @@ func (w *jobWait) next(ctx context.Context) ([]*pb.Outcome, error) {
 	waiting, cancel := context.WithTimeout(ctx, w.patience)
 	defer cancel()
 	var update pb.JobUpdate
-	switch err := w.updates.Next(waiting, &update); {
+	switch err := w.nextUpdate(waiting, &update); {
 	case err == nil:
 		return []*pb.Outcome{update.GetOutcome()}, nil
 	case ctx.Err() != nil:

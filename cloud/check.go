@@ -37,10 +37,10 @@ func (c *creation) check(ctx context.Context) error {
 		c.notice(fresh.GetNotices()...)
 	}
 	var err error
-	if c.hooks, err = c.loadHooks(); err != nil {
+	if c.hooks, err = c.loadHooks(ctx); err != nil {
 		return err
 	}
-	if err := cmp.Or(c.checkLogin(plan), c.checkArch(plan), c.buildUserData(plan)); err != nil {
+	if err := cmp.Or(c.checkLogin(plan), c.checkArch(plan), c.buildUserData(ctx, plan)); err != nil {
 		return err
 	}
 	c.record.Plan = plan
@@ -148,7 +148,7 @@ func (c *creation) checkArch(plan *pb.Plan) error {
 	return err
 }
 
-func (c *creation) buildUserData(plan *pb.Plan) (err error) {
+func (c *creation) buildUserData(ctx context.Context, plan *pb.Plan) (err error) {
 	o := c.provider.options
 	own := userdata.Own{Text: []byte(o.UserData), From: c.machine.Settings.Pos("userdata").String()}
 	if o.UserDataFile != "" {
@@ -158,6 +158,13 @@ func (c *creation) buildUserData(plan *pb.Plan) (err error) {
 		if err != nil {
 			return value.Errorf(c.machine.Settings.Pos("userdata_file"), "userdata_file: %v", err)
 		}
+	}
+	if o.UserDataTemplate == "jinja" {
+		rendered, err := c.render(ctx, own.From, own.Text)
+		if err != nil {
+			return err
+		}
+		own.Text = []byte(rendered)
 	}
 	limit := int(plan.GetUserDataLimit())
 	if limit == 0 {

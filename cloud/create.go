@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/cloud/config"
 	"github.com/natron-fleet/natron/deploy"
 	pb "github.com/natron-fleet/natron/proto"
@@ -30,7 +31,7 @@ type creation struct {
 type step func(ctx context.Context) error
 
 func (c *creation) create(ctx context.Context) error {
-	steps, final := []step{c.check, c.request, c.awaitRunning, c.configure, c.deleteTwins}, pb.Phase_PHASE_CREATED
+	steps, final := []step{c.check, c.request, c.awaitRunning, c.configure, c.deleteTwins, c.startAction}, pb.Phase_PHASE_CREATED
 	if c.adopting() {
 		steps, final = []step{c.checkAdoption, c.awaitRunning, c.configure}, pb.Phase_PHASE_ADOPTED
 	}
@@ -81,6 +82,36 @@ func (c *creation) loginAndDeploy(ctx context.Context) error {
 		if err := step(ctx); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// startAction sends the job that start_action names, once those of the machines that this one requires
+// have ended. It does not wait for it: the job has an outcome of its own.
+func (c *creation) startAction(ctx context.Context) (err error) {
+	o, operation := c.provider.options, c.record.GetOperation()
+	if o.StartAction == "" || !o.Deploy {
+		return nil
+	}
+	waiting, stop := c.progress(ctx)
+	defer stop()
+	for _, predecessor := range operation.GetAfter() {
+		if !predecessor.GetRequired() {
+			continue
+		}
+		required, err := c.Records.Load(ctx, predecessor.GetName())
+		if err != nil {
+			return interruption{err}
+		}
+		if jid := required.GetOperation().GetStartJob(); jid != "" {
+			waiting("the start_action of " + predecessor.GetName() + " is still running")
+			if err := c.Fleet.AwaitJob(ctx, jid, required.GetMinionId()); err != nil {
+				return fmt.Errorf("waiting for the start_action of %s: %w", predecessor.GetName(), err)
+			}
+		}
+	}
+	if operation.StartJob, err = c.Fleet.Send(ctx, bus.Principal(operation.GetUser()), c.minion.ID, o.StartAction); err != nil {
+		return fmt.Errorf("start_action: %w", err)
 	}
 	return nil
 }

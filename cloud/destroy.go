@@ -47,6 +47,18 @@ func (o *operation) takeStock(ctx context.Context) error {
 	if err := o.settleAttempt(ctx); err != nil {
 		return err
 	}
+	if server := serverOf(o.record.GetResources()); server != nil && o.record.GetInstance() == nil {
+		// A provider may deny a server for a while after making it, which would pass for a delete.
+		err := o.awaitFor(ctx, o.provider.options.ListingLag, func() error {
+			if _, err := o.provider.Inspect(ctx, server); !errors.Is(err, ErrGone) {
+				return err
+			}
+			return notYet("the provider does not show the new server yet")
+		})
+		if err != nil && !errors.Is(err, errTimeUp) {
+			return err
+		}
+	}
 	if !o.record.GetAdopted() {
 		owned, err := o.provider.Owned(ctx, o.owner(), o.record.GetPlan().GetZone())
 		if err != nil {

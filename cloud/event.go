@@ -48,7 +48,7 @@ func announce(machine *pb.Machine) announcement {
 		event.Kwargs = value.MapToProto(asked)
 	}
 	if phase == pb.Phase_PHASE_CREATED || phase == pb.Phase_PHASE_ADOPTED {
-		event.Instance = machine.GetInstance().Summary()
+		event.Instance, event.StartJob = machine.GetInstance().Summary(), optional(machine.GetOperation().GetStartJob())
 	}
 	return announcement{bus.CloudTopic(spec.GetName(), bus.PhaseName(phase)), event}
 }

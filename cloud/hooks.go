@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/anmitsu/go-shlex"
 
 	"github.com/natron-fleet/natron/deploy"
+	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
 )
@@ -42,7 +44,7 @@ var (
 )
 
 // loadHooks finds the user's files, so that a missing one shows before anything is made.
-func (c *creation) loadHooks() (loaded hooks, err error) {
+func (c *creation) loadHooks(ctx context.Context) (loaded hooks, err error) {
 	o := c.provider.options
 	loaded.inline = o.InlineScript
 	if !o.Deploy {
@@ -52,7 +54,7 @@ func (c *creation) loadHooks() (loaded hooks, err error) {
 	if loaded.uploads, err = listUploads(c.Environment.ConfigDir, o.FileMap); err != nil {
 		return loaded, value.Errorf(c.machine.Settings.Pos("file_map"), "file_map: %v", err)
 	}
-	if loaded.script, err = c.loadScript(o.Script); err != nil {
+	if loaded.script, err = c.loadScript(ctx, o.Script); err != nil {
 		return loaded, value.Errorf(c.machine.Settings.Pos("script"), "script: %v", err)
 	}
 	if loaded.scriptArgs, err = shlex.Split(o.ScriptArgs, true); err != nil && loaded.script != "" {
@@ -96,7 +98,7 @@ func listUploads(configDir string, fileMap map[string]string) ([]upload, error) 
 }
 
 // loadScript returns the text of the user's deploy script, or none if it would only install Salt.
-func (c *creation) loadScript(name string) (string, error) {
+func (c *creation) loadScript(ctx context.Context, name string) (string, error) {
 	if name == "" {
 		return "", nil
 	}
@@ -117,11 +119,24 @@ func (c *creation) loadScript(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	script := string(text)
-	if strings.Contains(script, "{{") || strings.Contains(script, "{%") {
-		return "", fmt.Errorf("%s uses Jinja, which is not supported in a deploy script", file)
+	// `${#name}` in a plain shell script would open a Jinja comment.
+	if !bytes.Contains(text, []byte("{{")) && !bytes.Contains(text, []byte("{%")) {
+		return string(text), nil
 	}
-	return script, nil
+	return c.render(ctx, file, text)
+}
+
+// render renders a script or user data with the variables that salt-cloud gives them.
+func (c *creation) render(ctx context.Context, file string, text []byte) (string, error) {
+	vm, vars := c.machine.Settings.Clone(), value.NewMap()
+	vm.Set("name", value.String(c.machine.Name))
+	vm.Set("profile", value.String(c.machine.Profile))
+	vm.Set("provider", value.String(c.machine.Provider+":"+c.machine.Driver))
+	vm.Set("driver", value.String(c.machine.Driver))
+	vars.Set("vm", vm)
+	vars.Set("opts", c.files.Global())
+	vars.Set("minion", value.String(value.EncodeYAML(c.minion.Config)))
+	return render.Standalone(ctx, file, string(text), vars, nil)
 }
 
 // prepare runs what comes before the minion: file_map, preflight_cmds and script.

@@ -26,15 +26,17 @@ type options struct {
 	HostKeyCheck   string   `salt:"ssh_host_key_check"`
 	KnownHostsFile string   `salt:"known_hosts_file"`
 
-	UserData     string            `salt:"userdata"`
-	UserDataFile string            `salt:"userdata_file"`
-	FileMap      map[string]string `salt:"file_map"`
-	Preflight    []string          `salt:"preflight_cmds"`
-	Script       string            `salt:"script"`
-	ScriptArgs   string            `salt:"script_args"`
-	ScriptEnv    map[string]string `salt:"script_env"`
-	InlineScript []string          `salt:"inline_script"`
-	RemoveMinion bool              `salt:"remove_config_on_destroy"`
+	UserData         string            `salt:"userdata"`
+	UserDataFile     string            `salt:"userdata_file"`
+	UserDataTemplate string            `salt:"userdata_template"`
+	StartAction      string            `salt:"start_action"`
+	FileMap          map[string]string `salt:"file_map"`
+	Preflight        []string          `salt:"preflight_cmds"`
+	Script           string            `salt:"script"`
+	ScriptArgs       string            `salt:"script_args"`
+	ScriptEnv        map[string]string `salt:"script_env"`
+	InlineScript     []string          `salt:"inline_script"`
+	RemoveMinion     bool              `salt:"remove_config_on_destroy"`
 
 	// Zero stands for a default that depends on the driver.
 	ConnectTimeout time.Duration `salt:"ssh_connect_timeout"`
@@ -67,6 +69,7 @@ func optionsOf(settings *value.Map, kind Kind) (options, error) {
 	return o, cmp.Or(
 		oneOf(settings, "on_failure", o.OnFailure, "keep", onFailureDestroy),
 		oneOf(settings, "ssh_host_key_check", o.HostKeyCheck, "verify", firstUse),
+		oneOf(settings, "userdata_template", o.UserDataTemplate, "jinja", "False", "false"),
 		oneOf(settings, "ssh_interface", o.Interface, "public", "public_ips", "private", "private_ips"),
 	)
 }
@@ -86,8 +89,7 @@ const acceptedSettings = `minion grains enable_cloud_grains use_fqdn domain name
 
 // unsupportedSettings would change the result, so they are refused unless they are switched off.
 const unsupportedSettings = `make_master make_syndic use_winrm win_installer win_username win_password
-	gateway ssh_gateway ssh_gateway_port ssh_gateway_username ssh_gateway_private_key ssh_gateway_password ssh_gateway_command
-	start_action userdata_template`
+	gateway ssh_gateway ssh_gateway_port ssh_gateway_username ssh_gateway_private_key ssh_gateway_password ssh_gateway_command`
 
 // checkSettings refuses misspelt and unsupported settings, and returns warnings about unknown ones.
 func checkSettings(settings *value.Map, kind Kind, strict bool) ([]string, error) {

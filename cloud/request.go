@@ -76,7 +76,11 @@ func (c *creation) dropVanished(ctx context.Context) error {
 		}
 		if exists {
 			kept = append(kept, resource)
-		} else if resource.GetKind() == pb.ResourceKind_RESOURCE_KIND_SERVER {
+			continue
+		}
+		// It may only be too new to show, and then it is a twin.
+		c.record.RepeatedRequest = true
+		if resource.GetKind() == pb.ResourceKind_RESOURCE_KIND_SERVER {
 			c.notice("the earlier " + resource.Describe() + " is gone, so a new one is made")
 			c.record.Instance, c.record.HostKey = nil, nil
 		}

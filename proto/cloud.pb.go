@@ -535,8 +535,10 @@ type Operation struct {
 	// Operations that must end before this one starts.
 	After []*Predecessor `protobuf:"bytes,4,rep,name=after,proto3" json:"after,omitempty"`
 	// Operations of one request share a pool, and at most pool_size of them run at once.
-	Pool          string `protobuf:"bytes,5,opt,name=pool,proto3" json:"pool,omitempty"`
-	PoolSize      int32  `protobuf:"varint,6,opt,name=pool_size,json=poolSize,proto3" json:"pool_size,omitempty"`
+	Pool     string `protobuf:"bytes,5,opt,name=pool,proto3" json:"pool,omitempty"`
+	PoolSize int32  `protobuf:"varint,6,opt,name=pool_size,json=poolSize,proto3" json:"pool_size,omitempty"`
+	// The id of the job that start_action began.
+	StartJob      string `protobuf:"bytes,7,opt,name=start_job,json=startJob,proto3" json:"start_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -611,6 +613,13 @@ func (x *Operation) GetPoolSize() int32 {
 		return x.PoolSize
 	}
 	return 0
+}
+
+func (x *Operation) GetStartJob() string {
+	if x != nil {
+		return x.StartJob
+	}
+	return ""
 }
 
 type Predecessor struct {
@@ -1295,14 +1304,15 @@ const file_cloud_proto_rawDesc = "" +
 	"\x06driver\x18\x04 \x01(\tR\x06driver\x12*\n" +
 	"\bsettings\x18\x05 \x01(\v2\x0e.natron.v1.MapR\bsettings\x12\x1a\n" +
 	"\bwithheld\x18\x06 \x03(\tR\bwithheld\x12\x16\n" +
-	"\x06sealed\x18\a \x01(\fR\x06sealed\"\xc4\x01\n" +
+	"\x06sealed\x18\a \x01(\fR\x06sealed\"\xe1\x01\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x124\n" +
 	"\astarted\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x12,\n" +
 	"\x05after\x18\x04 \x03(\v2\x16.natron.v1.PredecessorR\x05after\x12\x12\n" +
 	"\x04pool\x18\x05 \x01(\tR\x04pool\x12\x1b\n" +
-	"\tpool_size\x18\x06 \x01(\x05R\bpoolSize\"[\n" +
+	"\tpool_size\x18\x06 \x01(\x05R\bpoolSize\x12\x1b\n" +
+	"\tstart_job\x18\a \x01(\tR\bstartJob\"[\n" +
 	"\vPredecessor\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brequired\x18\x02 \x01(\bR\brequired\x12\x1c\n" +

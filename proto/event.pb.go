@@ -194,7 +194,9 @@ type CloudEvent struct {
 	// What the user should know, new since the operation's last event.
 	Notices []string `protobuf:"bytes,14,rep,name=notices,proto3" json:"notices,omitempty"`
 	// On created and adopted.
-	Instance      *Summary `protobuf:"bytes,15,opt,name=instance,proto3" json:"instance,omitempty"`
+	Instance *Summary `protobuf:"bytes,15,opt,name=instance,proto3" json:"instance,omitempty"`
+	// On created: the id of the job that start_action began.
+	StartJob      *string `protobuf:"bytes,16,opt,name=start_job,json=startJob,proto3,oneof" json:"start_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -332,6 +334,13 @@ func (x *CloudEvent) GetInstance() *Summary {
 		return x.Instance
 	}
 	return nil
+}
+
+func (x *CloudEvent) GetStartJob() string {
+	if x != nil && x.StartJob != nil {
+		return *x.StartJob
+	}
+	return ""
 }
 
 // Summary is what salt-cloud's short listing says of a machine.
@@ -808,7 +817,7 @@ const file_event_proto_rawDesc = "" +
 	"\x06minion\x18\x05 \x01(\v2\x16.natron.v1.MinionEventH\x00R\x06minion\x12'\n" +
 	"\x03job\x18\x06 \x01(\v2\x13.natron.v1.JobEventH\x00R\x03job\x120\n" +
 	"\x06return\x18\a \x01(\v2\x16.natron.v1.ReturnEventH\x00R\x06returnB\x06\n" +
-	"\x04body\"\x9a\x04\n" +
+	"\x04body\"\xca\x04\n" +
 	"\n" +
 	"CloudEvent\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\tR\x05event\x12\x12\n" +
@@ -828,12 +837,15 @@ const file_event_proto_rawDesc = "" +
 	"\x06kwargs\x18\f \x01(\v2\x0e.natron.v1.MapR\x06kwargs\x12,\n" +
 	"\afailure\x18\r \x01(\v2\x12.natron.v1.FailureR\afailure\x12\x18\n" +
 	"\anotices\x18\x0e \x03(\tR\anotices\x12.\n" +
-	"\binstance\x18\x0f \x01(\v2\x12.natron.v1.SummaryR\binstanceB\x0e\n" +
+	"\binstance\x18\x0f \x01(\v2\x12.natron.v1.SummaryR\binstance\x12 \n" +
+	"\tstart_job\x18\x10 \x01(\tH\x04R\bstartJob\x88\x01\x01B\x0e\n" +
 	"\f_instance_idB\r\n" +
 	"\v_ip_addressB\f\n" +
 	"\n" +
 	"_minion_idB\a\n" +
-	"\x05_arch\"\xe9\x01\n" +
+	"\x05_archB\f\n" +
+	"\n" +
+	"_start_job\"\xe9\x01\n" +
 	"\aSummary\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05image\x18\x02 \x01(\tR\x05image\x12\x12\n" +

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -63,6 +64,10 @@ func verifyStream(ctx context.Context, js jetstream.JetStream, name, vital strin
 	listed, err := stream.Info(ctx, jetstream.WithSubjectFilter(vital))
 	if err != nil {
 		return err
+	}
+	// When a file has been cut short, the server keeps its count and forgets the messages.
+	if _, err := stream.GetMsg(ctx, listed.State.LastSeq); err != nil && (name != Lifecycle || time.Since(listed.State.LastTime) < LifecycleRetention-time.Hour) {
+		return fmt.Errorf("its last %w: %w", ErrLost, err)
 	}
 	unread := listed.State.Subjects
 	if err := Each(ctx, js, name, vital, func(message *jetstream.RawStreamMsg) error {

@@ -32,8 +32,6 @@ func refusal(name, subject string) string {
 		return `typo.map:2: there is no profile "bxo"; did you mean "box"?`
 	case "map-include all.map":
 		return "all.map:1: a map cannot include"
-	case "map-jinja fleet.map", "yaml-crlf fleet.map":
-		return "Jinja in a map is not supported"
 	case "map-requires loop.map":
 		return "loop.map:2: requires makes a loop: a -> b -> a"
 	case "map-requires dangling.map":

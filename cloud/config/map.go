@@ -1,27 +1,19 @@
 package config
 
 import (
-	"bytes"
-	"regexp"
+	"context"
 
+	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/value"
 )
 
 const maxMachines = 10_000
 
-var (
-	jinjaMark = regexp.MustCompile(`\{[{%#]`)
-	yamlOnly  = regexp.MustCompile(`^\x{feff}?#!\s*yaml[ \t]*\r?\n`)
-)
-
-// Map returns the machines of a map, in written order within each level. The map is given as text,
+// Map renders a map and returns its machines, in written order within each level. The map is given as text,
 // since it may come from another host; file is only its name in positions and errors.
 func (f *Files) Map(file string, text []byte, defaults *value.Map) ([]Machine, error) {
-	text, err := render(file, text)
-	if err != nil {
-		return nil, err
-	}
-	document, err := value.ParseYAML(file, text)
+	// A render has a time limit of its own.
+	document, err := render.StandaloneData(context.Background(), file, string(text))
 	if err != nil {
 		return nil, err
 	}
@@ -40,18 +32,6 @@ func (f *Files) Map(file string, text []byte, defaults *value.Map) ([]Machine, e
 		return nil, err
 	}
 	return machines, nil
-}
-
-// render turns a map's text into plain YAML. Jinja is not supported, so it is refused here.
-func render(file string, text []byte) ([]byte, error) {
-	if len(text) > value.MaxFileSize || yamlOnly.Match(text) {
-		return text, nil
-	}
-	if mark := jinjaMark.FindIndex(text); mark != nil {
-		at := value.Pos{File: file, Line: 1 + bytes.Count(text[:mark[0]], []byte("\n"))}
-		return nil, value.Errorf(at, "Jinja in a map is not supported; write the machines out, or start the file with `#!yaml` if this is plain text")
-	}
-	return text, nil
 }
 
 // listing is one machine as a map lists it.

@@ -49,7 +49,7 @@ func TestBadMapIsRefusedAtItsLine(t *testing.T) {
 		"local:\n- \"a\\nb\"":                 "m:2: the name \"a\\nb\" holds a control character",
 		"local: " + strings.Repeat("a", 254):  "limit of 253",
 		"local:\n- a:\n    provider: x":       `m:3: there is no provider "x"`,
-		"local:\n- a\n- b{{ n }}":             "m:3: Jinja",
+		"local:\n- a\n- b{{ n }}":             "m:3:",
 		"local:\n- a:\n    requires: {b: c}":  "m:3: requires must be text",
 		"local:\n- a: {requires: a}":          "m:2: requires makes a loop: a -> a",
 		"local:\n- web\n- a: {requires: wbe}": `m:3: "a" requires "wbe", which is not in the map; did you mean "web"?`,

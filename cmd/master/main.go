@@ -7,8 +7,10 @@ import (
 
 	"github.com/natron-fleet/natron/arch/embedded"
 	"github.com/natron-fleet/natron/cloud"
+	"github.com/natron-fleet/natron/cloud/digitalocean"
 	"github.com/natron-fleet/natron/cloud/local"
 	"github.com/natron-fleet/natron/cloud/saltify"
+	"github.com/natron-fleet/natron/cloud/scaleway"
 	"github.com/natron-fleet/natron/internal/daemon"
 	"github.com/natron-fleet/natron/internal/master"
 	"github.com/natron-fleet/natron/internal/settings"
@@ -20,8 +22,10 @@ const usage = `Usage:
 
 func drivers() []cloud.Kind {
 	return []cloud.Kind{
+		digitalocean.Kind(),
 		local.Kind(),
 		saltify.Kind(),
+		scaleway.Kind(),
 	}
 }
 

@@ -5,12 +5,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/client"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
+
+const startActionPoll = 250 * time.Millisecond
 
 // change creates, adopts or destroys. As in Salt, only a create by name goes ahead unasked.
 func (a *app) change(ctx context.Context, master *client.Client, request *pb.CloudRequest, f cloudFlags) error {
@@ -39,6 +44,9 @@ func (a *app) change(ctx context.Context, master *client.Client, request *pb.Clo
 	}
 	a.warn(plan.GetWarnings())
 	endings, err := a.follow(ctx, master, plan)
+	if err == nil {
+		err = a.awaitStartActions(ctx, master, endings)
+	}
 	if err != nil {
 		advice := fmt.Sprintf("Follow it with:\n  natron events 'salt/cloud/*' --since %s", plan.GetCursor())
 		if ctx.Err() != nil {
@@ -64,6 +72,26 @@ func (a *app) warn(warnings []string) {
 type ending struct {
 	client.Progress
 	notices []string
+	// startAction is the outcome of the machine's start_action, if it has one.
+	startAction *client.Outcome
+}
+
+func (a *app) awaitStartActions(ctx context.Context, master *client.Client, endings map[*pb.Step]*ending) error {
+	var waiting errgroup.Group
+	for step, end := range endings {
+		if jid := end.GetStartJob(); jid != "" {
+			a.say("%s: start_action runs as job %s", step.GetName(), jid)
+			waiting.Go(func() error {
+				for outcome, err := range master.Attach(jid, end.GetMinionId()).Outcomes(ctx, startActionPoll) {
+					if end.startAction = &outcome; err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		}
+	}
+	return waiting.Wait()
 }
 
 func (a *app) follow(ctx context.Context, master *client.Client, plan *pb.CloudPlan) (map[*pb.Step]*ending, error) {
@@ -120,6 +148,11 @@ func (a *app) showResults(plan *pb.CloudPlan, goal pb.Goal, endings map[*pb.Step
 			result.Set("name", value.String(step.GetName()))
 			result.Set("provider", value.String(end.GetProvider()))
 			result.Set("deployed", value.Bool(end.GetMinionId() != ""))
+			if outcome := end.startAction; outcome != nil {
+				if result.Branch("ret").Set(outcome.ID, resultOf(*outcome)); !succeeded(*outcome) {
+					failed = append(failed, step.GetName()+": created, but its start_action failed")
+				}
+			}
 		}
 		if end != nil && len(end.notices) > 0 && !a.printing.forPeople() {
 			result.Set("notices", value.Strings(end.notices))

@@ -77,6 +77,7 @@ type liveLines struct {
 type liveLine struct {
 	bar    *mpb.Bar
 	status atomic.Pointer[string]
+	ended  bool
 }
 
 func (l *liveLines) show(progress client.Progress) {
@@ -97,8 +98,9 @@ func (l *liveLines) show(progress client.Progress) {
 		l.lines[progress.Step] = line
 	}
 	line.status.Store(new(output.Safe(status(progress))))
+	line.ended = bus.Final(progress.Phase) && progress.GetFailure().GetCleanupOperation() == ""
 	switch {
-	case !bus.Final(progress.Phase) || progress.GetFailure().GetCleanupOperation() != "":
+	case !line.ended:
 	case progress.Phase == pb.Phase_PHASE_FAILED || progress.CleanUp:
 		line.bar.Abort(false)
 	default:
@@ -116,4 +118,13 @@ func elapsed() decor.Decorator {
 	})
 }
 
-func (l *liveLines) close() { l.bars.Shutdown() }
+// close draws the last state of every line, unless the wait was cut short.
+func (l *liveLines) close() {
+	for _, line := range l.lines {
+		if !line.ended {
+			l.bars.Shutdown()
+			return
+		}
+	}
+	l.bars.Wait()
+}

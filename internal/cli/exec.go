@@ -68,14 +68,10 @@ func (a *app) exec(ctx context.Context, master *client.Client, call client.Call,
 		if err != nil {
 			return err
 		}
-		returned := outcome.Status == pb.OutcomeStatus_OUTCOME_STATUS_RETURNED
-		failed = failed || !returned || outcome.Retcode != 0
-		if !returned {
-			if outcome.Value = silence(outcome.Status); f.hideTimeout {
-				continue
-			}
+		if failed = failed || !succeeded(outcome); f.hideTimeout && outcome.Status != pb.OutcomeStatus_OUTCOME_STATUS_RETURNED {
+			continue
 		}
-		if all.Set(outcome.ID, outcome.Value); !f.static {
+		if all.Set(outcome.ID, resultOf(outcome)); !f.static {
 			if err := a.printing.print(all); err != nil {
 				return err
 			}
@@ -93,14 +89,20 @@ func (a *app) exec(ctx context.Context, master *client.Client, call client.Call,
 	return nil
 }
 
-// silence starts with Salt's words, which scripts look for.
-func silence(status pb.OutcomeStatus) value.String {
-	switch status {
+func succeeded(outcome client.Outcome) bool {
+	return outcome.Status == pb.OutcomeStatus_OUTCOME_STATUS_RETURNED && outcome.Retcode == 0
+}
+
+// resultOf words a silent minion's result as Salt does at its start, since scripts look for that.
+func resultOf(outcome client.Outcome) value.Value {
+	switch outcome.Status {
+	case pb.OutcomeStatus_OUTCOME_STATUS_RETURNED:
+		return outcome.Value
 	case pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED:
-		return "Minion did not return. [Not connected]"
+		return value.String("Minion did not return. [Not connected]")
 	case pb.OutcomeStatus_OUTCOME_STATUS_LOST:
-		return "Minion did not return. [No response] It went away or restarted after the job was sent, so the job may have run."
+		return value.String("Minion did not return. [No response] It went away or restarted after the job was sent, so the job may have run.")
 	default:
-		return "Minion did not return. [No response] It is connected but silent, so the job may still run."
+		return value.String("Minion did not return. [No response] It is connected but silent, so the job may still run.")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
@@ -52,6 +53,37 @@ func (f *Fleet) StartJob(ctx context.Context, user bus.Principal, request *pb.Ru
 		}
 	}
 	return nil
+}
+
+// Send starts a job with no arguments on one minion, and returns its id.
+func (f *Fleet) Send(ctx context.Context, user bus.Principal, id, function string) (string, error) {
+	started := make(chan string, 1)
+	err := f.StartJob(ctx, user, &pb.RunRequest{Target: id, Fun: function}, func(update *pb.JobUpdate) {
+		if update.GetStart() != nil {
+			started <- update.GetStart().GetJid()
+		}
+	})
+	if err != nil {
+		return "", err
+	}
+	return <-started, nil
+}
+
+// AwaitJob returns when a job no longer runs on a minion, for whatever reason, or after an hour.
+func (f *Fleet) AwaitJob(ctx context.Context, jid, id string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Hour)
+	defer cancel()
+	for {
+		outcome, err := f.check(ctx, jid, id)
+		if err != nil || outcome.GetStatus() != pb.OutcomeStatus_OUTCOME_STATUS_RUNNING {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(awaitInterval):
+		}
+	}
 }
 
 // saltArguments lists arguments as Salt's events do, with the keyword ones in a last, marked mapping.

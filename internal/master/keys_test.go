@@ -20,6 +20,7 @@ import (
 )
 
 func TestDeletingOneKeyAmongThousandsCutsOffThatMinionAlone(t *testing.T) {
+	t.Parallel()
 	m := mastertest.Start(t, nil)
 	// More than one page of the server's list of connections, and under its rate of handshakes.
 	conns := make([]*nats.Conn, 2000)
@@ -48,7 +49,7 @@ func TestListedKeyIsNotDeletedOnceItHasBeenReplaced(t *testing.T) {
 	listed := testenv.Must(m.Client.Keys(t.Context(), "web1"))
 	replacement := newIdentity("web1").enrol(t, m)
 	testenv.Eventually(t, "the old key's connection is closed", conn.IsClosed)
-	if deleted := testenv.Must(m.Client.DeleteKeys(t.Context(), listed)); len(deleted) != 0 || m.Worker.Fleet.Key("web1") != replacement.key {
+	if deleted := testenv.Must(m.Client.DeleteKeys(t.Context(), listed)); len(deleted) != 0 || m.Worker.Fleet.Key("web1").GetPublicKey() != replacement.key.GetPublicKey() {
 		t.Errorf("deleted %v", deleted)
 	}
 }
@@ -57,7 +58,7 @@ func TestAnotherCreateCannotReplaceAKey(t *testing.T) {
 	m := mastertest.Start(t, nil)
 	holder, other := newIdentity("web1").enrol(t, m), newIdentity("web1")
 	other.key.CreateId = "another"
-	if err := m.Worker.Fleet.Enrol(t.Context(), other.key); err == nil || m.Worker.Fleet.Key("web1") != holder.key {
+	if err := m.Worker.Fleet.Enrol(t.Context(), other.key); err == nil || m.Worker.Fleet.Key("web1").GetPublicKey() != holder.key.GetPublicKey() {
 		t.Errorf("got %v", err)
 	}
 }

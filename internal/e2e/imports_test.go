@@ -1,0 +1,36 @@
+package e2e
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestProgramsAndPackagesLinkOnlyWhatTheyMay(t *testing.T) {
+	const module = "github.com/natron-fleet/natron/"
+	masterOnly := []string{
+		"github.com/nats-io/nats-server", "github.com/nats-io/nats.go/jetstream", "github.com/scaleway", "github.com/digitalocean",
+		"golang.org/x/crypto/ssh", module + "cloud", module + "keys", module + "arch/embedded", "testing",
+	}
+	for program, banned := range map[string][]string{
+		// text/template keeps the linker from dropping unused methods.
+		"cmd/minion": append([]string{"text/template", "html/template", module + "client"}, masterOnly...),
+		"cmd/natron": append([]string{module + "internal/modules"}, masterOnly...),
+		"cmd/master": {"testing", module + "internal/fakecloud"},
+		"deploy":     {"github.com/nats-io", module + "cloud", module + "bus"},
+		"bus":        {"github.com/nats-io/nats-server", module + "keys", module + "internal"},
+		"value":      {module + "bus", module + "internal"},
+	} {
+		listed, err := exec.Command("go", "list", "-deps", module+program).Output()
+		if err != nil || len(listed) == 0 {
+			t.Fatalf("go list %s: %v", program, err)
+		}
+		for dependency := range strings.FieldsSeq(string(listed)) {
+			for _, prefix := range banned {
+				if dependency == prefix || strings.HasPrefix(dependency, prefix+"/") {
+					t.Errorf("%s links %s", program, dependency)
+				}
+			}
+		}
+	}
+}
