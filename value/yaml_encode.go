@@ -24,6 +24,11 @@ func (s YAMLStyle) Encode(v Value) []byte {
 	if s.Indent < 2 || s.Indent > 9 {
 		s.Indent = 2
 	}
+	switch v.(type) {
+	case *List, *Map:
+	default:
+		s.Flow = false // a lone scalar stands in no brackets, and so needs fewer quotes
+	}
 	w := yamlWriter{style: s, spaced: true, inMargin: true}
 	w.node(v, -1, false)
 	return append(w.out, '\n')

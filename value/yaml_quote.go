@@ -118,6 +118,12 @@ func yamlEscape(r rune) string {
 	switch i := strings.IndexRune(named, r); {
 	case i >= 0:
 		return `\` + names[i:i+1]
+	case r == 0x85:
+		return `\N`
+	case r == 0x2028:
+		return `\L`
+	case r == 0x2029:
+		return `\P`
 	case !needsEscape(r):
 		return string(r)
 	case r <= 0xff:
