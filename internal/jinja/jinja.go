@@ -2,8 +2,8 @@
 //
 // A template reaches only its variables, the Loader's templates and the caller's filters. A render
 // never changes the variables, so they and the Environment may be shared by concurrent renders.
-// It ends within 30 seconds, provided that callbacks heed their context, holds about 64 MiB at most,
-// and nests at most 200 deep. Every error is an *Error.
+// It is stopped after 30 seconds, once any callback or regular expression under way has returned.
+// It holds about 64 MiB at most, and nests at most 200 deep. Every error is an *Error.
 //
 // Whatever crosses to the caller is a plain value: tuples, sets and the like become lists.
 package jinja

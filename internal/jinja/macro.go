@@ -55,7 +55,6 @@ func (r *renderer) output(next frame, run func()) value.Value {
 func (m *macro) Call(_ *python.Runtime, args python.Args) value.Value {
 	r, next := m.r, m.home
 	next.scope = m.bind(args)
-	r.Spend(next.scope.size())
 	return r.output(next, func() {
 		m.fillDefaults(next.scope)
 		r.runIn(next.scope, &m.Body)

@@ -111,11 +111,15 @@ const (
 	continued
 )
 
+// statementSize covers the small values that nothing else accounts for, such as undefined ones.
+const statementSize = 64
+
 func (r *renderer) run(nodes []syntax.Node) flow {
 	for _, node := range nodes {
 		r.line = node.Line()
 		r.Tick()
 		mark := r.Mark()
+		r.Spend(statementSize)
 		result := r.statement(node)
 		if r.Settle(mark); result != finished {
 			return result
@@ -130,6 +134,7 @@ func (r *renderer) runIn(inner *scope, body *syntax.Scope) flow {
 	r.scope = inner
 	inner.hide(body.Hidden)
 	result := r.run(body.Nodes)
+	r.Spend(inner.size())
 	r.scope = outer
 	return result
 }

@@ -37,7 +37,9 @@ func (re *Regexp) parseReplacement(text string) (parts []part, err error) {
 		if escape.group > re.groups {
 			return nil, fmt.Errorf(`the pattern has no group %d; write \g<1> if a digit follows a group's number`, escape.group)
 		}
-		parts = append(parts, escape)
+		if parts = append(parts, escape); len(parts) > maxPattern {
+			return nil, fmt.Errorf("%w: it has too many backslashes", ErrLimit)
+		}
 	}
 }
 

@@ -3,7 +3,7 @@ package library
 import (
 	"crypto/hmac"
 	"crypto/md5"
-	cryptorand "crypto/rand"
+	"crypto/rand"
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"math/rand/v2"
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/jinja/python"
@@ -28,8 +27,8 @@ func hashFilters() rows {
 		def("hmac_compute(shared_secret)", func(c *call) value.Value { return encodeHex(signature(c)) }),
 		def("md5|sha1|sha256|sha512()", func(c *call) value.Value { return encodeHex(digest(hashNamed(c.Name), c.SelfText())) }),
 		def("random_hash|rand_str(hash_type=None)", randomHash),
-		def("random_sample(size, seed=None)", sample),
-		def("random_shuffle(seed=None)", func(c *call) value.Value { return shuffled(c) }),
+		def("random_sample(size, seed=None)", func(c *call) value.Value { return sample(c, c.Int("size")) }),
+		def("random_shuffle(seed=None)", shuffle),
 		def("random_str()", randomText),
 		def("uuid()", nameBasedUUID),
 	}
@@ -93,7 +92,7 @@ func nameBasedUUID(c *call) value.Value {
 
 func randomBytes(count int64) []byte {
 	data := make([]byte, count)
-	_, _ = cryptorand.Read(data) // documented never to fail
+	_, _ = rand.Read(data) // documented never to fail
 	return data
 }
 
@@ -116,30 +115,10 @@ func randomHash(c *call) value.Value {
 	if c.Flag("hash_type") {
 		name = c.TextArg("hash_type")
 	}
-	return encodeHex(digest(hashNamed(name), cryptorand.Text()))
+	return encodeHex(digest(hashNamed(name), rand.Text()))
 }
 
 func randomMAC(c *call) value.Value {
 	tail := randomBytes(3)
 	return value.String(fmt.Sprintf("%s:%02X:%02X:%02X", c.Str(c.Self), tail[0], tail[1], tail[2]))
-}
-
-func shuffled(c *call) *value.List {
-	seed := randomBytes(sha256.Size)
-	if c.Has("seed") {
-		seed = digest(sha256.New(), c.Str(c.Arg("seed")))
-	}
-	list := c.List(c.SelfItems()...)
-	rand.New(rand.NewChaCha8([sha256.Size]byte(seed))).Shuffle(len(list.Items), func(i, j int) {
-		list.Items[i], list.Items[j] = list.Items[j], list.Items[i]
-	})
-	return list
-}
-
-func sample(c *call) value.Value {
-	items, size := shuffled(c).Items, c.Int("size")
-	if size < 0 || size > len(items) {
-		panic(python.Failf("cannot take a sample of %d from %d items", size, len(items)))
-	}
-	return c.List(items[:size]...)
 }

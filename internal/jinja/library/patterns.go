@@ -94,6 +94,7 @@ func isListed(c *call, name string) bool {
 	text := searchable(c, c.SelfText())
 	return slices.ContainsFunc(patterns, func(pattern value.Value) bool {
 		c.Tick()
+		c.Afford(python.Times(len(text), len(c.Str(pattern))) / 16) // bounds the work, as a glob cannot be interrupted
 		if glob.Match(c.Str(pattern), text) {
 			return true
 		}

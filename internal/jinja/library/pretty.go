@@ -27,8 +27,7 @@ func (p prettyPrinter) sorted(v value.Value, depth int) value.Value {
 	p.Descend(depth)
 	if m, ok := v.(*value.Map); ok {
 		result := p.Dict()
-		entries, _ := sortedEntries(p.call, m)
-		for _, e := range entries {
+		for _, e := range sortedEntries(p.call, m) {
 			p.SetItem(result, e.Key, inner(e.Value))
 		}
 		return result

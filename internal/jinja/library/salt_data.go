@@ -1,6 +1,7 @@
 package library
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -105,6 +106,7 @@ func traverse(c *call) value.Value {
 	if isCollection(c.Arg("key")) {
 		path, delimiter = c.Join("\x00", c.Items(c.Arg("key"))), "\x00"
 	}
+	c.Descend(strings.Count(path, cmp.Or(delimiter, ":")))
 	if found, ok := value.Traverse(c.Self, path, delimiter); ok {
 		return found
 	}

@@ -37,7 +37,7 @@ func load(parse func(file string, data []byte) (value.Value, error)) func(*call)
 			panic(c.BadSelf("text"))
 		}
 		text := c.Str(c.Self)
-		c.Afford(int64(len(text)) + python.Times(strings.Count(text, ","), python.ItemSize))
+		c.Afford(int64(len(text)) + python.Times(strings.Count(text, ",")+strings.Count(text, "[")+strings.Count(text, "{"), 2*python.ItemSize))
 		v, err := parse(file, []byte(text))
 		if located, ok := errors.AsType[*value.Error](err); ok && located.Pos.Line > 0 {
 			panic(python.Failf("line %d of %s, as rendered: %s", located.Pos.Line, source, located.Message))
@@ -52,7 +52,7 @@ func load(parse func(file string, data []byte) (value.Value, error)) func(*call)
 }
 
 // sortedEntries puts a mapping in the order of its keys, if they have one.
-func sortedEntries(c *call, m *value.Map) (entries []value.Entry, ordered bool) {
+func sortedEntries(c *call, m *value.Map) (entries []value.Entry) {
 	keys, texts, numbers := c.Items(m), 0, 0
 	for _, key := range keys {
 		if python.IsText(key) {
@@ -61,14 +61,14 @@ func sortedEntries(c *call, m *value.Map) (entries []value.Entry, ordered bool) 
 			numbers++
 		}
 	}
-	if ordered = max(texts, numbers, 1) >= len(keys); ordered {
+	if len(keys) > 1 && max(texts, numbers) == len(keys) {
 		keys = c.Sorted(keys, nil, false)
 	}
 	for _, key := range keys {
 		v, _ := m.Lookup(key)
 		entries = append(entries, value.Entry{Key: key, Value: v})
 	}
-	return entries, ordered
+	return entries
 }
 
 // jsonWriter writes what Python's json.dumps does, which unlike value.EncodeJSON is not always JSON.
@@ -120,7 +120,7 @@ func (w *jsonWriter) value(v value.Value, depth int) {
 	case *value.Map:
 		entries := v.Entries()
 		if w.Flag("sort_keys") {
-			entries, _ = sortedEntries(w.call, v)
+			entries = sortedEntries(w.call, v)
 		}
 		w.collection("{", len(entries), "}", depth, func(i int) {
 			w.text(w.scalar(entries[i].Key))

@@ -68,7 +68,7 @@ func (w wrapper) wrap(text []rune) (lines []value.Value) {
 // piece returns how much of an overlong word goes on this line.
 func (w wrapper) piece(word []rune, room int) int {
 	for i := room - 1; i > 0 && w.breakHyphens; i-- {
-		if word[i] == '-' && slices.ContainsFunc(word[:i], func(r rune) bool { return r != '-' }) {
+		if w.Tick(); word[i] == '-' && slices.ContainsFunc(word[:i], func(r rune) bool { return r != '-' }) {
 			return i + 1
 		}
 	}

@@ -31,8 +31,7 @@ func forYAML(c *call, v value.Value, depth int) value.Value {
 		return c.List(mapped(c, c.Items(v), func(item value.Value) value.Value { return forYAML(c, item, inner) })...)
 	case *value.Map:
 		sorted, inner := c.Dict(), c.Descend(depth)
-		entries, _ := sortedEntries(c, v)
-		for _, e := range entries {
+		for _, e := range sortedEntries(c, v) {
 			c.SetItem(sorted, forYAML(c, e.Key, inner), forYAML(c, e.Value, inner))
 		}
 		return sorted

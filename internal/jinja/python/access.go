@@ -29,6 +29,10 @@ func (rt *Runtime) OwnAttribute(of value.Value, name string) value.Value {
 		Need(of)
 	case Object:
 		return of.Attribute(rt, name)
+	case *Bound:
+		if of.Name == "dict" && name == "fromkeys" {
+			return rt.OwnAttribute(rt.Dict(), name)
+		}
 	case *Sequence:
 		if i := slices.Index(of.Fields, name); i >= 0 {
 			return of.Items[i]

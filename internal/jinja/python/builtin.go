@@ -84,7 +84,7 @@ func readDefault(literal string) value.Value {
 	return value.String(strings.Trim(literal, "'"))
 }
 
-// Call is one call of a builtin, with its arguments matched to its parameters.
+// Call is one call of a builtin, with its arguments matched to its parameters. It is reused once the builtin returns.
 type Call struct {
 	*Runtime
 	Name string
@@ -99,10 +99,16 @@ type Call struct {
 
 // Apply calls the builtin under one of its names.
 func (b *Builtin) Apply(rt *Runtime, name string, self value.Value, args Args) value.Value {
-	rt.Tick()
-	c := &Call{Runtime: rt, Name: name, Self: self, builtin: b}
+	rt.nesting = rt.Descend(rt.nesting)
+	for len(rt.calls) < rt.nesting {
+		rt.calls = append(rt.calls, &Call{})
+	}
+	c := rt.calls[rt.nesting-1]
+	*c = Call{Runtime: rt, Name: name, Self: self, builtin: b}
 	c.bind(args)
 	result := b.Run(c)
+	*c = Call{}
+	rt.nesting--
 	if text, ok := result.(value.String); ok {
 		if whole, _ := AsText(self); len(text) < len(whole)/2 {
 			return rt.Part(string(text))

@@ -33,6 +33,7 @@ func (rt *Runtime) equal(a, b value.Value, depth int) bool {
 	case value.String, Markup:
 		x, _ := AsText(a)
 		y, ok := AsText(b)
+		rt.Tick()
 		return ok && x == y
 	case *value.List:
 		b, ok := b.(*value.List)

@@ -83,12 +83,16 @@ func (f *formatter) field(text string, depth int) string {
 // lookUp follows a field's name, such as 0.key[1], and returns the rest of the field.
 func (f *formatter) lookUp(text string) (value.Value, string) {
 	cut := func(stops string) (name string) {
-		end := strings.IndexAny(text+stops[:1], stops)
+		end := strings.IndexAny(text, stops)
+		if end < 0 {
+			end = len(text)
+		}
 		name, text = text[:end], text[end:]
 		return name
 	}
 	v := f.argument(cut(".[!:"))
 	for strings.HasPrefix(text, ".") || strings.HasPrefix(text, "[") {
+		f.rt.Tick()
 		isItem := text[0] == '['
 		if text = text[1:]; isItem {
 			v = f.rt.Item(v, KeyOrIndex(cut("]")))

@@ -55,7 +55,7 @@ func dictMethods() []*Builtin {
 	return []*Builtin{
 		Def("clear()", func(c *Call) value.Value { *c.SelfDict() = value.Map{}; return value.None{} }),
 		Def("copy()", func(c *Call) value.Value { m := c.Dict(); c.Update(m, c.Self); return m }),
-		Def("fromkeys(keys, value=None)", FromKeys),
+		Def("fromkeys(keys, value=None)", fromKeys),
 		Def("get(key, default=None)", getKey),
 		Def("items()", func(c *Call) value.Value { return c.Sequence(DictItems, c.Pairs(c.SelfDict())) }),
 		Def("keys()", func(c *Call) value.Value { return c.Sequence(DictKeys, c.SelfItems()) }),
@@ -143,8 +143,7 @@ func (c *Call) Fill(m *value.Map) *value.Map {
 	return m
 }
 
-// FromKeys is dict.fromkeys.
-func FromKeys(c *Call) value.Value {
+func fromKeys(c *Call) value.Value {
 	m := c.Dict()
 	for _, key := range c.Items(c.Arg("keys")) {
 		c.SetItem(m, key, c.Arg("value"))

@@ -64,10 +64,11 @@ type Runtime struct {
 	// Filters holds a Callable for each filter that the caller adds.
 	Filters func(name string) (Callable, bool)
 
-	memory   ledger
-	tuples   map[string]*Sequence
-	memos    map[any]any
-	setDepth int // how many comparisons of sets are under way, one inside another
+	memory  ledger
+	tuples  map[string]*Sequence
+	memos   map[any]any
+	calls   []*Call // one for each level of nesting
+	nesting int     // how many builtins and comparisons of sets are under way, one inside another
 }
 
 // Tick fails once the render's time is up. Every loop that a template can prolong calls it.
@@ -101,6 +102,10 @@ func Memo[K comparable, V any](rt *Runtime, key K, compute func() V) V {
 
 // DidYouMean returns a question to add to a message, or nothing if no known name is close.
 func DidYouMean(name string, known []string) string {
+	const longestName = 100 // the comparison is quadratic
+	if len(name) > longestName {
+		return ""
+	}
 	if meant, ok := value.Suggest(name, known); ok {
 		return fmt.Sprintf("; did you mean %q?", meant)
 	}

@@ -29,7 +29,7 @@ func isScalar(v value.Value) bool {
 
 // Has reports whether an equal value has been added.
 func (m *Members) Has(v value.Value) bool {
-	if isScalar(v) || isBlank(v) {
+	if m.rt.Tick(); isScalar(v) || isBlank(v) {
 		return m.rt.Contains(m.scalars, v)
 	}
 	return m.rt.IndexOf(m.others, v) >= 0
@@ -66,9 +66,9 @@ func (rt *Runtime) SetOperation(operator byte, a, b []value.Value) []value.Value
 }
 
 func (rt *Runtime) isSubset(a, b value.Value) bool {
-	rt.setDepth = rt.Descend(rt.setDepth)
+	rt.nesting = rt.Descend(rt.nesting)
 	extra := rt.SetOperation('-', rt.Items(a), rt.Items(b))
-	rt.setDepth--
+	rt.nesting--
 	return len(extra) == 0
 }
 

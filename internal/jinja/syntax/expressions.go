@@ -1,7 +1,6 @@
 package syntax
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/value"
@@ -38,7 +37,7 @@ func (p *parser) expression() Node {
 // binary reads operands joined by any of the operators, which group to the left.
 func (p *parser) binary(operand func() Node, operators ...string) Node {
 	depth, node := p.depth, operand()
-	for slices.ContainsFunc(operators, p.sees) {
+	for p.seesAny(operators...) {
 		p.deeper()
 		node = &Binary{p.here(), p.next().text, node, operand()}
 	}
@@ -71,7 +70,7 @@ func (p *parser) comparison() Node {
 	var operands []Node
 	for {
 		switch {
-		case slices.ContainsFunc([]string{"==", "!=", "<", "<=", ">", ">=", "in"}, p.sees):
+		case p.seesAny("==", "!=", "<", "<=", ">", ">=", "in"):
 			operators = append(operators, p.next().text)
 		case p.skipPair("not", "in"):
 			operators = append(operators, "not in")
@@ -212,9 +211,10 @@ func (p *parser) literal() value.Value {
 
 func (p *parser) dict() *Dict {
 	dict := &Dict{at: p.here()}
+	doubled := p.pos > 1 && p.tokens[p.pos-2].is("{")
 	p.separated("}", func() {
 		key := p.expression()
-		if _, nested := key.(*Dict); nested && !p.sees(":") {
+		if doubled && p.sees("}") {
 			fail(key.Line(), "`{{ }}` cannot stand inside a tag; write the expression without the braces")
 		}
 		p.expect(":")

@@ -43,11 +43,14 @@ type opener struct {
 	next int
 }
 
+const usualTokensInTag = 12
+
 func newLexer(source string, options Options) *lexer {
 	o := options.withDefaults()
+	tags := strings.Count(source, o.BlockStart) + strings.Count(source, o.VariableStart)
 	return &lexer{
 		Options: o, source: source, line: 1,
-		tokens:  make([]token, 0, min(len(source)/8+8, 4096)),
+		tokens:  make([]token, 0, min(tags*usualTokensInTag+2, maxTokens/8)),
 		openers: [3]opener{{o.BlockStart, -1}, {o.VariableStart, -1}, {o.CommentStart, -1}},
 	}
 }
@@ -146,6 +149,9 @@ func (l *lexer) emitData(end int, sign byte, beforeBlock bool) {
 // closerAt matches a closing delimiter at pos, and returns the position after the blanks that it removes.
 func (l *lexer) closerAt(pos int, delimiter string, trims bool) (int, bool) {
 	sign, end := l.signAt(pos)
+	if strings.HasPrefix(l.source[pos:], delimiter) { // it may itself start with a sign, as --> does
+		sign, end = 0, pos
+	}
 	if !strings.HasPrefix(l.source[end:], delimiter) || (sign == '+' && delimiter == l.VariableEnd) {
 		return 0, false
 	}

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/value"
@@ -10,6 +11,7 @@ import (
 const (
 	maxDepth      = 200
 	maxTokens     = 1_000_000
+	maxParameters = 1_000
 	bytesPerToken = 40
 )
 
@@ -106,6 +108,11 @@ func (t *token) is(text string) bool {
 }
 
 func (p *parser) sees(text string) bool { return p.peek().is(text) }
+
+func (p *parser) seesAny(texts ...string) bool {
+	t := p.peek()
+	return (t.kind == word || t.kind == operator) && slices.Contains(texts, t.text)
+}
 
 func (p *parser) skip(text string) bool {
 	seen := p.sees(text)

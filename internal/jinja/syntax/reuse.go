@@ -34,7 +34,8 @@ func (p *parser) callTag(tag token) Node {
 
 func (p *parser) macroBody(macro *Macro, head func(), tag token) {
 	inLoop, outer := p.inLoop, p.macros
-	p.inLoop, p.macros = false, append(outer, macro)
+	p.inLoop = false
+	p.macros = append(p.macros, macro)
 	p.body(&macro.Body, head, tag, "end"+tag.text)
 	p.inLoop, p.macros = inLoop, outer
 }
@@ -46,6 +47,8 @@ func (p *parser) parameters(macro *Macro) {
 		name := p.name()
 		parameter := Parameter{Name: name.Name}
 		switch {
+		case len(seen) == maxParameters:
+			exceed(name.Line(), "more than the limit of 1,000 parameters; pass a list or a mapping")
 		case seen[name.Name]:
 			fail(name.Line(), "the parameter `%s` is repeated", name.Name)
 		case p.skip("="):

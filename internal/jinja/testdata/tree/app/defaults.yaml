@@ -1,0 +1,4 @@
+port: 80
+mode: 0644
+os: {{ grains.os }}
+list: [a, yes]
