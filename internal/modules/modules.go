@@ -4,16 +4,21 @@ package modules
 import (
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/modules/alternatives"
+	"github.com/natron-fleet/natron/internal/modules/archive"
 	"github.com/natron-fleet/natron/internal/modules/cmd"
 	"github.com/natron-fleet/natron/internal/modules/config"
+	"github.com/natron-fleet/natron/internal/modules/cp"
+	"github.com/natron-fleet/natron/internal/modules/cron"
 	"github.com/natron-fleet/natron/internal/modules/defaults"
 	"github.com/natron-fleet/natron/internal/modules/disk"
 	"github.com/natron-fleet/natron/internal/modules/dns"
 	"github.com/natron-fleet/natron/internal/modules/environ"
 	"github.com/natron-fleet/natron/internal/modules/event"
 	"github.com/natron-fleet/natron/internal/modules/file"
+	"github.com/natron-fleet/natron/internal/modules/git"
 	"github.com/natron-fleet/natron/internal/modules/grains"
 	"github.com/natron-fleet/natron/internal/modules/hashutil"
+	"github.com/natron-fleet/natron/internal/modules/host"
 	"github.com/natron-fleet/natron/internal/modules/http"
 	"github.com/natron-fleet/natron/internal/modules/log"
 	"github.com/natron-fleet/natron/internal/modules/match"
@@ -27,6 +32,7 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/saltutil"
 	"github.com/natron-fleet/natron/internal/modules/service"
 	"github.com/natron-fleet/natron/internal/modules/slsutil"
+	"github.com/natron-fleet/natron/internal/modules/ssh"
 	"github.com/natron-fleet/natron/internal/modules/state"
 	"github.com/natron-fleet/natron/internal/modules/status"
 	"github.com/natron-fleet/natron/internal/modules/sys"
@@ -40,16 +46,21 @@ import (
 // All returns the table of every module.
 func All() *execution.Table {
 	return execution.NewTable(
+		archive.Module,
 		cmd.Module,
 		config.Module,
+		cp.Module,
+		cron.Module,
 		defaults.Module,
 		disk.Module,
 		dns.Module,
 		environ.Module,
 		event.Module,
 		file.Module,
+		git.Module,
 		grains.Module,
 		hashutil.Module,
+		host.Module,
 		http.Module,
 		log.Module,
 		match.Module,
@@ -59,6 +70,7 @@ func All() *execution.Table {
 		random.Module,
 		saltutil.Module,
 		slsutil.Module,
+		ssh.Module,
 		state.Module,
 		status.Module,
 		sys.Module,

@@ -21,6 +21,8 @@ type Options struct {
 	New Attributes
 	// Backup, if set, is a suffix. A copy of the old file is kept under it, no more open than either version.
 	Backup string
+	// Unsynced leaves flushing to a caller that writes many files.
+	Unsynced bool
 }
 
 // WriteText replaces the file that a path leads to. Its folder must exist.
@@ -41,7 +43,7 @@ func (p *Place) Write(content io.Reader, o Options) error {
 		return err
 	}
 	if !old.Exists() || old.IsLink() {
-		return p.replace(content, o.Or(o.New), nil)
+		return p.replace(content, o.Or(o.New), nil, !o.Unsynced)
 	}
 	original, err := p.Open()
 	if err != nil {
@@ -57,11 +59,11 @@ func (p *Place) Write(content io.Reader, o Options) error {
 			return fmt.Errorf("the backup suffix %q must not contain a slash", o.Backup)
 		}
 		kept := Attributes{Mode: new(old.Mode & *want.Mode)}.Or(old.Attributes())
-		if err := p.Sibling(p.name+o.Backup).replace(original, kept, original); err != nil {
+		if err := p.Sibling(p.name+o.Backup).replace(original, kept, original, true); err != nil {
 			return err
 		}
 	}
-	return p.replace(content, want, original)
+	return p.replace(content, want, original, !o.Unsynced)
 }
 
 func (p *Place) temporary() *Place { return p.Sibling(".natron-" + rand.Text()[:12]) }
@@ -70,7 +72,7 @@ func isAny(err error, causes ...error) bool {
 	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
-func (p *Place) replace(content io.Reader, want Attributes, original *os.File) error {
+func (p *Place) replace(content io.Reader, want Attributes, original *os.File, flush bool) error {
 	first := Mode(0o666)
 	if want.Mode != nil {
 		first = *want.Mode & 0o600
@@ -83,7 +85,10 @@ func (p *Place) replace(content io.Reader, want Attributes, original *os.File) e
 		return p.fail("write", errors.Unwrap(err))
 	}
 	defer file.Close()
-	if err = fill(file, content, want, original); err == nil {
+	if err = fill(file, content, want, original); err == nil && flush {
+		err = file.Sync()
+	}
+	if err == nil {
 		if err = temporary.MoveTo(p); err == nil {
 			return nil
 		}
@@ -108,10 +113,7 @@ func fill(file *os.File, content io.Reader, want Attributes, original *os.File) 
 			return err
 		}
 	}
-	if err := setOpen(file, want); err != nil {
-		return err
-	}
-	return file.Sync()
+	return setOpen(file, want)
 }
 
 // overwriteFromStream reads all of the content before it touches the file.
