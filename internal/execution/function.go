@@ -52,7 +52,7 @@ func DefineWithCode[Parameters any](name, doc string, run func(context.Context, 
 	}
 }
 
-// Rest, embedded in a struct of parameters, takes what Python's *args and **kwargs would.
+// Rest takes what Python's *args and **kwargs would, when a struct of parameters embeds it.
 type Rest struct {
 	Args   []value.Value
 	Kwargs *value.Map
