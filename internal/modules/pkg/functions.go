@@ -97,10 +97,10 @@ func listUpgrades(ctx context.Context, host *execution.Host, p listUpgradesParam
 }
 
 type refreshParameters struct {
-	options
-	// The two below are Salt's. A refresh that is asked for always runs, and always reports a failure.
+	// These two are Salt's, and mean nothing: a refresh that is asked for always runs, and reports a failure.
 	CacheValidTime int  `salt:"cache_valid_time"`
 	FailHard       bool `salt:"failhard"`
+	options
 }
 
 func refreshDB(ctx context.Context, host *execution.Host, p refreshParameters) (value.Value, error) {

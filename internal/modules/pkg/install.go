@@ -108,9 +108,12 @@ func (s *system) installAll(ctx context.Context, targets []target, p installPara
 
 // choose settles on the exact version of each target that asks for one, and fetches files into a folder.
 func (s *system) choose(ctx context.Context, targets []target, folder string) ([]selection, error) {
+	have, err := s.inventory(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var offers map[string]offer
 	if slices.ContainsFunc(targets, func(t target) bool { return t.version != "" }) {
-		var err error
 		if offers, err = s.offers(ctx, namesOf(targets)); err != nil {
 			return nil, err
 		}
@@ -127,7 +130,9 @@ func (s *system) choose(ctx context.Context, targets []target, folder string) ([
 				return nil, fmt.Errorf("fetching the package %s: %w", t.name, err)
 			}
 		case t.version == "":
-		case t.version == latest || slices.Contains(fitting, found.candidate):
+		case t.version == latest:
+			chosen.version = s.newer(found, have.versions[t.name])
+		case slices.Contains(fitting, found.candidate):
 			chosen.version = found.candidate
 		case len(fitting) > 0:
 			chosen.version = slices.MaxFunc(fitting, s.compare)

@@ -43,6 +43,9 @@ func latestState(ctx context.Context, host *execution.Host, p installParameters)
 		return execution.Outcome{}, err
 	}
 	for i, t := range targets {
+		if t.source != "" || t.conditions != nil {
+			return execution.Outcome{}, fmt.Errorf("%s has a version or a source; use pkg.installed for that", t.name)
+		}
 		targets[i] = target{name: t.name, version: latest}
 	}
 	return s.ensure(ctx, p.narrow(targets, have), p)
