@@ -48,10 +48,10 @@ func (s *remoteSnapshot) Fetch(ctx context.Context, env string, files ...executi
 		if found, ok := find(entries, file.Path); !ok || found.file != file || file.Mode.IsDir() {
 			return nil, notFound(env, file.Path)
 		}
-		wanted, intact := &transfer{file: file, asked: true}, false
-		byHash[file.SHA256] = wanted
-		if wanted.stored, intact = s.folder.Get(sha256Digest(file.SHA256)); !intact {
-			missing, size = append(missing, wanted), size+file.Size
+		stored, intact := s.folder.Get(sha256Digest(file.SHA256))
+		byHash[file.SHA256] = &transfer{file: file, asked: true, stored: stored}
+		if !intact {
+			missing, size = append(missing, byHash[file.SHA256]), size+file.Size
 		}
 	}
 	if len(missing) > 0 {

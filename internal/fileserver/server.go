@@ -140,11 +140,12 @@ func (t *tree) read(part *pb.FileRange) ([]byte, error) {
 		return nil, errStale
 	}
 	described, err := found.describe()
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if described.SHA256 != part.GetSha256() {
+	case described.SHA256 != part.GetSha256():
 		return nil, errStale
-	} else if part.GetOffset() > described.Size-int64(part.GetLength()) {
+	case part.GetOffset() > described.Size-int64(part.GetLength()):
 		return nil, errors.New("the range is outside the file")
 	}
 	file, err := found.open()

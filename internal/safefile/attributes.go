@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/natron-fleet/natron/internal/account"
 )
 
 // Mode is the twelve permission bits, as chmod takes them.
@@ -62,54 +64,47 @@ func (a Attributes) Or(other Attributes) Attributes {
 // Owner returns the attributes of a user and a group, given by name or number. Either may be empty.
 // With an error, it still returns whichever of the two exists.
 func Owner(userName, groupName string) (Attributes, error) {
-	uid, userErr := lookUp("User", userName, func() (string, error) {
-		account, err := user.Lookup(userName)
-		if err != nil {
-			return "", err
+	var userErr, groupErr error
+	owner := Attributes{UID: number(userName), GID: number(groupName)}
+	if owner.UID == nil && userName != "" {
+		var found *user.User
+		if found, userErr = account.User(userName); userErr == nil {
+			owner.UID = number(found.Uid)
 		}
-		return account.Uid, nil
-	})
-	gid, groupErr := lookUp("Group", groupName, func() (string, error) {
-		group, err := user.LookupGroup(groupName)
-		if err != nil {
-			return "", err
+	}
+	if owner.GID == nil && groupName != "" {
+		var found *user.Group
+		if found, groupErr = account.Group(groupName); groupErr == nil {
+			owner.GID = number(found.Gid)
 		}
-		return group.Gid, nil
-	})
-	return Attributes{UID: uid, GID: gid}, errors.Join(userErr, groupErr)
+	}
+	return owner, errors.Join(userErr, groupErr)
 }
 
-func lookUp(kind, name string, find func() (string, error)) (*uint32, error) {
-	if name == "" {
-		return nil, nil
-	}
-	number, err := find()
+func number(text string) *uint32 {
+	id, err := strconv.ParseUint(text, 10, 32)
 	if err != nil {
-		number = name
+		return nil
 	}
-	id, err := strconv.ParseUint(number, 10, 32)
-	if err != nil {
-		return nil, fmt.Errorf("%s %s is not available", kind, name)
-	}
-	return new(uint32(id)), nil
+	return new(uint32(id))
 }
 
 // UserName returns a user's name, or the number if it has none.
 func UserName(uid uint32) string {
-	number := strconv.FormatUint(uint64(uid), 10)
-	if account, err := user.LookupId(number); err == nil {
-		return account.Username
+	digits := strconv.FormatUint(uint64(uid), 10)
+	if found, err := user.LookupId(digits); err == nil {
+		return found.Username
 	}
-	return number
+	return digits
 }
 
 // GroupName returns a group's name, or the number if it has none.
 func GroupName(gid uint32) string {
-	number := strconv.FormatUint(uint64(gid), 10)
-	if group, err := user.LookupGroupId(number); err == nil {
+	digits := strconv.FormatUint(uint64(gid), 10)
+	if group, err := user.LookupGroupId(digits); err == nil {
 		return group.Name
 	}
-	return number
+	return digits
 }
 
 // Set gives what is at the place an owner and a mode. A link has no mode.
@@ -121,7 +116,15 @@ func (p *Place) Set(want Attributes) error {
 	defer unix.Close(handle)
 	// A pinned handle takes no fchmod, and fchmodat cannot refuse links before Linux 6.6.
 	return p.fail("set the owner and mode of", set(handle, want, func(mode Mode) error {
-		return unix.Chmod("/proc/self/fd/"+strconv.Itoa(handle), uint32(mode))
+		if err := unix.Chmod("/proc/self/fd/"+strconv.Itoa(handle), uint32(mode)); !errors.Is(err, unix.ENOENT) {
+			return err
+		}
+		file, err := p.open(unix.O_RDONLY, 0) // a chroot may have no /proc
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return unix.Fchmod(int(file.Fd()), uint32(mode))
 	}))
 }
 

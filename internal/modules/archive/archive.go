@@ -94,9 +94,9 @@ func (x *extraction) validate() (err error) {
 	case format != "tar" && format != "zip":
 		return fmt.Errorf("archive_format: %s is not supported; Natron extracts tar and zip", x.Format)
 	case x.Clean && x.CleanParent:
-		return errors.New("Only one of 'clean' and 'clean_parent' can be set to True")
+		return errors.New("only one of 'clean' and 'clean_parent' can be set to True")
 	case x.OwnershipOn != "" && !strings.HasPrefix(filepath.Clean(x.OwnershipOn)+"/", strings.TrimSuffix(x.Name, "/")+"/"):
-		return fmt.Errorf("Value for 'enforce_ownership_on' must be within %s", x.Name)
+		return fmt.Errorf("value for 'enforce_ownership_on' must be within %s", x.Name)
 	}
 	x.reader.options, err = parseOptions(x.Options)
 	return err
@@ -183,7 +183,7 @@ func (x *extraction) checkToplevel() error {
 	if x.EnforceToplevel != nil && !*x.EnforceToplevel || len(names) == 1 && !slices.Contains(x.members, string(regular)+names[0]) {
 		return nil
 	}
-	return errors.New("Archive does not have a single top-level directory. To allow this archive to be extracted, set 'enforce_toplevel' to False")
+	return errors.New("archive does not have a single top-level directory. To allow this archive to be extracted, set 'enforce_toplevel' to False")
 }
 
 // survey reports whether every member is there, and lists what is there as the wrong kind.

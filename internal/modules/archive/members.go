@@ -66,7 +66,7 @@ func parseOptions(text string) (o options, err error) {
 			}
 		case name == "--no-same-owner":
 			o.ownOwner = true
-		case strings.Trim(letters, "xvfzjJaqop") == "", name == "--gzip", name == "--bzip2", name == "--xz":
+		case strings.Trim(letters, "xvfzjJaqop") == "" && (i == 0 || name != letters), name == "--gzip", name == "--bzip2", name == "--xz":
 		case strings.HasPrefix(name, "--abs") || strings.HasPrefix(name, "--dir") || !strings.HasPrefix(name, "--") && strings.ContainsAny(letters, "PC") && name != letters:
 			return o, fmt.Errorf("the option %s would let the archive leave its folder", name)
 		default:
@@ -149,7 +149,7 @@ func readTar(stream io.Reader, visit func(member) error) error {
 	archive, owners := tar.NewReader(stream), map[[2]string]safefile.Attributes{}
 	for {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			// The compressor's checksum comes last. Padding after it is no damage.
 			if _, err = io.Copy(io.Discard, stream); errors.Is(err, gzip.ErrHeader) {
 				return nil

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/account"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/value"
@@ -33,14 +34,14 @@ func Module() execution.Module {
 	}
 }
 
-type account struct {
+type owner struct {
 	User string `salt:"user"`
 }
 
-func (a account) name() string { return cmp.Or(a.User, "root") }
+func (a owner) name() string { return cmp.Or(a.User, "root") }
 
 // crontab names the user only if it must, since only root may.
-func (a account) crontab(ctx context.Context, argument, input string) (string, error) {
+func (a owner) crontab(ctx context.Context, argument, input string) (string, error) {
 	argv := []string{"crontab", "-u", a.name(), argument}
 	if current, err := user.Current(); err == nil && current.Username == a.name() {
 		argv = []string{"crontab", argument}
@@ -50,7 +51,7 @@ func (a account) crontab(ctx context.Context, argument, input string) (string, e
 
 // read takes only crontab's own words for it to mean that there is none. Any other failure would
 // otherwise have the whole table replaced.
-func (a account) read(ctx context.Context) (string, error) {
+func (a owner) read(ctx context.Context) (string, error) {
 	text, err := a.crontab(ctx, "-l", "")
 	if failed, ok := errors.AsType[*process.ExitError](err); ok &&
 		(strings.Contains(failed.Stderr, "no crontab for") || strings.Contains(failed.Stderr, "can't open '"+a.name()+"': No such file")) {
@@ -59,7 +60,7 @@ func (a account) read(ctx context.Context) (string, error) {
 	return text, err
 }
 
-func raw(ctx context.Context, _ *execution.Host, p account) (value.Value, error) {
+func raw(ctx context.Context, _ *execution.Host, p owner) (value.Value, error) {
 	text, err := p.read(ctx)
 	return value.String(text), err
 }
@@ -73,11 +74,12 @@ const (
 	wasAbsent  = "already absent"
 )
 
-func (a account) edit(ctx context.Context, host *execution.Host, kind, name string, change func(*table) string) (execution.Outcome, error) {
+func (a owner) edit(ctx context.Context, host *execution.Host, kind, name string, change func(*table) string) (execution.Outcome, error) {
 	text, unreadable := a.read(ctx)
-	_, unknown := user.Lookup(a.name())
-	if unreadable != nil && unknown == nil && !errors.Is(unreadable, exec.ErrNotFound) {
-		return execution.Outcome{}, unreadable
+	if unreadable != nil && !errors.Is(unreadable, exec.ErrNotFound) {
+		if _, err := account.User(a.name()); err == nil {
+			return execution.Outcome{}, unreadable
+		}
 	}
 	// With no such user or no cron there is nothing to remove, and an earlier state may yet add them.
 	t := parse(text)
@@ -103,7 +105,7 @@ func (a account) edit(ctx context.Context, host *execution.Host, kind, name stri
 
 type jobName struct {
 	Name string `salt:"name"`
-	account
+	owner
 	Identifier value.Entry `salt:"identifier"`
 	Special    string      `salt:"special"`
 }
@@ -209,7 +211,7 @@ func absent(ctx context.Context, host *execution.Host, p jobName) (execution.Out
 
 type variableName struct {
 	Name string `salt:"name"`
-	account
+	owner
 }
 
 func (v variableName) is(e entry) bool { return e.variable != "" && e.variable == v.Name }

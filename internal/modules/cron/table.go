@@ -61,7 +61,7 @@ func parse(text string) *table {
 
 func parseJob(line string) *job {
 	rest, disabled := strings.CutPrefix(strings.TrimSpace(line), disabledMark)
-	if rest == "" || !strings.Contains("@*~0123456789", rest[:1]) {
+	if rest == "" || !strings.ContainsAny(rest[:1], "@*~0123456789") {
 		return nil
 	}
 	found, fields := &job{disabled: disabled}, 5

@@ -174,14 +174,14 @@ type pairParameters struct {
 	To   string `salt:"dst"`
 }
 
-// resolve returns both paths, and what is at each.
-func (p pairParameters) resolve() (from, to string, original, has safefile.Info, err error) {
+// resolve returns both paths, and what is at the second.
+func (p pairParameters) resolve() (from, to string, has safefile.Info, err error) {
 	from, original, sourceErr := inspect(p.From, false)
 	to, has, err = inspect(p.To, true)
 	if err = errors.Join(sourceErr, err); err == nil && !original.Exists() {
-		err = fmt.Errorf("No such file or directory '%s'", from)
+		err = fmt.Errorf("no such file or directory '%s'", from)
 	}
-	return from, to, original, has, err
+	return from, to, has, err
 }
 
 func copyFunction(_ context.Context, _ *execution.Host, p struct {
@@ -189,7 +189,7 @@ func copyFunction(_ context.Context, _ *execution.Host, p struct {
 	Recurse        bool `salt:"recurse"`
 	RemoveExisting bool `salt:"remove_existing"`
 }) (value.Value, error) {
-	from, to, _, has, err := p.resolve()
+	from, to, has, err := p.resolve()
 	if err != nil {
 		return nil, err
 	}
@@ -197,7 +197,7 @@ func copyFunction(_ context.Context, _ *execution.Host, p struct {
 	switch {
 	case err != nil:
 	case (original.IsDir() || has.IsDir()) && !p.Recurse:
-		err = errors.New("Cannot copy a directory without recurse=True")
+		err = errors.New("cannot copy a directory without recurse=True")
 	case original.IsDir() && p.RemoveExisting:
 		err = makeWay(from, to)
 	}
@@ -209,7 +209,7 @@ func copyFunction(_ context.Context, _ *execution.Host, p struct {
 
 // moveFunction moves into a folder that exists, as mv does.
 func moveFunction(_ context.Context, _ *execution.Host, p pairParameters) (value.Value, error) {
-	from, to, _, has, err := p.resolve()
+	from, to, has, err := p.resolve()
 	if err != nil {
 		return nil, err
 	}
@@ -225,7 +225,7 @@ func moveFunction(_ context.Context, _ *execution.Host, p pairParameters) (value
 }
 
 func renameFunction(_ context.Context, _ *execution.Host, p pairParameters) (value.Value, error) {
-	from, to, _, _, err := p.resolve()
+	from, to, _, err := p.resolve()
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ type blockParameters struct {
 func blockreplace(ctx context.Context, host *execution.Host, p blockParameters) (execution.Outcome, error) {
 	p.Start, p.End = cmp.Or(p.Start, "#-- start managed zone --"), cmp.Or(p.End, "#-- end managed zone --")
 	if places := []bool{p.Append, p.Prepend, p.InsertBefore != "", p.InsertAfter != ""}; slices.Contains(places[slices.Index(places, true)+1:], true) {
-		return execution.Outcome{}, errors.New("Only one of append_if_not_found, prepend_if_not_found, insert_before_match, and insert_after_match is permitted")
+		return execution.Outcome{}, errors.New("only one of append_if_not_found, prepend_if_not_found, insert_before_match, and insert_after_match is permitted")
 	}
 	body, err := p.body(ctx, host)
 	if err != nil {
@@ -80,7 +80,7 @@ func (p blockParameters) fill(lines []string, body string) (filled []string, fou
 		}
 	}
 	if inside {
-		return nil, false, errors.New("Unterminated marked block. End of file reached before marker_end")
+		return nil, false, errors.New("unterminated marked block. End of file reached before marker_end")
 	}
 	return filled, found, nil
 }
@@ -105,5 +105,5 @@ func (p blockParameters) place(lines []string) (int, error) {
 			}
 		}
 	}
-	return 0, errors.New("Cannot edit marked block. Markers were not found in file; set append_if_not_found to add them")
+	return 0, errors.New("cannot edit marked block. Markers were not found in file; set append_if_not_found to add them")
 }

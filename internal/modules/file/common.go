@@ -42,7 +42,7 @@ func expandHome(path string) string {
 func absolute(name string) (string, error) {
 	path := expandHome(name)
 	if !filepath.IsAbs(path) {
-		return "", fmt.Errorf("Specified file %s is not an absolute path", name)
+		return "", fmt.Errorf("specified file %s is not an absolute path", name)
 	}
 	return filepath.Clean(path), nil
 }
@@ -131,7 +131,7 @@ func ensureParent(path string, makedirs bool, want safefile.Attributes) error {
 	}
 	info, err := safefile.Stat(parent, true)
 	if err == nil && !info.IsDir() {
-		return fmt.Errorf("Parent directory not present: make %s first, or set makedirs to True", parent)
+		return fmt.Errorf("Parent directory not present: make %s first, or set makedirs to True", parent) //nolint:staticcheck // Salt's words, which people search for
 	}
 	return err
 }

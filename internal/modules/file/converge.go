@@ -33,8 +33,15 @@ func (c content) read(ctx context.Context, use func(io.Reader) error) error {
 	return use(strings.NewReader(c.text))
 }
 
+func (c content) size() (size int64, known bool) {
+	if c.file != nil {
+		return c.file.Served.Size, c.file.Env != ""
+	}
+	return int64(len(c.text)), true
+}
+
 func (c content) isAt(ctx context.Context, path string, size int64) (bool, error) {
-	if c.file == nil && size != int64(len(c.text)) && !isKernelSize(size) || c.file != nil && c.file.Env != "" && size != c.file.Served.Size && !isKernelSize(size) {
+	if own, known := c.size(); known && own != size && !isKernelSize(size) {
 		return false, nil
 	}
 	want := digest.OfBytes([]byte(c.text))
@@ -91,7 +98,7 @@ type wholeFile struct {
 func (f *wholeFile) examine() (err error) {
 	f.has, err = safefile.Stat(f.path, unlessOff(f.Follow))
 	if f.has.IsDir() {
-		return fmt.Errorf("Specified target %s is a directory", f.path)
+		return fmt.Errorf("specified target %s is a directory", f.path)
 	}
 	return err
 }

@@ -40,7 +40,7 @@ func copyState(_ context.Context, host *execution.Host, p copyParameters) (execu
 	if err != nil {
 		return execution.Outcome{}, err
 	} else if !original.Exists() && !isPromised(host, from) {
-		return execution.Outcome{}, fmt.Errorf(`Source file "%s" is not present`, from)
+		return execution.Outcome{}, fmt.Errorf(`source file "%s" is not present`, from)
 	}
 	if folder, err := os.Stat(expandHome(p.Name)); p.Subdir && err == nil && folder.IsDir() {
 		p.Name = filepath.Join(p.Name, filepath.Base(from))

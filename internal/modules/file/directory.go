@@ -60,7 +60,7 @@ func directory(_ context.Context, host *execution.Host, p directoryParameters) (
 		p.Recurse = nil
 	}
 	if p.Clean && p.MaxDepth != nil {
-		return execution.Outcome{}, errors.New("Cannot specify both max_depth and clean")
+		return execution.Outcome{}, errors.New("cannot specify both max_depth and clean")
 	}
 	path, has, err := inspect(p.Name, unlessOff(p.AllowSymlink))
 	if err != nil {
@@ -96,7 +96,7 @@ func treeOutcome(host *execution.Host, subject string, changes *value.Map, err e
 	case err != nil && changes.Len() == 0:
 		return execution.Outcome{}, err
 	case err != nil:
-		return execution.Outcome{Changes: changes, Comment: err.Error(), Failed: true}, nil
+		return execution.Outcome{Changes: changes, Comment: err.Error(), Failed: true}, nil //nolint:nilerr // the outcome carries it
 	case changes.Len() == 0:
 		return unchanged("%s is in the correct state", subject)
 	case host.Test:
@@ -113,7 +113,7 @@ func (p directoryParameters) create(host *execution.Host, path string, want want
 	changes := value.NewMap()
 	if inTheWay.Exists() {
 		if !p.Force && p.BackupName == "" {
-			return execution.Outcome{}, fmt.Errorf("Specified location %s exists and is not a directory; set force or backupname to replace it", path)
+			return execution.Outcome{}, fmt.Errorf("specified location %s exists and is not a directory; set force or backupname to replace it", path)
 		}
 		changes.Set("forced", value.String("File was replaced"))
 	}

@@ -69,7 +69,7 @@ func (e edit) apply(host *execution.Host, rewrite func(text string) (string, err
 	case err != nil:
 		return execution.Outcome{}, err
 	case strings.Contains(file.Raw, "\x00"):
-		return execution.Outcome{}, fmt.Errorf("Cannot perform string replacements on a binary file: %s", path)
+		return execution.Outcome{}, fmt.Errorf("cannot perform string replacements on a binary file: %s", path)
 	case file.Exists:
 	case isPromised(host, path):
 		return pendingEdit(path)

@@ -64,7 +64,7 @@ func managed(ctx context.Context, host *execution.Host, p managedParameters) (ex
 			return execution.Outcome{}, err
 		}
 	case p.ways() > 0:
-		text, err := p.inline.text(ctx, host)
+		text, err := p.text(ctx, host)
 		if err == nil {
 			text, err = p.RenderText(ctx, host, "contents of "+f.path, text, f.variables())
 		}
@@ -83,7 +83,7 @@ func (p managedParameters) validate(keepMode bool) error {
 	case p.Given() && p.ways() > 0:
 		return errors.New("'source' cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'")
 	case p.ways() > 1:
-		return errors.New("Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted")
+		return errors.New("only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted")
 	case keepMode && !p.Given():
 		return errors.New("mode: keep needs a source to take the mode from")
 	}
@@ -244,7 +244,7 @@ func accumulated(_ context.Context, host *execution.Host, p struct {
 	if err != nil {
 		return execution.Outcome{}, err
 	} else if p.Text == nil {
-		return execution.Outcome{}, errors.New("No text supplied for accumulator")
+		return execution.Outcome{}, errors.New("no text supplied for accumulator")
 	}
 	items, isList := p.Text.(*value.List)
 	if !isList {

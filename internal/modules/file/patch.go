@@ -60,7 +60,7 @@ func patch(ctx context.Context, host *execution.Host, p patchParameters) (execut
 		if _, reverseErr := run("--dry-run", "--reverse"); reverseErr == nil {
 			return unchanged("Patch was already applied")
 		}
-		return execution.Outcome{}, fmt.Errorf("Patch would not apply cleanly, no changes made: %w", err)
+		return execution.Outcome{}, fmt.Errorf("patch would not apply cleanly, no changes made: %w", err)
 	}
 	return change(host, oneChange("stdout", strings.ReplaceAll(strings.TrimSpace(said), "checking file", "patching file")), "The patch would be applied", "Patch successfully applied", func() error {
 		_, err := run()

@@ -27,7 +27,7 @@ func absent(_ context.Context, host *execution.Host, p named) (execution.Outcome
 	case err != nil:
 		return execution.Outcome{}, err
 	case path == "/":
-		return execution.Outcome{}, errors.New(`Refusing to make "/" absent`)
+		return execution.Outcome{}, errors.New(`refusing to make "/" absent`)
 	case !has.Exists() && !isPromised(host, path):
 		return unchanged("File %s is not present", path)
 	}
@@ -42,7 +42,7 @@ func absent(_ context.Context, host *execution.Host, p named) (execution.Outcome
 func exists(_ context.Context, host *execution.Host, p named) (execution.Outcome, error) {
 	path := expandHome(p.Name)
 	if _, err := os.Stat(path); err != nil && !isPromised(host, path) {
-		return execution.Outcome{}, fmt.Errorf("Specified path %s does not exist", path)
+		return execution.Outcome{}, fmt.Errorf("specified path %s does not exist", path)
 	}
 	return unchanged("Path %s exists", path)
 }
@@ -50,7 +50,7 @@ func exists(_ context.Context, host *execution.Host, p named) (execution.Outcome
 func missing(_ context.Context, _ *execution.Host, p named) (execution.Outcome, error) {
 	path := expandHome(p.Name)
 	if _, err := os.Stat(path); err == nil {
-		return execution.Outcome{}, fmt.Errorf("Specified path %s exists", path)
+		return execution.Outcome{}, fmt.Errorf("specified path %s exists", path)
 	} else if !safefile.IsMissing(err) {
 		return execution.Outcome{}, err
 	}
@@ -92,7 +92,7 @@ func symlink(_ context.Context, host *execution.Host, p symlinkParameters) (exec
 	}
 	inTheWay := has.Exists() && !has.IsLink()
 	if inTheWay && !p.Force && p.BackupName == "" {
-		return execution.Outcome{}, fmt.Errorf("File exists where the symlink %s should be; set force or backupname to replace it", path)
+		return execution.Outcome{}, fmt.Errorf("file exists where the symlink %s should be; set force or backupname to replace it", path)
 	}
 	promise(host, path)
 	link := path + " -> " + p.Target
@@ -161,7 +161,7 @@ func mknod(_ context.Context, host *execution.Host, p struct {
 }) (execution.Outcome, error) {
 	kind, ok := map[string]uint32{"c": unix.S_IFCHR, "b": unix.S_IFBLK, "p": unix.S_IFIFO}[p.Kind]
 	if !ok {
-		return execution.Outcome{}, fmt.Errorf("Node type unavailable: '%s'. Available node types are character ('c'), block ('b'), and pipe ('p')", p.Kind)
+		return execution.Outcome{}, fmt.Errorf("node type unavailable: '%s'. Available node types are character ('c'), block ('b'), and pipe ('p')", p.Kind)
 	}
 	path, has, err := inspect(p.Name, false)
 	if err != nil {

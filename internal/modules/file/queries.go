@@ -65,7 +65,7 @@ func join(_ context.Context, _ *execution.Host, p struct{ execution.Rest }) (val
 func readExisting(path string) (textfile.File, error) {
 	file, err := textfile.Read(path)
 	if err == nil && !file.Exists {
-		err = fmt.Errorf("File not found: %s", path)
+		err = fmt.Errorf("file not found: %s", path)
 	}
 	return file, err
 }

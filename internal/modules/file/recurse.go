@@ -84,7 +84,7 @@ func (m *mirror) list(ctx context.Context) ([]execution.File, error) {
 	for _, address := range m.Sources {
 		var ok bool
 		if m.env, m.folder, ok = source.ParseSalt(m.host, address, ""); !ok {
-			return nil, fmt.Errorf("Invalid source '%s' (must be a salt:// URI)", source.Redact(address))
+			return nil, fmt.Errorf("invalid source '%s' (must be a salt:// URI)", source.Redact(address))
 		}
 		entries, err := m.host.Files.List(ctx, m.env, m.folder)
 		if err != nil || len(entries) > 0 {
@@ -94,7 +94,7 @@ func (m *mirror) list(ctx context.Context) ([]execution.File, error) {
 			return nil, nil
 		}
 	}
-	return nil, fmt.Errorf("The directory '%s' does not exist on the salt fileserver in saltenv '%s'", strings.Join(m.Sources, "', '"), m.env)
+	return nil, fmt.Errorf("the directory '%s' does not exist on the salt fileserver in saltenv '%s'", strings.Join(m.Sources, "', '"), m.env)
 }
 
 func (m *mirror) relative(entry execution.File) string {

@@ -18,7 +18,7 @@ type ifNotFound struct {
 
 func (n ifNotFound) validate() error {
 	if n.Append && n.Prepend {
-		return errors.New("Only one of append_if_not_found and prepend_if_not_found is permitted")
+		return errors.New("only one of append_if_not_found and prepend_if_not_found is permitted")
 	}
 	return nil
 }

@@ -82,7 +82,7 @@ func (p serializeParameters) mergeInto(path string, data value.Value) (merged va
 		existing, err = value.ParseYAML(path, []byte(file.Text))
 	}
 	if err != nil {
-		return nil, false, fmt.Errorf("Failed to deserialize existing data: %w", err)
+		return nil, false, fmt.Errorf("failed to deserialize existing data: %w", err)
 	} else if existing == (value.None{}) {
 		return data, false, nil
 	}

@@ -80,7 +80,7 @@ func TestAStateThatFailsChangesNothing(t *testing.T) {
 		{"replace", `{name: $R/d/f, pattern: one}`, "needs a pattern and a repl"},
 		{"line", `{name: $R/d/f, mode: ensure, content: x, after: absent}`, "matches 0"},
 		{"comment", `{name: $R/d/f, regex: absent}`, "Pattern not found"},
-		{"blockreplace", `{name: $R/d/f, marker_start: one, content: x}`, "Unterminated"},
+		{"blockreplace", `{name: $R/d/f, marker_start: one, content: x}`, "unterminated"},
 		{"exists", `{name: $R/none}`, "does not exist"},
 		{"missing", `{name: $R/d}`, "exists"},
 	} {

@@ -27,7 +27,7 @@ func (o *origin) clone(ctx context.Context, host *execution.Host, r *repository,
 	if err != nil && !os.IsNotExist(err) {
 		return err
 	} else if len(inside) > 0 && !force {
-		return fmt.Errorf("Target '%s' exists, is non-empty and is not a git repository. Empty it, or use git.latest with force_clone", o.Target)
+		return fmt.Errorf("target '%s' exists, is non-empty and is not a git repository. Empty it, or use git.latest with force_clone", o.Target)
 	}
 	if len(inside) > 0 && !host.Test {
 		if err := safefile.At(o.Target, true, func(folder *safefile.Place) error { return folder.EachChild((*safefile.Place).Remove) }); err != nil {

@@ -36,7 +36,7 @@ func (s scope) read(ctx context.Context, host *execution.Host, query ...string) 
 	if !s.Global && s.Repo == "" {
 		return nil, nil, errors.New("needs a repo, or global: True")
 	}
-	if _, err := os.Stat(s.Repo); isPending(host, s.User) || host.Test && !s.Global && err != nil {
+	if _, err := os.Stat(s.Repo); isPending(host, s.User) || host.Test && !s.Global && os.IsNotExist(err) {
 		return nil, nil, nil
 	}
 	listing, err := s.config(ctx, append([]string{"--null"}, query...)...)
@@ -84,11 +84,12 @@ func configSet(ctx context.Context, host *execution.Host, p struct {
 	Value  value.Value `salt:"value"`
 	Values []string    `salt:"multivar"`
 }) (execution.Outcome, error) {
-	if (p.Value == nil) == (len(p.Values) == 0) {
+	switch {
+	case (p.Value == nil) == (len(p.Values) == 0):
 		return execution.Outcome{}, errors.New("needs one of value and multivar")
-	} else if p.Value != nil {
+	case p.Value != nil:
 		p.Values = []string{value.Text(p.Value)}
-	} else if len(p.Values) == 1 {
+	case len(p.Values) == 1:
 		p.Values = strings.Split(p.Values[0], ",")
 	}
 	_, values, err := p.read(ctx, host, "--get-all", "--", p.Name)
@@ -138,7 +139,7 @@ func configUnset(ctx context.Context, host *execution.Host, p struct {
 			}
 		}
 		if len(gone) > 1 && !p.All {
-			return execution.Outcome{}, fmt.Errorf("Key '%s' has several matching values; narrow value_regex, or set all to True", key)
+			return execution.Outcome{}, fmt.Errorf("key '%s' has several matching values; narrow value_regex, or set all to True", key)
 		} else if len(gone) > 0 {
 			changes.Branch(key).Set("unset", value.Strings(gone))
 		}

@@ -74,7 +74,7 @@ func TestLatestFollowsTheRemoteAndLosesWorkOnlyByForce(t *testing.T) {
 	s.converge("latest", clone+", force_reset: true", "cat work/f", "3")
 	s.sh("save 4 --amend")
 	s.refuses("latest", clone, "force_reset")
-	s.refuses("latest", clone+", rev: none", "No revision")
+	s.refuses("latest", clone+", rev: none", "no revision")
 	s.refuses("latest", "name: --upload-pack=x, target: $R/other", "dash")
 	s.converge("latest", clone+", force_reset: remote-changes, rev: "+s.sh("git -C up rev-parse --short=12 HEAD"), "cat work/f", "4")
 }

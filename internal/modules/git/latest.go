@@ -93,7 +93,7 @@ func parseRefs(listing string) map[string]string {
 func (u *update) askRemote(ctx context.Context) error {
 	listing, err := u.git(ctx, "ls-remote", "--symref", "--", u.URL)
 	if err != nil {
-		return fmt.Errorf("Failed to check remote refs: %w", err)
+		return fmt.Errorf("failed to check remote refs: %w", err)
 	}
 	u.refs = parseRefs(listing)
 	branch, tag := u.refs["refs/heads/"+u.Revision], cmp.Or(u.refs["refs/tags/"+u.Revision+"^{}"], u.refs["refs/tags/"+u.Revision])
@@ -107,7 +107,7 @@ func (u *update) askRemote(ctx context.Context) error {
 	case len(u.Revision) >= 4 && strings.Trim(strings.ToLower(u.Revision), "0123456789abcdef") == "":
 		u.goal = strings.ToLower(u.Revision)
 	default:
-		return fmt.Errorf("No revision matching '%s' exists in the remote repository", u.Revision)
+		return fmt.Errorf("no revision matching '%s' exists in the remote repository", u.Revision)
 	}
 	return nil
 }
@@ -288,7 +288,7 @@ func (u *update) fetch(ctx context.Context) error {
 	}
 	has, err := u.commit(ctx, u.goal)
 	if err == nil && has == "" {
-		return fmt.Errorf("No revision matching '%s' exists in the remote repository", u.Revision)
+		return fmt.Errorf("no revision matching '%s' exists in the remote repository", u.Revision)
 	}
 	return err
 }
@@ -324,7 +324,7 @@ func (u *update) isFastForward(ctx context.Context) (bool, error) {
 	}
 	_, forward, err := u.ask(ctx, "merge-base", "--is-ancestor", head, u.goal)
 	if err == nil && !forward && !u.mayReset() {
-		err = fmt.Errorf("Repository would be updated from %.7s to %.7s, but this is not a fast-forward merge. Set 'force_reset' to True to force this update", head, u.goal)
+		err = fmt.Errorf("repository would be updated from %.7s to %.7s, but this is not a fast-forward merge. Set 'force_reset' to True to force this update", head, u.goal)
 	}
 	return forward, err
 }

@@ -65,7 +65,7 @@ func (p pair) validate() error {
 	}
 	for _, address := range p.Addresses {
 		if _, err := netip.ParseAddr(address); err != nil || strings.ContainsAny(address, "# \t\r\n") {
-			return fmt.Errorf("Invalid IP Address for %s (%s)", p.Name, address)
+			return fmt.Errorf("invalid IP Address for %s (%s)", p.Name, address)
 		}
 	}
 	return nil
@@ -98,11 +98,12 @@ func (p pair) edit(host *execution.Host, state string, change func(*table)) (exe
 	}
 	change(t)
 	verb := "is now"
-	if t.outcome.Changes.Len() == 0 {
+	switch {
+	case t.outcome.Changes.Len() == 0:
 		verb = "already"
-	} else if host.Test {
+	case host.Test:
 		verb = "would be"
-	} else {
+	default:
 		var kept []string
 		for _, l := range t.lines {
 			if l.address == "" || len(l.names) > 0 {

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/user"
 	"slices"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/account"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/source"
 	"github.com/natron-fleet/natron/internal/textfile"
@@ -140,7 +140,7 @@ func (p authParameters) edit(ctx context.Context, host *execution.Host, state st
 func authPresent(ctx context.Context, host *execution.Host, p authParameters) (execution.Outcome, error) {
 	return p.edit(ctx, host, "present", func(lines []string, want authorizedKey) ([]string, string, error) {
 		if keyType(want.key) == "" {
-			return nil, "", errors.New("Invalid public ssh key, most likely has spaces or invalid syntax")
+			return nil, "", errors.New("invalid public ssh key, most likely has spaces or invalid syntax")
 		}
 		did, seen := "", false
 		for i, line := range lines {
@@ -158,8 +158,8 @@ func authPresent(ctx context.Context, host *execution.Host, p authParameters) (e
 }
 
 func authAbsent(ctx context.Context, host *execution.Host, p authParameters) (execution.Outcome, error) {
-	if _, err := user.Lookup(p.User); err != nil && p.User != "" {
-		return execution.Outcome{Comment: "User " + p.User + " does not exist, and so has no keys"}, nil //nolint:nilerr // no user means no key
+	if _, err := account.User(p.User); err != nil && p.User != "" {
+		return execution.Outcome{Comment: "User " + p.User + " does not exist, and so has no keys"}, nil
 	}
 	return p.edit(ctx, host, "absent", func(lines []string, unwanted authorizedKey) ([]string, string, error) {
 		kept := slices.DeleteFunc(lines, func(line string) bool {

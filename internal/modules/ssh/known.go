@@ -145,7 +145,7 @@ func (p knownParameters) hasFingerprint(k hostKey) bool {
 
 func knownPresent(ctx context.Context, host *execution.Host, p knownParameters) (execution.Outcome, error) {
 	if p.Key = strings.TrimSpace(p.Key); p.Key != "" && p.Fingerprint != "" {
-		return execution.Outcome{}, errors.New(`Specify either "key" or "fingerprint", not both`)
+		return execution.Outcome{}, errors.New(`specify either "key" or "fingerprint", not both`)
 	} else if p.Key != "" && (keyType(p.Key) == "" || strings.ContainsAny(p.Key, "\r\n")) {
 		return execution.Outcome{}, errors.New("key must be a public key in base64, without its type")
 	}
@@ -197,7 +197,7 @@ func (p knownParameters) obtain(ctx context.Context) ([]hostKey, error) {
 		}
 	}
 	if len(keys) == 0 {
-		return nil, errors.Join(fmt.Errorf("Unable to receive remote host keys from %s", p.listedName()), err)
+		return nil, errors.Join(fmt.Errorf("unable to receive remote host keys from %s", p.listedName()), err)
 	}
 	if keys = slices.DeleteFunc(keys, func(key hostKey) bool { return !p.accepts(key) }); len(keys) == 0 {
 		return nil, fmt.Errorf("none of the keys that %s offers has the given fingerprint or enc", p.listedName())

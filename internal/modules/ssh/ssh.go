@@ -5,10 +5,10 @@ package ssh
 import (
 	"encoding/base64"
 	"fmt"
-	"os/user"
 	"path/filepath"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/account"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/safefile"
 	"github.com/natron-fleet/natron/internal/textfile"
@@ -34,16 +34,16 @@ type keyFile struct {
 // openKeyFile takes a path as sshd does: relative to the home folder, with %h, %u and %%.
 func openKeyFile(host *execution.Host, userName, config string) (f keyFile, err error) {
 	if f.path = config; userName != "" {
-		account, err := user.Lookup(userName)
+		found, err := account.User(userName)
 		if err != nil && host.Test {
 			return keyFile{}, nil
 		} else if err != nil {
-			return keyFile{}, fmt.Errorf("User %s does not exist", userName)
-		}
-		if f.owner, err = safefile.Owner(account.Username, account.Gid); err != nil {
 			return keyFile{}, err
 		}
-		f.home, f.path = filepath.Clean(account.HomeDir), strings.NewReplacer("%%", "%", "%h", account.HomeDir, "%u", userName).Replace(config)
+		if f.owner, err = safefile.Owner(found.Uid, found.Gid); err != nil {
+			return keyFile{}, err
+		}
+		f.home, f.path = filepath.Clean(found.HomeDir), strings.NewReplacer("%%", "%", "%h", found.HomeDir, "%u", userName).Replace(config)
 		if !filepath.IsAbs(f.path) {
 			f.path = filepath.Join(f.home, f.path)
 		}
