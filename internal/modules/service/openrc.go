@@ -18,13 +18,29 @@ func (openRC) status(ctx context.Context, name string) (status, error) {
 	if !exists(initScripts + name) {
 		return status{stopped: true}, nil
 	}
-	runlevels, _ := filepath.Glob("/etc/runlevels/*/" + name)
 	_, err := process.Output(ctx, "rc-service", name, "status")
-	now := status{available: true, enabled: len(runlevels) > 0, running: err == nil, stopped: err != nil && !markedStarted(name)}
+	now := status{available: true, enabled: len(runlevels(name)) > 0, running: err == nil && !hasCrashed(name), stopped: err != nil && !markedStarted(name)}
 	if _, answered := errors.AsType[*process.ExitError](err); answered {
 		err = nil
 	}
 	return now, err
+}
+
+func runlevels(name string) []string {
+	links, _ := filepath.Glob("/etc/runlevels/*/" + name)
+	for i, link := range links {
+		links[i] = filepath.Base(filepath.Dir(link))
+	}
+	return links
+}
+
+// hasCrashed follows the pid file that the service was started with. OpenRC does not on Debian, where
+// start-stop-daemon is dpkg's.
+func hasCrashed(name string) bool {
+	path, _ := os.ReadFile("/run/openrc/options/" + name + "/pidfile")
+	pid, err := os.ReadFile(strings.TrimSpace(string(path)))
+	first, _, _ := strings.Cut(strings.TrimSpace(string(pid)), "\n")
+	return err == nil && !exists("/proc/"+first)
 }
 
 // markedStarted stays true of a service that has crashed.
@@ -36,7 +52,7 @@ func (o openRC) do(ctx context.Context, what action, name string) error {
 	case enable:
 		argv = []string{"rc-update", "add", name, "default"}
 	case disable:
-		argv = []string{"rc-update", "--all", "delete", name}
+		argv = append([]string{"rc-update", "delete", name}, runlevels(name)...)
 	case forceReload:
 		argv[2] = string(restart)
 	}
@@ -45,7 +61,7 @@ func (o openRC) do(ctx context.Context, what action, name string) error {
 		return err
 	}
 	// OpenRC does not start what it believes to be started.
-	if what == start && !now.running && !now.stopped {
+	if (what == start || what == restart) && !now.running && !now.stopped {
 		if _, err := process.Output(ctx, "rc-service", name, "zap"); err != nil {
 			return err
 		}
