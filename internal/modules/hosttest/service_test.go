@@ -59,8 +59,9 @@ func TestOpenRCServices(t *testing.T) {
 	m := boot(t, testhost.OpenRC)
 	const script = "#!/sbin/openrc-run\ncommand_background=yes\npidfile=/run/$RC_SVCNAME.pid\n"
 	m.write("/etc/init.d/worker", script+"command=/bin/sleep\ncommand_args=1000\nextra_started_commands=reload\nreload() { echo reloaded >>/tmp/reloads; }\n")
-	m.write("/etc/init.d/failing", script+"command=/bin/ls\ncommand_args=/no-such-setting\nerror_log=/var/log/$RC_SVCNAME.log\n")
-	m.sh("chmod +x /etc/init.d/worker /etc/init.d/failing")
+	m.write("/etc/init.d/failing", "#!/sbin/openrc-run\nsupervisor=supervise-daemon\ncommand=/bin/ls\ncommand_args=/no-such-setting\nerror_log=/var/log/$RC_SVCNAME.log\n")
+	m.write("/etc/init.d/brief", script+"command=/bin/false\n")
+	m.sh("cd /etc/init.d; chmod +x worker failing brief")
 	m.converge("worker: {service.running: [enable: True]}")
 	m.expect("ls /etc/runlevels/*/worker", "/etc/runlevels/default/worker")
 	checkWatching(m)
@@ -71,6 +72,7 @@ func TestOpenRCServices(t *testing.T) {
 	m.converge("worker: {service.dead: [enable: False]}")
 	m.expect("pgrep -x sleep || ls /etc/runlevels/*/worker 2>/dev/null || echo gone", "gone")
 	m.fails("failing: service.running", "failed to start", "no-such-setting")
+	m.fails("brief: service.running", "did not stay up")
 	m.fails("worker: service.masked", "only systemd")
 }
 

@@ -20,6 +20,7 @@ func (openRC) status(ctx context.Context, name string) (status, error) {
 	}
 	_, err := process.Output(ctx, "rc-service", name, "status")
 	now := status{available: true, enabled: len(runlevels(name)) > 0, running: err == nil && !hasCrashed(name), stopped: err != nil && !markedStarted(name)}
+	now.run = remembered(name, "child_pid") // only supervise-daemon has one
 	if _, answered := errors.AsType[*process.ExitError](err); answered {
 		err = nil
 	}
@@ -34,11 +35,16 @@ func runlevels(name string) []string {
 	return links
 }
 
+// remembered returns what OpenRC noted when it started a service, or nothing.
+func remembered(name, key string) string {
+	text, _ := os.ReadFile("/run/openrc/options/" + name + "/" + key)
+	return strings.TrimSpace(string(text))
+}
+
 // hasCrashed follows the pid file that the service was started with. OpenRC does not on Debian, where
 // start-stop-daemon is dpkg's.
 func hasCrashed(name string) bool {
-	path, _ := os.ReadFile("/run/openrc/options/" + name + "/pidfile")
-	pid, err := os.ReadFile(strings.TrimSpace(string(path)))
+	pid, err := os.ReadFile(remembered(name, "pidfile"))
 	first, _, _ := strings.Cut(strings.TrimSpace(string(pid)), "\n")
 	return err == nil && !exists("/proc/"+first)
 }
