@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -83,7 +84,7 @@ func parseComment(lines []string) (comment, identifier string) {
 	var texts []string
 	for _, line := range lines {
 		text, named, _ := strings.Cut(line, identifierMark)
-		texts, identifier = append(texts, text), strings.TrimSpace(named)
+		texts, identifier = append(texts, text), cmp.Or(strings.TrimSpace(named), identifier)
 	}
 	return tidyComment(strings.Join(texts, "\n")), identifier
 }
