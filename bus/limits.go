@@ -1,5 +1,10 @@
 package bus
 
+import "time"
+
+// MinionRequestTime is the longest that a master works on a minion's request, such as for its pillar.
+const MinionRequestTime = 3 * time.Minute
+
 // A result larger than MaxWholeResult is stored in pieces, which the caller fetches at its own
 // pace. That keeps a whole fleet's results from overrunning one reader.
 const (
@@ -8,3 +13,9 @@ const (
 	// MaxPieces holds 64 MiB of output and the note that it was cut.
 	MaxPieces = 129
 )
+
+// MaxMinionMessage is the most that one message from a minion may hold. With its headers, it fits in 1 MiB.
+const MaxMinionMessage = 960 << 10
+
+// MaxProgressText is the most bytes that a note on a job's progress may have.
+const MaxProgressText = 1024

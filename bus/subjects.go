@@ -49,15 +49,19 @@ func (m Minion) Commands() string { return "job." + m.String() }
 // Inbox is the prefix of the minion's reply subjects.
 func (m Minion) Inbox() string { return "in." + m.String() }
 
-// Up is the subject on which the minion sends one kind of message to the masters.
-func (m Minion) Up(kind string) string { return "up." + m.String() + "." + kind }
+// Request is the subject on which the minion sends one kind of message to the masters.
+func (m Minion) Request(kind string) string { return "up." + m.String() + "." + kind }
 
 // What minions send up.
 const (
-	UpHello  = "hello"
-	UpAnswer = "answer"
-	UpReturn = "return"
-	UpPiece  = "piece"
+	UpHello    = "hello"
+	UpAnswer   = "answer"
+	UpReturn   = "return"
+	UpPiece    = "piece"
+	UpProgress = "progress"
+	UpFiles    = "files"
+	UpPillar   = "pillar"
+	UpEvent    = "event"
 )
 
 // AllUp matches what every minion sends up.
@@ -89,6 +93,7 @@ const (
 	OpJobPiece       = "job-piece"
 	OpKeyList        = "key-list"
 	OpKeyDelete      = "key-delete"
+	OpKeyAssign      = "key-assign"
 	OpEvents         = "events"
 	OpCloudPlan      = "cloud-plan"
 	OpCloudApply     = "cloud-apply"

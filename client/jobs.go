@@ -28,18 +28,24 @@ const (
 	reconnectGrace = 30 * time.Second
 )
 
-// Call is a function to run on the minions whose ids match a glob.
+// Call is a function to run on the minions that a target means.
 type Call struct {
-	Target   string
-	Function string
-	Args     *value.List
-	Kwargs   *value.Map
+	Target string
+	// TargetType is one of Salt's, such as "compound". Empty means a glob on ids.
+	TargetType string
+	// Delimiter separates the steps of a path in grains or pillar. Empty means ":".
+	Delimiter string
+	Function  string
+	Args      *value.List
+	Kwargs    *value.Map
 }
 
 // Job is a call that has been sent.
 type Job struct {
 	JID     string
 	Minions []string
+	// OnProgress, if set, is called from Outcomes as minions say how far they have got.
+	OnProgress func(*pb.Progress)
 
 	client  *Client
 	updates *rpc.Answers
@@ -58,7 +64,8 @@ func (c *Client) Start(ctx context.Context, call Call) (*Job, error) {
 	ctx, cancel := context.WithTimeout(ctx, quickCall)
 	defer cancel()
 	updates, err := c.caller.Start(ctx, bus.OpJobRun, &pb.RunRequest{
-		Target: call.Target, Fun: call.Function, Args: value.ListToProto(call.Args), Kwargs: value.MapToProto(call.Kwargs),
+		Target: call.Target, TargetType: call.TargetType, Delimiter: call.Delimiter,
+		Fun: call.Function, Args: value.ListToProto(call.Args), Kwargs: value.MapToProto(call.Kwargs),
 	})
 	if err != nil {
 		return nil, err
@@ -89,7 +96,14 @@ func (j *Job) nextUpdate(ctx context.Context, update *pb.JobUpdate) error {
 		<-ctx.Done()
 		return ctx.Err()
 	}
-	return j.updates.Next(ctx, update)
+	for {
+		if err := j.updates.Next(ctx, update); err != nil || update.GetProgress() == nil {
+			return err
+		}
+		if j.OnProgress != nil {
+			j.OnProgress(update.GetProgress())
+		}
+	}
 }
 
 // Outcomes yields one outcome for each minion, as they come. Whenever none has come for the length

@@ -61,6 +61,12 @@ func (d *deployment) replaceHostKey(ctx context.Context) error {
 		d.notice("the seeded host key was not replaced, since that needs root; it can be read in the machine's user data")
 		return nil
 	}
+	if _, err := d.host.Run(ctx, deploy.Command{Script: "test -e /etc/ssh/ssh_host_ed25519_key"}); errors.Is(err, deploy.ErrCommandFailed) {
+		d.notice("the seeded host key was not replaced, since the SSH server is not OpenSSH; it can be read in the machine's user data")
+		return nil
+	} else if err != nil {
+		return err
+	}
 	_, lasting := d.Secrets.HostKeys(d.record.GetCreateId())
 	block, err := ssh.MarshalPrivateKey(lasting, "")
 	if err != nil {
@@ -93,6 +99,7 @@ func (d *deployment) installMinion(ctx context.Context) error {
 		return err
 	}
 	key := &pb.MinionKey{Id: minion.ID, PublicKey: minion.PublicKey, CreateId: d.record.GetCreateId(), Grains: value.MapToProto(d.minion.Grains)}
+	key.Adopted = d.adopting()
 	if err := d.Fleet.Enrol(ctx, key); err != nil {
 		return err
 	}

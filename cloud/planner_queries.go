@@ -14,7 +14,7 @@ import (
 )
 
 func (p *Planner) ask(ctx context.Context, question string, request, answer proto.Message) error {
-	err := rpc.Caller{Conn: p.Records.js.Conn(), Principal: "master"}.Call(ctx, question, request, answer)
+	err := rpc.Caller{Conn: p.Records.js.Conn(), Principal: bus.Principal("master")}.Call(ctx, question, request, answer)
 	if errors.Is(err, nats.ErrNoResponders) {
 		return errors.New("no cloud worker is running")
 	}

@@ -47,9 +47,9 @@ func (a *Authoriser) Admit(login bus.Login) (bus.Grant, error) {
 	return bus.Grant{
 		Account:          bus.AccountFleet,
 		User:             key.Address.String(),
-		Publish:          []string{key.Address.Up("*")},
+		Publish:          []string{key.Address.Request("*")},
 		Subscribe:        []string{key.Address.Commands(), key.Address.Inbox() + ".>"},
-		MaxSubscriptions: 16,
+		MaxSubscriptions: 256,
 	}, nil
 }
 

@@ -149,15 +149,36 @@ func (s *Store) Accept(ctx context.Context, record *pb.MinionKey) (replaced *Key
 		return nil, err
 	}
 	record.State, record.Accepted = pb.KeyState_KEY_STATE_ACCEPTED, timestamppb.Now()
-	data, err := proto.Marshal(record)
-	if err != nil {
-		return nil, err
-	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	held := s.Get(record.GetId())
 	if err := checkFree(held, record.GetCreateId()); err != nil {
 		return nil, err
+	}
+	return held, s.write(ctx, record, held)
+}
+
+// Amend lets edit change a copy of a key's record, and stores that. It does nothing if the key has
+// been deleted or replaced.
+func (s *Store) Amend(ctx context.Context, key *Key, edit func(*pb.MinionKey)) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	held := s.Get(key.GetId())
+	if held == nil || held.Address != key.Address {
+		return nil
+	}
+	record := proto.CloneOf(held.MinionKey)
+	if edit(record); proto.Equal(record, held.MinionKey) {
+		return nil
+	}
+	return s.write(ctx, record, held)
+}
+
+// write stores a record over the one held, or over none. The caller holds s.writing.
+func (s *Store) write(ctx context.Context, record *pb.MinionKey, held *Key) error {
+	data, err := proto.Marshal(record)
+	if err != nil {
+		return err
 	}
 	var revision uint64
 	if held == nil {
@@ -166,10 +187,10 @@ func (s *Store) Accept(ctx context.Context, record *pb.MinionKey) (replaced *Key
 		revision, err = s.bucket.Update(ctx, bus.Escape(record.GetId()), data, held.revision)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("storing the key of %s: %w", record.GetId(), err)
+		return fmt.Errorf("storing the key of %s: %w", record.GetId(), err)
 	}
 	s.remember(record.GetId(), record, revision)
-	return held, nil
+	return nil
 }
 
 // Delete removes this very key, and reports whether it was still there.

@@ -185,11 +185,15 @@ func (x *Error) GetCode() ErrorCode {
 }
 
 type RunRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Target        string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
-	Fun           string                 `protobuf:"bytes,2,opt,name=fun,proto3" json:"fun,omitempty"`
-	Args          *List                  `protobuf:"bytes,3,opt,name=args,proto3" json:"args,omitempty"`
-	Kwargs        *Map                   `protobuf:"bytes,4,opt,name=kwargs,proto3" json:"kwargs,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Target string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	Fun    string                 `protobuf:"bytes,2,opt,name=fun,proto3" json:"fun,omitempty"`
+	Args   *List                  `protobuf:"bytes,3,opt,name=args,proto3" json:"args,omitempty"`
+	Kwargs *Map                   `protobuf:"bytes,4,opt,name=kwargs,proto3" json:"kwargs,omitempty"`
+	// One of Salt's, such as compound. Empty means glob.
+	TargetType string `protobuf:"bytes,5,opt,name=target_type,json=targetType,proto3" json:"target_type,omitempty"`
+	// Separates the steps of a path in grains or pillar. Empty means ":".
+	Delimiter     string `protobuf:"bytes,6,opt,name=delimiter,proto3" json:"delimiter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +256,20 @@ func (x *RunRequest) GetKwargs() *Map {
 	return nil
 }
 
+func (x *RunRequest) GetTargetType() string {
+	if x != nil {
+		return x.TargetType
+	}
+	return ""
+}
+
+func (x *RunRequest) GetDelimiter() string {
+	if x != nil {
+		return x.Delimiter
+	}
+	return ""
+}
+
 // JobUpdate answers a RunRequest: first the start, then an outcome for each minion.
 type JobUpdate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -259,6 +277,7 @@ type JobUpdate struct {
 	//
 	//	*JobUpdate_Start
 	//	*JobUpdate_Outcome
+	//	*JobUpdate_Progress
 	Kind          isJobUpdate_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -319,6 +338,15 @@ func (x *JobUpdate) GetOutcome() *Outcome {
 	return nil
 }
 
+func (x *JobUpdate) GetProgress() *Progress {
+	if x != nil {
+		if x, ok := x.Kind.(*JobUpdate_Progress); ok {
+			return x.Progress
+		}
+	}
+	return nil
+}
+
 type isJobUpdate_Kind interface {
 	isJobUpdate_Kind()
 }
@@ -331,9 +359,15 @@ type JobUpdate_Outcome struct {
 	Outcome *Outcome `protobuf:"bytes,2,opt,name=outcome,proto3,oneof"`
 }
 
+type JobUpdate_Progress struct {
+	Progress *Progress `protobuf:"bytes,3,opt,name=progress,proto3,oneof"`
+}
+
 func (*JobUpdate_Start) isJobUpdate_Kind() {}
 
 func (*JobUpdate_Outcome) isJobUpdate_Kind() {}
+
+func (*JobUpdate_Progress) isJobUpdate_Kind() {}
 
 type JobStart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -710,6 +744,61 @@ func (x *KeyList) GetKeys() []*MinionKey {
 	return nil
 }
 
+// AssignRequest sets grains that the master holds, and is answered with the keys as they then are.
+type AssignRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A glob on ids.
+	Match string `protobuf:"bytes,1,opt,name=match,proto3" json:"match,omitempty"`
+	// None removes a grain.
+	Grains        *Map `protobuf:"bytes,2,opt,name=grains,proto3" json:"grains,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssignRequest) Reset() {
+	*x = AssignRequest{}
+	mi := &file_api_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssignRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssignRequest) ProtoMessage() {}
+
+func (x *AssignRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssignRequest.ProtoReflect.Descriptor instead.
+func (*AssignRequest) Descriptor() ([]byte, []int) {
+	return file_api_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *AssignRequest) GetMatch() string {
+	if x != nil {
+		return x.Match
+	}
+	return ""
+}
+
+func (x *AssignRequest) GetGrains() *Map {
+	if x != nil {
+		return x.Grains
+	}
+	return nil
+}
+
 // EventsRequest asks for the events after a position. With neither cursor nor since, that is now.
 type EventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -727,7 +816,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_api_proto_msgTypes[10]
+	mi := &file_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +828,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[10]
+	mi := &file_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +841,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{10}
+	return file_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EventsRequest) GetPattern() string {
@@ -803,7 +892,7 @@ type EventsReply struct {
 
 func (x *EventsReply) Reset() {
 	*x = EventsReply{}
-	mi := &file_api_proto_msgTypes[11]
+	mi := &file_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +904,7 @@ func (x *EventsReply) String() string {
 func (*EventsReply) ProtoMessage() {}
 
 func (x *EventsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[11]
+	mi := &file_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +917,7 @@ func (x *EventsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsReply.ProtoReflect.Descriptor instead.
 func (*EventsReply) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{11}
+	return file_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *EventsReply) GetEvents() []*PlacedEvent {
@@ -863,7 +952,7 @@ type PlacedEvent struct {
 
 func (x *PlacedEvent) Reset() {
 	*x = PlacedEvent{}
-	mi := &file_api_proto_msgTypes[12]
+	mi := &file_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +964,7 @@ func (x *PlacedEvent) String() string {
 func (*PlacedEvent) ProtoMessage() {}
 
 func (x *PlacedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[12]
+	mi := &file_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +977,7 @@ func (x *PlacedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedEvent.ProtoReflect.Descriptor instead.
 func (*PlacedEvent) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{12}
+	return file_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PlacedEvent) GetCursor() string {
@@ -909,19 +998,23 @@ var File_api_proto protoreflect.FileDescriptor
 
 const file_api_proto_rawDesc = "" +
 	"\n" +
-	"\tapi.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\vevent.proto\x1a\tkey.proto\x1a\vvalue.proto\"K\n" +
+	"\tapi.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\vevent.proto\x1a\tkey.proto\x1a\fminion.proto\x1a\vvalue.proto\"K\n" +
 	"\x05Error\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12(\n" +
-	"\x04code\x18\x02 \x01(\x0e2\x14.natron.v1.ErrorCodeR\x04code\"\x83\x01\n" +
+	"\x04code\x18\x02 \x01(\x0e2\x14.natron.v1.ErrorCodeR\x04code\"\xc2\x01\n" +
 	"\n" +
 	"RunRequest\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x10\n" +
 	"\x03fun\x18\x02 \x01(\tR\x03fun\x12#\n" +
 	"\x04args\x18\x03 \x01(\v2\x0f.natron.v1.ListR\x04args\x12&\n" +
-	"\x06kwargs\x18\x04 \x01(\v2\x0e.natron.v1.MapR\x06kwargs\"p\n" +
+	"\x06kwargs\x18\x04 \x01(\v2\x0e.natron.v1.MapR\x06kwargs\x12\x1f\n" +
+	"\vtarget_type\x18\x05 \x01(\tR\n" +
+	"targetType\x12\x1c\n" +
+	"\tdelimiter\x18\x06 \x01(\tR\tdelimiter\"\xa3\x01\n" +
 	"\tJobUpdate\x12+\n" +
 	"\x05start\x18\x01 \x01(\v2\x13.natron.v1.JobStartH\x00R\x05start\x12.\n" +
-	"\aoutcome\x18\x02 \x01(\v2\x12.natron.v1.OutcomeH\x00R\aoutcomeB\x06\n" +
+	"\aoutcome\x18\x02 \x01(\v2\x12.natron.v1.OutcomeH\x00R\aoutcome\x121\n" +
+	"\bprogress\x18\x03 \x01(\v2\x13.natron.v1.ProgressH\x00R\bprogressB\x06\n" +
 	"\x04kind\"6\n" +
 	"\bJobStart\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x18\n" +
@@ -945,7 +1038,10 @@ const file_api_proto_rawDesc = "" +
 	"\x0eKeyListRequest\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\"3\n" +
 	"\aKeyList\x12(\n" +
-	"\x04keys\x18\x01 \x03(\v2\x14.natron.v1.MinionKeyR\x04keys\"\xc8\x01\n" +
+	"\x04keys\x18\x01 \x03(\v2\x14.natron.v1.MinionKeyR\x04keys\"M\n" +
+	"\rAssignRequest\x12\x14\n" +
+	"\x05match\x18\x01 \x01(\tR\x05match\x12&\n" +
+	"\x06grains\x18\x02 \x01(\v2\x0e.natron.v1.MapR\x06grains\"\xc8\x01\n" +
 	"\rEventsRequest\x12\x18\n" +
 	"\apattern\x18\x01 \x01(\tR\apattern\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12/\n" +
@@ -983,7 +1079,7 @@ func file_api_proto_rawDescGZIP() []byte {
 }
 
 var file_api_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_api_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_api_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_api_proto_goTypes = []any{
 	(ErrorCode)(0),              // 0: natron.v1.ErrorCode
 	(OutcomeStatus)(0),          // 1: natron.v1.OutcomeStatus
@@ -997,35 +1093,39 @@ var file_api_proto_goTypes = []any{
 	(*PieceRequest)(nil),        // 9: natron.v1.PieceRequest
 	(*KeyListRequest)(nil),      // 10: natron.v1.KeyListRequest
 	(*KeyList)(nil),             // 11: natron.v1.KeyList
-	(*EventsRequest)(nil),       // 12: natron.v1.EventsRequest
-	(*EventsReply)(nil),         // 13: natron.v1.EventsReply
-	(*PlacedEvent)(nil),         // 14: natron.v1.PlacedEvent
-	(*List)(nil),                // 15: natron.v1.List
-	(*Map)(nil),                 // 16: natron.v1.Map
-	(*Value)(nil),               // 17: natron.v1.Value
-	(*MinionKey)(nil),           // 18: natron.v1.MinionKey
-	(*durationpb.Duration)(nil), // 19: google.protobuf.Duration
-	(*Event)(nil),               // 20: natron.v1.Event
+	(*AssignRequest)(nil),       // 12: natron.v1.AssignRequest
+	(*EventsRequest)(nil),       // 13: natron.v1.EventsRequest
+	(*EventsReply)(nil),         // 14: natron.v1.EventsReply
+	(*PlacedEvent)(nil),         // 15: natron.v1.PlacedEvent
+	(*List)(nil),                // 16: natron.v1.List
+	(*Map)(nil),                 // 17: natron.v1.Map
+	(*Progress)(nil),            // 18: natron.v1.Progress
+	(*Value)(nil),               // 19: natron.v1.Value
+	(*MinionKey)(nil),           // 20: natron.v1.MinionKey
+	(*durationpb.Duration)(nil), // 21: google.protobuf.Duration
+	(*Event)(nil),               // 22: natron.v1.Event
 }
 var file_api_proto_depIdxs = []int32{
 	0,  // 0: natron.v1.Error.code:type_name -> natron.v1.ErrorCode
-	15, // 1: natron.v1.RunRequest.args:type_name -> natron.v1.List
-	16, // 2: natron.v1.RunRequest.kwargs:type_name -> natron.v1.Map
+	16, // 1: natron.v1.RunRequest.args:type_name -> natron.v1.List
+	17, // 2: natron.v1.RunRequest.kwargs:type_name -> natron.v1.Map
 	5,  // 3: natron.v1.JobUpdate.start:type_name -> natron.v1.JobStart
 	6,  // 4: natron.v1.JobUpdate.outcome:type_name -> natron.v1.Outcome
-	1,  // 5: natron.v1.Outcome.status:type_name -> natron.v1.OutcomeStatus
-	17, // 6: natron.v1.Outcome.value:type_name -> natron.v1.Value
-	6,  // 7: natron.v1.CheckReply.outcomes:type_name -> natron.v1.Outcome
-	18, // 8: natron.v1.KeyList.keys:type_name -> natron.v1.MinionKey
-	19, // 9: natron.v1.EventsRequest.since:type_name -> google.protobuf.Duration
-	19, // 10: natron.v1.EventsRequest.wait:type_name -> google.protobuf.Duration
-	14, // 11: natron.v1.EventsReply.events:type_name -> natron.v1.PlacedEvent
-	20, // 12: natron.v1.PlacedEvent.event:type_name -> natron.v1.Event
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	18, // 5: natron.v1.JobUpdate.progress:type_name -> natron.v1.Progress
+	1,  // 6: natron.v1.Outcome.status:type_name -> natron.v1.OutcomeStatus
+	19, // 7: natron.v1.Outcome.value:type_name -> natron.v1.Value
+	6,  // 8: natron.v1.CheckReply.outcomes:type_name -> natron.v1.Outcome
+	20, // 9: natron.v1.KeyList.keys:type_name -> natron.v1.MinionKey
+	17, // 10: natron.v1.AssignRequest.grains:type_name -> natron.v1.Map
+	21, // 11: natron.v1.EventsRequest.since:type_name -> google.protobuf.Duration
+	21, // 12: natron.v1.EventsRequest.wait:type_name -> google.protobuf.Duration
+	15, // 13: natron.v1.EventsReply.events:type_name -> natron.v1.PlacedEvent
+	22, // 14: natron.v1.PlacedEvent.event:type_name -> natron.v1.Event
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_api_proto_init() }
@@ -1035,10 +1135,12 @@ func file_api_proto_init() {
 	}
 	file_event_proto_init()
 	file_key_proto_init()
+	file_minion_proto_init()
 	file_value_proto_init()
 	file_api_proto_msgTypes[2].OneofWrappers = []any{
 		(*JobUpdate_Start)(nil),
 		(*JobUpdate_Outcome)(nil),
+		(*JobUpdate_Progress)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1046,7 +1148,7 @@ func file_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_proto_rawDesc), len(file_api_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

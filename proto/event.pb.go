@@ -514,7 +514,7 @@ func (x *KeyEvent) GetPub() string {
 	return ""
 }
 
-// MinionEvent is the body of salt/minion/ID/start.
+// MinionEvent is the body of salt/minion/ID/start, and of any event that a minion sends.
 type MinionEvent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`

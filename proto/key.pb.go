@@ -77,8 +77,12 @@ type MinionKey struct {
 	// The create that seeded the key, if one did.
 	CreateId string `protobuf:"bytes,4,opt,name=create_id,json=createId,proto3" json:"create_id,omitempty"`
 	// The grains that the master assigned, as opposed to those that the minion reports.
-	Grains        *Map                   `protobuf:"bytes,5,opt,name=grains,proto3" json:"grains,omitempty"`
-	Accepted      *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	Grains   *Map                   `protobuf:"bytes,5,opt,name=grains,proto3" json:"grains,omitempty"`
+	Accepted *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	// The grains that name the host, as the minion first reported them. Unset until then.
+	HostNames *Map `protobuf:"bytes,7,opt,name=host_names,json=hostNames,proto3" json:"host_names,omitempty"`
+	// The machine was running before, so the minion's first start triggers nothing.
+	Adopted       bool `protobuf:"varint,8,opt,name=adopted,proto3" json:"adopted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,11 +159,25 @@ func (x *MinionKey) GetAccepted() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *MinionKey) GetHostNames() *Map {
+	if x != nil {
+		return x.HostNames
+	}
+	return nil
+}
+
+func (x *MinionKey) GetAdopted() bool {
+	if x != nil {
+		return x.Adopted
+	}
+	return false
+}
+
 var File_key_proto protoreflect.FileDescriptor
 
 const file_key_proto_rawDesc = "" +
 	"\n" +
-	"\tkey.proto\x12\tnatron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\xe2\x01\n" +
+	"\tkey.proto\x12\tnatron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\xab\x02\n" +
 	"\tMinionKey\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -167,7 +185,10 @@ const file_key_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\x0e2\x13.natron.v1.KeyStateR\x05state\x12\x1b\n" +
 	"\tcreate_id\x18\x04 \x01(\tR\bcreateId\x12&\n" +
 	"\x06grains\x18\x05 \x01(\v2\x0e.natron.v1.MapR\x06grains\x126\n" +
-	"\baccepted\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\baccepted*=\n" +
+	"\baccepted\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\baccepted\x12-\n" +
+	"\n" +
+	"host_names\x18\a \x01(\v2\x0e.natron.v1.MapR\thostNames\x12\x18\n" +
+	"\aadopted\x18\b \x01(\bR\aadopted*=\n" +
 	"\bKeyState\x12\x19\n" +
 	"\x15KEY_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12KEY_STATE_ACCEPTED\x10\x01B)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
@@ -196,11 +217,12 @@ var file_key_proto_depIdxs = []int32{
 	0, // 0: natron.v1.MinionKey.state:type_name -> natron.v1.KeyState
 	2, // 1: natron.v1.MinionKey.grains:type_name -> natron.v1.Map
 	3, // 2: natron.v1.MinionKey.accepted:type_name -> google.protobuf.Timestamp
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	2, // 3: natron.v1.MinionKey.host_names:type_name -> natron.v1.Map
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_key_proto_init() }

@@ -22,13 +22,16 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Hello is a minion's first request on each connection, sent once it listens for jobs.
+// Hello is a minion's first request on each connection, sent once it listens for jobs. It is sent
+// again when the minion's grains have changed.
 type Hello struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Version string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
 	// The first connection of this process.
-	Started       bool `protobuf:"varint,2,opt,name=started,proto3" json:"started,omitempty"`
-	Grains        *Map `protobuf:"bytes,3,opt,name=grains,proto3" json:"grains,omitempty"`
+	Started bool `protobuf:"varint,2,opt,name=started,proto3" json:"started,omitempty"`
+	Grains  *Map `protobuf:"bytes,3,opt,name=grains,proto3" json:"grains,omitempty"`
+	// With started: the job that startup_states asks for. The master gives it an id and sends it back.
+	Startup       *Job `protobuf:"bytes,4,opt,name=startup,proto3" json:"startup,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -84,13 +87,22 @@ func (x *Hello) GetGrains() *Map {
 	return nil
 }
 
+func (x *Hello) GetStartup() *Job {
+	if x != nil {
+		return x.Startup
+	}
+	return nil
+}
+
 type Welcome struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Version string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
 	// After losing the master, the minion spreads its attempts over this long.
 	ReconnectWindow *durationpb.Duration `protobuf:"bytes,2,opt,name=reconnect_window,json=reconnectWindow,proto3" json:"reconnect_window,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The master's settings that govern state runs.
+	Options       *Map `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Welcome) Reset() {
@@ -133,6 +145,13 @@ func (x *Welcome) GetVersion() string {
 func (x *Welcome) GetReconnectWindow() *durationpb.Duration {
 	if x != nil {
 		return x.ReconnectWindow
+	}
+	return nil
+}
+
+func (x *Welcome) GetOptions() *Map {
+	if x != nil {
+		return x.Options
 	}
 	return nil
 }
@@ -587,18 +606,241 @@ func (x *Piece) GetData() []byte {
 	return nil
 }
 
+// PillarRequest is answered with the minion's pillar, as a Map.
+type PillarRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Env           string                 `protobuf:"bytes,1,opt,name=env,proto3" json:"env,omitempty"`
+	Grains        *Map                   `protobuf:"bytes,2,opt,name=grains,proto3" json:"grains,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PillarRequest) Reset() {
+	*x = PillarRequest{}
+	mi := &file_minion_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PillarRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PillarRequest) ProtoMessage() {}
+
+func (x *PillarRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PillarRequest.ProtoReflect.Descriptor instead.
+func (*PillarRequest) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PillarRequest) GetEnv() string {
+	if x != nil {
+		return x.Env
+	}
+	return ""
+}
+
+func (x *PillarRequest) GetGrains() *Map {
+	if x != nil {
+		return x.Grains
+	}
+	return nil
+}
+
+type EventRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tag           string                 `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
+	Data          *Value                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventRequest) Reset() {
+	*x = EventRequest{}
+	mi := &file_minion_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventRequest) ProtoMessage() {}
+
+func (x *EventRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventRequest.ProtoReflect.Descriptor instead.
+func (*EventRequest) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *EventRequest) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *EventRequest) GetData() *Value {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// Confirmation answers a Return, a Piece or an EventRequest, once that is stored.
+type Confirmation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Confirmation) Reset() {
+	*x = Confirmation{}
+	mi := &file_minion_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Confirmation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Confirmation) ProtoMessage() {}
+
+func (x *Confirmation) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
+func (*Confirmation) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{11}
+}
+
+// Progress says how far a job has got. It is passed on to whoever waits, and not stored.
+type Progress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Jid   string                 `protobuf:"bytes,1,opt,name=jid,proto3" json:"jid,omitempty"`
+	// Both are zero for a note on what the job waits for.
+	Done  int32  `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
+	Total int32  `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	What  string `protobuf:"bytes,4,opt,name=what,proto3" json:"what,omitempty"`
+	// Set by the master.
+	Id            string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_minion_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Progress) GetJid() string {
+	if x != nil {
+		return x.Jid
+	}
+	return ""
+}
+
+func (x *Progress) GetDone() int32 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *Progress) GetTotal() int32 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *Progress) GetWhat() string {
+	if x != nil {
+		return x.What
+	}
+	return ""
+}
+
+func (x *Progress) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 var File_minion_proto protoreflect.FileDescriptor
 
 const file_minion_proto_rawDesc = "" +
 	"\n" +
-	"\fminion.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\vvalue.proto\"c\n" +
+	"\fminion.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\vvalue.proto\"\x8d\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x18\n" +
 	"\astarted\x18\x02 \x01(\bR\astarted\x12&\n" +
-	"\x06grains\x18\x03 \x01(\v2\x0e.natron.v1.MapR\x06grains\"i\n" +
+	"\x06grains\x18\x03 \x01(\v2\x0e.natron.v1.MapR\x06grains\x12(\n" +
+	"\astartup\x18\x04 \x01(\v2\x0e.natron.v1.JobR\astartup\"\x93\x01\n" +
 	"\aWelcome\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12D\n" +
-	"\x10reconnect_window\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0freconnectWindow\"\xa4\x01\n" +
+	"\x10reconnect_window\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0freconnectWindow\x12(\n" +
+	"\aoptions\x18\x03 \x01(\v2\x0e.natron.v1.MapR\aoptions\"\xa4\x01\n" +
 	"\aCommand\x12\"\n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.natron.v1.JobH\x00R\x03job\x12(\n" +
 	"\x05probe\x18\x02 \x01(\v2\x10.natron.v1.ProbeH\x00R\x05probe\x12+\n" +
@@ -625,7 +867,20 @@ const file_minion_proto_rawDesc = "" +
 	"\x05Piece\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04dataB)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
+	"\x04data\x18\x03 \x01(\fR\x04data\"I\n" +
+	"\rPillarRequest\x12\x10\n" +
+	"\x03env\x18\x01 \x01(\tR\x03env\x12&\n" +
+	"\x06grains\x18\x02 \x01(\v2\x0e.natron.v1.MapR\x06grains\"F\n" +
+	"\fEventRequest\x12\x10\n" +
+	"\x03tag\x18\x01 \x01(\tR\x03tag\x12$\n" +
+	"\x04data\x18\x02 \x01(\v2\x10.natron.v1.ValueR\x04data\"\x0e\n" +
+	"\fConfirmation\"j\n" +
+	"\bProgress\x12\x10\n" +
+	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x12\n" +
+	"\x04done\x18\x02 \x01(\x05R\x04done\x12\x14\n" +
+	"\x05total\x18\x03 \x01(\x05R\x05total\x12\x12\n" +
+	"\x04what\x18\x04 \x01(\tR\x04what\x12\x0e\n" +
+	"\x02id\x18\x05 \x01(\tR\x02idB)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
 
 var (
 	file_minion_proto_rawDescOnce sync.Once
@@ -639,7 +894,7 @@ func file_minion_proto_rawDescGZIP() []byte {
 	return file_minion_proto_rawDescData
 }
 
-var file_minion_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_minion_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_minion_proto_goTypes = []any{
 	(*Hello)(nil),               // 0: natron.v1.Hello
 	(*Welcome)(nil),             // 1: natron.v1.Welcome
@@ -650,25 +905,33 @@ var file_minion_proto_goTypes = []any{
 	(*Answer)(nil),              // 6: natron.v1.Answer
 	(*Return)(nil),              // 7: natron.v1.Return
 	(*Piece)(nil),               // 8: natron.v1.Piece
-	(*Map)(nil),                 // 9: natron.v1.Map
-	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
-	(*List)(nil),                // 11: natron.v1.List
-	(*Value)(nil),               // 12: natron.v1.Value
+	(*PillarRequest)(nil),       // 9: natron.v1.PillarRequest
+	(*EventRequest)(nil),        // 10: natron.v1.EventRequest
+	(*Confirmation)(nil),        // 11: natron.v1.Confirmation
+	(*Progress)(nil),            // 12: natron.v1.Progress
+	(*Map)(nil),                 // 13: natron.v1.Map
+	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
+	(*List)(nil),                // 15: natron.v1.List
+	(*Value)(nil),               // 16: natron.v1.Value
 }
 var file_minion_proto_depIdxs = []int32{
-	9,  // 0: natron.v1.Hello.grains:type_name -> natron.v1.Map
-	10, // 1: natron.v1.Welcome.reconnect_window:type_name -> google.protobuf.Duration
-	3,  // 2: natron.v1.Command.job:type_name -> natron.v1.Job
-	4,  // 3: natron.v1.Command.probe:type_name -> natron.v1.Probe
-	5,  // 4: natron.v1.Command.retire:type_name -> natron.v1.Retire
-	11, // 5: natron.v1.Job.args:type_name -> natron.v1.List
-	9,  // 6: natron.v1.Job.kwargs:type_name -> natron.v1.Map
-	12, // 7: natron.v1.Return.value:type_name -> natron.v1.Value
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	13, // 0: natron.v1.Hello.grains:type_name -> natron.v1.Map
+	3,  // 1: natron.v1.Hello.startup:type_name -> natron.v1.Job
+	14, // 2: natron.v1.Welcome.reconnect_window:type_name -> google.protobuf.Duration
+	13, // 3: natron.v1.Welcome.options:type_name -> natron.v1.Map
+	3,  // 4: natron.v1.Command.job:type_name -> natron.v1.Job
+	4,  // 5: natron.v1.Command.probe:type_name -> natron.v1.Probe
+	5,  // 6: natron.v1.Command.retire:type_name -> natron.v1.Retire
+	15, // 7: natron.v1.Job.args:type_name -> natron.v1.List
+	13, // 8: natron.v1.Job.kwargs:type_name -> natron.v1.Map
+	16, // 9: natron.v1.Return.value:type_name -> natron.v1.Value
+	13, // 10: natron.v1.PillarRequest.grains:type_name -> natron.v1.Map
+	16, // 11: natron.v1.EventRequest.data:type_name -> natron.v1.Value
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_minion_proto_init() }
@@ -688,7 +951,7 @@ func file_minion_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_minion_proto_rawDesc), len(file_minion_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

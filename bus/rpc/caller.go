@@ -7,17 +7,18 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/natron-fleet/natron/bus"
 )
 
 // ErrDisconnected means that the connection broke before the answer came.
 var ErrDisconnected = errors.New("the connection to the master was lost")
 
-// Caller makes requests as one principal.
+// Caller makes requests as one operator, master or minion.
 type Caller struct {
 	Conn      *nats.Conn
-	Principal bus.Principal
+	Principal interface {
+		Inbox() string
+		Request(operation string) string
+	}
 }
 
 // Call makes a request that has one answer.

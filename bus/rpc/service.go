@@ -40,6 +40,10 @@ type Call struct {
 	reply     string
 }
 
+// NewCall returns the Call for a request that came by another way than a Service. The caller has
+// checked the reply subject.
+func NewCall(conn *nats.Conn, reply string) *Call { return &Call{conn: conn, reply: reply} }
+
 // Answer sends one answer. It may be used after the handler has returned. Answers that are small
 // enough for one part may be sent concurrently.
 func (c *Call) Answer(answer proto.Message) error {
@@ -91,7 +95,7 @@ func (s Service) Serve(ctx context.Context, conn *nats.Conn) error {
 		go func() {
 			if err := s.serve(ctx, call, operation, message); err != nil && ctx.Err() == nil {
 				s.Log.Debug("request failed", zap.String("operation", operation), zap.Error(err))
-				call.fail(err)
+				call.Fail(err)
 			}
 		}()
 	})
@@ -135,7 +139,8 @@ func (c *Call) download(ctx context.Context) ([]byte, error) {
 	return receiveParts(ctx, parts)
 }
 
-func (c *Call) fail(cause error) {
+// Fail answers with an error.
+func (c *Call) Fail(cause error) {
 	failure := &pb.Error{Message: strings.ToValidUTF8(cause.Error(), "?")}
 	if coded, ok := errors.AsType[*Error](cause); ok {
 		failure.Code = coded.Code

@@ -17,6 +17,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/jobhost"
+	"github.com/natron-fleet/natron/internal/minion"
 	"github.com/natron-fleet/natron/internal/modules"
 	"github.com/natron-fleet/natron/internal/output"
 	"github.com/natron-fleet/natron/internal/version"
@@ -78,13 +79,17 @@ func (c *command) run(ctx context.Context, function string, words []string) (int
 	if _, err := table.Function(function); err != nil {
 		return exitUnknown, err
 	}
-	var from jobhost.Sources
-	if !c.local {
-		var disconnect func()
-		if from, disconnect, err = connectToMaster(ctx, configured, log); err != nil {
+	var host *execution.Host
+	if c.local {
+		if host, err = jobhost.New(configured, table, log, jobhost.Sources{}); err != nil {
 			return exitFailed, err
 		}
-		defer disconnect()
+	} else {
+		var hangUp func()
+		if host, hangUp, err = minion.Dial(ctx, configured, table, log); err != nil {
+			return exitFailed, fmt.Errorf("%w; or add --local to use this host's own files", err)
+		}
+		defer hangUp()
 	}
 	// Opened first, so that a file that cannot be written does not lose a run's results.
 	out, err := c.output.Open(c.stdout)
@@ -93,7 +98,7 @@ func (c *command) run(ctx context.Context, function string, words []string) (int
 	}
 	defer out.Close()
 	args, kwargs := value.ParseArguments(words, c.noParse)
-	result, err := jobhost.New(configured, table, log, from).Call(ctx, function, args, kwargs)
+	result, err := host.Call(ctx, function, args, kwargs)
 	if err != nil {
 		return exitFailed, err
 	}

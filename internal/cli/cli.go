@@ -93,7 +93,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.Err)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError("%v", err) })
 	root.PersistentFlags().StringVarP(&a.configDir, "config-dir", "c", "", settings.DirHelp)
-	a.printing.addFlags(root.PersistentFlags())
+	a.printing.AddTo(root.PersistentFlags())
 	for _, command := range []*cobra.Command{a.cloudCommand(), a.execCommand(), a.keyCommand(), a.eventsCommand()} {
 		command.Version = root.Version
 		root.AddCommand(command)

@@ -31,13 +31,16 @@ func keyGroups() []keyGroup {
 
 func (a *app) keyCommand() *cobra.Command {
 	var (
-		list, match    string
-		deleteAll, yes bool
+		list, match, assign string
+		deleteAll, yes      bool
 	)
 	command := &cobra.Command{
-		Use:   "key [-L | -l GROUP | -d GLOB | -D]",
-		Short: "List and delete minions' keys (salt-key)",
+		Use:   "key [-L | -l GROUP | -d GLOB | -D | --grains GLOB [NAME=VALUE...]]",
+		Short: "List and delete minions' keys, and assign their grains (salt-key)",
 		RunE: func(command *cobra.Command, extra []string) error {
+			if assign != "" {
+				return a.assignGrains(command.Context(), assign, extra)
+			}
 			if len(extra) > 0 {
 				return usageError("unexpected %q: quote a glob, so that the shell leaves it alone", extra[0])
 			}
@@ -60,6 +63,7 @@ func (a *app) keyCommand() *cobra.Command {
 	flags.StringVarP(&list, "list", "l", "all", "list one `group`: accepted, denied, unaccepted, rejected or all")
 	flags.StringVarP(&match, "delete", "d", "", "delete the keys that match a `glob`, and cut their minions off")
 	flags.BoolVarP(&deleteAll, "delete-all", "D", false, "delete all keys")
+	flags.StringVar(&assign, "grains", "", "show the grains that pillar trusts for a `glob` of ids; NAME=VALUE sets one, and NAME=None removes it")
 	flags.BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return command
 }
@@ -128,4 +132,25 @@ func (a *app) deleteKeys(ctx context.Context, master *client.Client, match strin
 		fmt.Fprintf(a.printing.to, "Key for minion %s deleted.\n", id)
 	}
 	return nil
+}
+
+func (a *app) assignGrains(ctx context.Context, match string, words []string) error {
+	others, grains := value.ParseArguments(words, nil)
+	if len(others.Items) > 0 {
+		return usageError("after --grains GLOB, give only NAME=VALUE")
+	}
+	return a.withMaster(func(master *client.Client) error {
+		keys, err := master.AssignGrains(ctx, match, grains)
+		if err == nil && len(keys) == 0 {
+			return exit(exitNoMatch, "The key glob '%s' does not match any accepted keys.", match)
+		}
+		if err != nil {
+			return err
+		}
+		document := value.NewMap()
+		for _, key := range keys {
+			document.Set(key.GetId(), value.MapFromProto(key.GetGrains()))
+		}
+		return a.printing.print(document)
+	})
 }

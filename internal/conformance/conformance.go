@@ -31,6 +31,8 @@ func Find(dir string) (cases []Case, unknown []string, err error) {
 		switch path := filepath.Join(dir, entry.Name()); entry.Name() {
 		case "cloud-config":
 			found, err = eachFolder(path, checkCloudCase)
+		case "states":
+			found, err = eachFolder(path, checkStateCase)
 		case ".gitattributes":
 		default:
 			unknown = append(unknown, entry.Name())

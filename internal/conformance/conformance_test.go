@@ -29,6 +29,7 @@ func TestCaseWithAnotherResultFails(t *testing.T) {
 		{"cloud-config/map-requires", `"level": 2`, `"level": 1`},
 		{"cloud-config/map-hard", `"hz:hetzner:old"`, `"hz:hetzner:keep"`},
 		{"cloud-config/map-requires", `"exit": 64`, `"exit": 1`},
+		{"states/apply-cmd-guards", `"changed": true`, `"changed": false`},
 	} {
 		dir := t.TempDir()
 		expected := filepath.Join(dir, change.folder, "expected.json")
@@ -37,7 +38,7 @@ func TestCaseWithAnotherResultFails(t *testing.T) {
 		}
 		text, err := os.ReadFile(expected)
 		if err == nil {
-			err = os.WriteFile(expected, bytes.Replace(text, []byte(change.from), []byte(change.to), 1), 0o600)
+			err = os.WriteFile(expected, bytes.ReplaceAll(text, []byte(change.from), []byte(change.to)), 0o600)
 		}
 		cases, _, findErr := Find(dir)
 		if err != nil || findErr != nil || len(cases) != 1 {

@@ -1,5 +1,5 @@
 // Package fleet is the master's side of its minions: it enrols and revokes them, sends them jobs,
-// and takes what they send back.
+// serves their files and pillar, and takes what they send back.
 //
 // Whatever a minion sends is taken to come from the id in its subject, and only while that id still
 // has the same key. Its headers are dropped, and it is answered only in its own inbox.
@@ -10,28 +10,24 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/streams"
-	"github.com/natron-fleet/natron/internal/version"
+	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
-	"github.com/natron-fleet/natron/value"
 )
 
 // undelivered prefixes the reply subject of every command. No minion may publish there, so only the
 // server answers, and it does so at once when the minion is not listening. That is all the presence
 // that a job needs, and it cannot be stale.
 const undelivered = "undelivered."
-
-// reconnectSpacing gives each minion its share of the reconnect window, at a rate that the bus can take.
-const reconnectSpacing = 2 * time.Millisecond
 
 // Config is what a Fleet works with.
 type Config struct {
@@ -43,7 +39,10 @@ type Config struct {
 	// Evict closes the connections of a user whose key has gone.
 	Evict   func(user string)
 	Journal *streams.Journal
-	Log     *zap.Logger
+	// Settings names the trees of states and pillar, and Table has what pillar templates can call.
+	Settings settings.Master
+	Table    *execution.Table
+	Log      *zap.Logger
 }
 
 // Fleet is safe for concurrent use.
@@ -52,11 +51,13 @@ type Fleet struct {
 	jobs      jobTable
 	questions waiters[*pb.Answer]
 	arrivals  waiters[struct{}]
+	roster    roster
+	trees     *trees
 }
 
 // Open serves minions until ctx ends.
 func Open(ctx context.Context, config Config) (*Fleet, error) {
-	f := &Fleet{config: config, jobs: jobTable{open: map[string]*job{}}}
+	f := &Fleet{config: config, jobs: jobTable{open: map[string]*job{}}, trees: newTrees(config)}
 	_, err := config.Conn.QueueSubscribe(bus.AllUp, "masters", func(message *nats.Msg) {
 		if err := f.receive(ctx, message); err != nil {
 			config.Log.Warn("dropped a minion's message", zap.String("subject", message.Subject), zap.Error(err))
@@ -83,9 +84,12 @@ func Open(ctx context.Context, config Config) (*Fleet, error) {
 // uplink is one message from a minion.
 type uplink struct {
 	from bus.Minion
-	// answer replies in the minion's own inbox.
-	answer func(data []byte)
+	// Call answers in the minion's own inbox.
+	*rpc.Call
 }
+
+// confirm tells the minion that it need not send this again.
+func (u uplink) confirm() { _ = u.Answer(&pb.Confirmation{}) }
 
 func (f *Fleet) receive(ctx context.Context, message *nats.Msg) error {
 	from, kind, err := bus.ParseUp(message.Subject)
@@ -95,20 +99,27 @@ func (f *Fleet) receive(ctx context.Context, message *nats.Msg) error {
 	if !f.config.Accepted(from) {
 		return errors.New("its key is no longer accepted")
 	}
-	reply := message.Reply
-	if kind != bus.UpAnswer && !bus.InInbox(reply, from.Inbox()) {
+	if kind != bus.UpAnswer && kind != bus.UpProgress && !bus.InInbox(message.Reply, from.Inbox()) {
 		return errors.New("its reply subject is not in its own inbox")
 	}
-	up := uplink{from: from, answer: func(data []byte) { _ = f.config.Conn.Publish(reply, data) }}
+	up := uplink{from: from, Call: rpc.NewCall(f.config.Conn, message.Reply)}
 	switch kind {
 	case bus.UpHello:
-		return handle(ctx, up, message.Data, f.hello)
+		return handle(ctx, up, message.Data, aside(f, f.hello))
 	case bus.UpAnswer:
 		return handle(ctx, up, message.Data, f.answer)
 	case bus.UpReturn:
 		return handle(ctx, up, message.Data, f.takeReturn)
 	case bus.UpPiece:
 		return handle(ctx, up, message.Data, f.takePiece)
+	case bus.UpProgress:
+		return handle(ctx, up, message.Data, f.takeProgress)
+	case bus.UpFiles:
+		return handle(ctx, up, message.Data, aside(f, f.serveFiles))
+	case bus.UpPillar:
+		return handle(ctx, up, message.Data, aside(f, f.servePillar))
+	case bus.UpEvent:
+		return handle(ctx, up, message.Data, aside(f, f.takeEvent))
 	}
 	return fmt.Errorf("this master knows no message %.40q", kind)
 }
@@ -124,34 +135,29 @@ func handle[T any, Message interface {
 	return handler(ctx, up, message)
 }
 
+// aside runs a handler that may take a while beside the others. Its error goes to the minion.
+func aside[Message any](f *Fleet, handler func(context.Context, uplink, Message) error) func(context.Context, uplink, Message) error {
+	return func(ctx context.Context, up uplink, message Message) error {
+		member := f.roster.member(up.from)
+		if !member.requests.TryAcquire(1) {
+			up.Fail(errors.New("this minion has too many requests under way"))
+			return nil
+		}
+		go func() {
+			defer member.requests.Release(1)
+			ctx, cancel := context.WithTimeout(ctx, bus.MinionRequestTime)
+			defer cancel()
+			if err := handler(ctx, up, message); err != nil {
+				up.Fail(err)
+			}
+		}()
+		return nil
+	}
+}
+
 // deepestMessage fits values 200 levels deep, at three messages a level. It is far below what
 // readers take, so no minion can store an event that they cannot read.
 const deepestMessage = 1000
-
-func (f *Fleet) hello(_ context.Context, up uplink, hello *pb.Hello) error {
-	window := time.Duration(f.config.Keys.Len()) * reconnectSpacing
-	welcome, err := proto.Marshal(&pb.Welcome{Version: version.String(), ReconnectWindow: durationpb.New(window)})
-	if err != nil {
-		return err
-	}
-	up.answer(welcome)
-	id := up.from.ID
-	f.config.Log.Debug("minion connected", zap.String("id", id), zap.String("version", hello.GetVersion()))
-	arrived := func(err error) {
-		f.logUnstored(err)
-		f.arrivals.tell(up.from.String(), struct{}{})
-	}
-	if !hello.GetStarted() {
-		arrived(nil)
-		return nil
-	}
-	topic := bus.Topic{"salt", "minion", id, "start"}
-	text := fmt.Sprintf("Minion %s started at %s", id, time.Now().Format(time.ANSIC))
-	f.config.Journal.Append(topic, &pb.Event{Body: &pb.Event_Minion{Minion: &pb.MinionEvent{
-		Id: id, Tag: topic.Tag(), Cmd: "_minion_event", Pretag: &pb.Value{}, Data: value.ToProto(value.String(text)),
-	}}}, arrived)
-	return nil
-}
 
 func (f *Fleet) logUnstored(err error) {
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,12 +27,21 @@ func (f *Fleet) StartJob(ctx context.Context, user bus.Principal, request *pb.Ru
 	if size := proto.Size(request); size > maxArguments {
 		return fmt.Errorf("the job has %d KiB of arguments, and the limit is %d KiB", size>>10, maxArguments>>10)
 	}
-	targets := f.matching(request.GetTarget())
-	if len(targets) == 0 {
+	targets, missing, err := f.choose(ctx, request)
+	if err != nil {
+		return err
+	}
+	if err := f.assignAsAsked(ctx, targets, request); err != nil {
+		return err
+	}
+	if len(targets)+len(missing) == 0 {
 		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_NO_MATCH, "No minions matched the target. No command was sent, no jid was assigned.")
 	}
 	jid := f.jobs.nextJID()
-	event := &pb.JobEvent{Jid: jid, Tgt: request.GetTarget(), TgtType: "glob", Fun: request.GetFun(), Arg: saltArguments(request), User: string(user)}
+	event := &pb.JobEvent{
+		Jid: jid, Tgt: request.GetTarget(), TgtType: cmp.Or(request.GetTargetType(), "glob"),
+		Fun: request.GetFun(), Arg: saltArguments(request), User: string(user), Missing: missing,
+	}
 	for _, target := range targets {
 		event.Minions = append(event.Minions, target.GetId())
 	}
@@ -45,8 +54,12 @@ func (f *Fleet) StartJob(ctx context.Context, user bus.Principal, request *pb.Ru
 	if err := f.config.Journal.Store(ctx, bus.JobTopic(jid), &pb.Event{Body: &pb.Event_Job{Job: event}}); err != nil {
 		return fmt.Errorf("the job was not sent, since it could not be stored: %w", err)
 	}
-	f.jobs.add(newJob(event, tell))
-	tell(&pb.JobUpdate{Kind: &pb.JobUpdate_Start{Start: &pb.JobStart{Jid: jid, Minions: event.GetMinions()}}})
+	j := newJob(event, tell)
+	f.jobs.add(j)
+	tell(&pb.JobUpdate{Kind: &pb.JobUpdate_Start{Start: &pb.JobStart{Jid: jid, Minions: slices.Concat(event.GetMinions(), missing)}}})
+	for _, id := range missing {
+		j.tellOutcome(&pb.Outcome{Id: id, Status: pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED})
+	}
 	for _, target := range targets {
 		if err := f.config.Conn.PublishRequest(target.Address.Commands(), undelivered+"job."+jid+"."+bus.Escape(target.GetId()), command); err != nil {
 			return err
@@ -94,97 +107,6 @@ func saltArguments(request *pb.RunRequest) *pb.List {
 		arguments.Items = append(arguments.Items, kwargs)
 	}
 	return value.ListToProto(arguments)
-}
-
-func (f *Fleet) jobUndelivered(tokens string) {
-	jid, token, _ := strings.Cut(tokens, ".")
-	id, err := bus.Unescape(token)
-	if j := f.jobs.get(jid); j != nil && err == nil {
-		j.tellOutcome(&pb.Outcome{Id: id, Status: pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED})
-		f.jobs.settle(j, id)
-	}
-}
-
-// awaiting returns the job if it still wants this minion's result. Otherwise it confirms what the
-// minion sent, so that it stops: that is stored already, or belongs to no job of this minion's.
-func (f *Fleet) awaiting(ctx context.Context, up uplink, jid string) (*job, error) {
-	j := f.jobs.get(jid)
-	if j == nil {
-		event, err := f.config.Journal.Event(ctx, bus.JobTopic(jid[:min(len(jid), 64)]))
-		if err != nil {
-			if errors.Is(err, streams.ErrNotStored) {
-				up.answer(nil)
-			}
-			return nil, fmt.Errorf("job %.20q: %w", jid, err)
-		}
-		j = newJob(event.GetJob(), func(*pb.JobUpdate) {})
-		j.recalled = true
-		f.jobs.add(j)
-	}
-	awaited, storing := f.jobs.standing(j, up.from.ID)
-	if awaited && !storing && j.recalled {
-		if _, err := f.config.Journal.Event(ctx, bus.ReturnTopic(jid, up.from.ID)); err == nil {
-			f.jobs.settle(j, up.from.ID)
-			awaited = false
-		}
-	}
-	if !awaited {
-		up.answer(nil)
-	}
-	if !awaited || storing {
-		return nil, nil
-	}
-	return j, nil
-}
-
-// takeReturn passes a result on at once, and confirms it to the minion when it is on disk.
-func (f *Fleet) takeReturn(ctx context.Context, up uplink, result *pb.Return) error {
-	j, err := f.awaiting(ctx, up, result.GetJid())
-	if j == nil {
-		return err
-	}
-	if proto.Size(result.GetValue()) > bus.MaxWholeResult || result.GetPieces() > bus.MaxPieces {
-		return errors.New("its result is too large")
-	}
-	id := up.from.ID
-	event := &pb.ReturnEvent{
-		Jid: j.GetJid(), Id: id, Fun: j.GetFun(), FunArgs: j.GetArg(), Cmd: "_return",
-		Return: cmp.Or(result.GetValue(), &pb.Value{}), Retcode: result.GetRetcode(), Success: result.GetRetcode() == 0,
-	}
-	if result.GetPieces() > 0 {
-		event.Pieces = new(result.GetPieces())
-	}
-	f.jobs.setStoring(j, id, true)
-	j.tellOutcome(outcomeOf(event))
-	f.config.Journal.Append(bus.ReturnTopic(j.GetJid(), id), &pb.Event{Body: &pb.Event_Return{Return: event}}, func(err error) {
-		if f.logUnstored(err); err != nil {
-			f.jobs.setStoring(j, id, false)
-			return
-		}
-		f.jobs.settle(j, id)
-		up.answer(nil)
-	})
-	return nil
-}
-
-func outcomeOf(event *pb.ReturnEvent) *pb.Outcome {
-	return &pb.Outcome{Id: event.GetId(), Value: event.GetReturn(), Retcode: event.GetRetcode(), Pieces: event.GetPieces()}
-}
-
-func (f *Fleet) takePiece(ctx context.Context, up uplink, piece *pb.Piece) error {
-	j, err := f.awaiting(ctx, up, piece.GetJid())
-	if j == nil {
-		return err
-	}
-	if piece.GetIndex() < 0 || piece.GetIndex() >= bus.MaxPieces {
-		return errors.New("its result has too many pieces")
-	}
-	f.config.Journal.AppendPiece(up.from.ID, piece, func(err error) {
-		if f.logUnstored(err); err == nil {
-			up.answer(nil)
-		}
-	})
-	return nil
 }
 
 // Piece returns part of a large result.

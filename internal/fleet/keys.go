@@ -28,7 +28,7 @@ func (f *Fleet) Enrol(ctx context.Context, key *pb.MinionKey) error {
 		return err
 	}
 	if replaced != nil {
-		f.config.Evict(replaced.Address.String())
+		f.cutOff(replaced)
 	}
 	f.announceKey(key, "accept")
 	return nil
@@ -47,10 +47,15 @@ func (f *Fleet) revoke(ctx context.Context, key *pb.MinionKey) (bool, error) {
 	}
 	deleted, err := f.config.Keys.Delete(ctx, held)
 	if deleted {
-		f.config.Evict(held.Address.String())
+		f.cutOff(held)
 		f.announceKey(key, "delete")
 	}
 	return deleted, err
+}
+
+func (f *Fleet) cutOff(key *keys.Key) {
+	f.config.Evict(key.Address.String())
+	f.roster.remove(key.Address)
 }
 
 func (f *Fleet) announceKey(key *pb.MinionKey, act string) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,21 +25,28 @@ const (
 )
 
 // Load returns a minion's grains: the core ones, then those of its settings, then those that
-// functions have set. Only the id cannot be replaced.
-func Load(configured settings.Minion) (*value.Map, error) {
+// functions have set. Only the id cannot be replaced. The core ones are found out on first use.
+func Load(configured settings.Minion) (func() *value.Map, error) {
 	changes, err := readStored(configured.DataDir())
-	if err != nil {
-		return nil, err
+	return sync.OnceValue(func() *value.Map {
+		all := Core()
+		if len(configured.Masters) > 0 {
+			host, _, _ := net.SplitHostPort(configured.Masters[0])
+			all.Set("master", value.String(host))
+		}
+		all.Update(configured.Grains, false)
+		changes.applyTo(all)
+		all.Set("id", value.String(configured.ID))
+		return all
+	}), err
+}
+
+// LastChange returns when a function last changed the grains, or zero.
+func LastChange(dataDir string) time.Time {
+	if info, err := os.Stat(filepath.Join(dataDir, storedFile)); err == nil {
+		return info.ModTime()
 	}
-	all := Core()
-	if len(configured.Masters) > 0 {
-		host, _, _ := net.SplitHostPort(configured.Masters[0])
-		all.Set("master", value.String(host))
-	}
-	all.Update(configured.Grains, false)
-	changes.applyTo(all)
-	all.Set("id", value.String(configured.ID))
-	return all, nil
+	return time.Time{}
 }
 
 // stored is what functions have done to the grains. Each replaces or removes a whole top-level one.

@@ -20,7 +20,7 @@ func configuredMinion(t *testing.T) settings.Minion {
 
 func TestStoredGrainsLieOverConfiguredAndCoreOnes(t *testing.T) {
 	configured := configuredMinion(t)
-	err := Change(configured.DataDir(), testenv.Must(Load(configured)), func(all *value.Map) error {
+	err := Change(configured.DataDir(), testenv.Must(Load(configured))(), func(all *value.Map) error {
 		all.Set("roles", value.Strings([]string{"yes"}))
 		all.Delete("rack")
 		return nil
@@ -28,7 +28,7 @@ func TestStoredGrainsLieOverConfiguredAndCoreOnes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	loaded := testenv.Must(Load(configured))
+	loaded := testenv.Must(Load(configured))()
 	for name, want := range map[string]string{"id": "'web1'", "os": "'Custom'", "kernel": "'Linux'", "master": "'salt'", "roles": "['yes']"} {
 		if got, ok := loaded.Get(name); !ok || value.Repr(got) != want {
 			t.Errorf("%s: got %v, want %s", name, got, want)
@@ -43,7 +43,7 @@ func TestConcurrentChangesAreAllKept(t *testing.T) {
 	configured := configuredMinion(t)
 	var jobs sync.WaitGroup
 	for i := range 10 {
-		current := testenv.Must(Load(configured))
+		current := testenv.Must(Load(configured))()
 		jobs.Go(func() {
 			if err := Change(configured.DataDir(), current, func(all *value.Map) error {
 				all.Branch("jobs").Set(fmt.Sprint(i), value.None{})
@@ -54,7 +54,7 @@ func TestConcurrentChangesAreAllKept(t *testing.T) {
 		})
 	}
 	jobs.Wait()
-	if got := testenv.Must(Load(configured)).Branch("jobs"); got.Len() != 10 {
+	if got := testenv.Must(Load(configured))().Branch("jobs"); got.Len() != 10 {
 		t.Errorf("got %s", value.Repr(got))
 	}
 }

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 
@@ -38,6 +40,7 @@ func Install(request Request) (Result, error) {
 		i.stopPrevious,
 		i.clearLeftovers,
 		i.files.commit,
+		i.linkSaltCall,
 		i.start,
 		i.files.syncFolders,
 	} {
@@ -165,4 +168,28 @@ func (i *installation) start() error {
 	notices, err := serviceFor(i.record.Init).start(i.layout, i.record.Binary)
 	i.notices = append(i.notices, notices...)
 	return err
+}
+
+// linkSaltCall gives the minion Salt's name for `call`, unless the host has Salt.
+func (i *installation) linkSaltCall() error {
+	link := filepath.Join(filepath.Dir(i.record.Binary), saltCall)
+	found, err := exec.LookPath(saltCall)
+	if err == nil && found != link || exists("/usr/bin/"+saltCall) || exists("/opt/saltstack") {
+		return unlinkSaltCall(i.record.Binary)
+	}
+	// Whatever has the name already, ours or not, stays.
+	if err := os.Symlink(Name, link); err != nil && !errors.Is(err, fs.ErrExist) {
+		i.notices = append(i.notices, "salt-call was not linked: "+err.Error())
+	}
+	return nil
+}
+
+const saltCall = "salt-call"
+
+func unlinkSaltCall(binary string) error {
+	link := filepath.Join(filepath.Dir(binary), saltCall)
+	if target, _ := os.Readlink(link); target == Name {
+		return os.Remove(link)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -101,7 +102,7 @@ func removeBinary(layout Layout, path string) error {
 		return nil
 	}
 	// A copy on a file system that has since become read-only harms no one.
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EROFS) {
+	if err := cmp.Or(unlinkSaltCall(path), os.Remove(path)); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EROFS) {
 		return err
 	}
 	removeEmptyFolders(layout, filepath.Dir(path))

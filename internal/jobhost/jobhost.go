@@ -4,8 +4,6 @@ package jobhost
 import (
 	"cmp"
 	"context"
-	"net"
-	"sync"
 
 	"go.uber.org/zap"
 
@@ -26,14 +24,20 @@ type Sources struct {
 	// the result. If Pillar is nil, Master's is used.
 	Pillar func(ctx context.Context, env string) (*value.Map, error)
 	Master execution.Master
+	// Options are the master's settings for states, which go over the minion's.
+	Options *value.Map
 }
 
-// New returns the Host of one job. It reads nothing until the job asks. Jobs may share a table, which
+// New returns the Host of one job. It reads little until the job asks. Jobs may share a table, which
 // then keeps their parsed templates.
-func New(configured settings.Minion, table *execution.Table, log *zap.Logger, from Sources) *execution.Host {
+func New(configured settings.Minion, table *execution.Table, log *zap.Logger, from Sources) (*execution.Host, error) {
+	loadGrains, err := grains.Load(configured)
+	if err != nil {
+		return nil, err
+	}
 	host := &execution.Host{
-		ID: configured.ID, ConfigDir: configured.Dir, DataDir: configured.DataDir(), Options: configured.Options,
-		Grains: sync.OnceValue(func() *value.Map { return Grains(configured) }),
+		ID: configured.ID, ConfigDir: configured.Dir, DataDir: configured.DataDir(), Options: value.Merge(configured.Options, from.Options),
+		Grains: loadGrains,
 		Files:  from.Files, PillarOf: from.Pillar, Master: from.Master,
 		Table: table, Render: render.Template, Log: log, Env: cmp.Or(configured.SaltEnv, "base"), Memo: &execution.Memo{},
 	}
@@ -60,17 +64,5 @@ func New(configured settings.Minion, table *execution.Table, log *zap.Logger, fr
 		}
 		return fresh, err
 	}
-	return host
-}
-
-// Grains lays the configured grains over the core ones. Only the id cannot be replaced.
-func Grains(configured settings.Minion) *value.Map {
-	all := grains.Core()
-	if len(configured.Masters) > 0 {
-		host, _, _ := net.SplitHostPort(configured.Masters[0])
-		all.Set("master", value.String(host))
-	}
-	all = value.Merge(all, configured.Grains)
-	all.Set("id", value.String(configured.ID))
-	return all
+	return host, nil
 }

@@ -31,6 +31,7 @@ func (a api) operations() map[string]rpc.Handler {
 		bus.OpJobPiece:       rpc.Unary(a.fleet.Piece),
 		bus.OpKeyList:        rpc.Unary(a.fleet.ListKeys),
 		bus.OpKeyDelete:      rpc.Unary(a.fleet.DeleteKeys),
+		bus.OpKeyAssign:      rpc.Unary(a.fleet.Assign),
 		bus.OpEvents:         rpc.Unary(a.events),
 		bus.OpCloudPlan:      rpc.Unary(a.planner.Plan),
 		bus.OpCloudApply:     rpc.Unary(a.apply),

@@ -88,5 +88,5 @@ func TestFirstStartThatWasCutShortIsDoneAgain(t *testing.T) {
 	if err := mastertest.WriteFiles(dir, map[string]string{"var/lib/natron/format": "initialising\n", "var/lib/natron/secrets/ca.pem": "half"}); err != nil {
 		t.Fatal(err)
 	}
-	liveMinion(t, mastertest.Resume(t, dir), "web1")
+	newIdentity("web1").join(t, mastertest.Resume(t, dir))
 }

@@ -20,13 +20,17 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-// dialAsMaster reaches JetStream, as a second master would.
 func dialAsMaster(t *testing.T, m *mastertest.Master) jetstream.JetStream {
+	return testenv.Must(streams.Open(dialAccount(t, m, bus.AccountCore)))
+}
+
+// dialAccount logs in as a second master would.
+func dialAccount(t *testing.T, m *mastertest.Master, account string) *nats.Conn {
 	secrets := testenv.Must(keys.LoadSecrets(m.Settings.DataDir() + "/secrets"))
-	options := testenv.Must(bus.Identity{Key: secrets.MasterKey(bus.AccountCore), CA: secrets.CA.PEM(), Inbox: "_INBOX"}.Options())
+	options := testenv.Must(bus.Identity{Key: secrets.MasterKey(account), CA: secrets.CA.PEM(), Inbox: "_INBOX"}.Options())
 	conn := testenv.Must(nats.Connect("tls://"+m.Address(), options...))
 	t.Cleanup(conn.Close)
-	return testenv.Must(streams.Open(conn))
+	return conn
 }
 
 func tagsOf(events []client.Event) []string {
@@ -103,7 +107,7 @@ func TestForeignAndMalformedCursorsAreRefused(t *testing.T) {
 
 func TestJobEventsCarrySaltsFields(t *testing.T) {
 	m := mastertest.Start(t, nil)
-	liveMinion(t, m, "web1")
+	newIdentity("web1").join(t, m)
 	job := startJob(t, m.Client, "web*", "cmd.run", "echo hi", "cwd=/")
 	var got []string
 	for event, err := range m.Client.Events(t.Context(), client.EventQuery{Pattern: "salt/job/" + job.JID + "/*", Since: time.Hour}) {

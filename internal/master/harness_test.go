@@ -1,46 +1,26 @@
 package master_test
 
 import (
-	"cmp"
-	"context"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nkeys"
-	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/client"
-	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/mastertest"
-	"github.com/natron-fleet/natron/internal/minion"
-	"github.com/natron-fleet/natron/internal/modules/cmd"
-	"github.com/natron-fleet/natron/internal/modules/test"
 	"github.com/natron-fleet/natron/internal/testenv"
-	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
 
 // identity is a minion's key, accepted or not.
-type identity struct {
-	bus.Minion
-	pair nkeys.KeyPair
-	key  *pb.MinionKey
-	// via is the address to dial, if not the master's own.
-	via string
-}
+type identity struct{ mastertest.Minion }
 
-func newIdentity(id string) identity {
-	pair := testenv.Must(nkeys.CreateUser())
-	public := testenv.Must(pair.PublicKey())
-	return identity{bus.MinionWithKey(id, public), pair, &pb.MinionKey{Id: id, PublicKey: public, CreateId: "create-of-" + id}, ""}
-}
+func newIdentity(id string) identity { return identity{mastertest.NewMinion(id)} }
 
 func (i identity) enrol(t *testing.T, m *mastertest.Master) identity {
 	t.Helper()
-	if err := m.Worker.Fleet.Enrol(t.Context(), i.key); err != nil {
+	if err := m.Worker.Fleet.Enrol(t.Context(), i.Key); err != nil {
 		t.Fatal(err)
 	}
 	return i
@@ -49,51 +29,17 @@ func (i identity) enrol(t *testing.T, m *mastertest.Master) identity {
 // dial connects as a minion would, for a test that then sends what a minion would not.
 func (i identity) dial(t *testing.T, m *mastertest.Master) *nats.Conn {
 	t.Helper()
-	options := testenv.Must(bus.Identity{Key: i.pair, CA: m.Worker.Master.CA, Inbox: i.Inbox()}.Options())
+	options := testenv.Must(bus.Identity{Key: i.Pair, CA: m.Worker.Master.CA, Inbox: i.Inbox()}.Options())
 	conn := testenv.Must(nats.Connect("tls://"+m.Address(), append(options,
 		nats.Name(i.ID), nats.NoReconnect(), nats.Timeout(time.Minute), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...))
 	t.Cleanup(conn.Close)
 	return conn
 }
 
-// run runs the real minion until stop is called or the test ends.
-func (i identity) run(t *testing.T, m *mastertest.Master, log *zap.Logger) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	table, dataDir := execution.NewTable(cmd.Module, test.Module), t.TempDir()
-	config := minion.Config{
-		ID: i.ID, Masters: []string{cmp.Or(i.via, m.Address())}, Key: i.pair, CA: m.Worker.Master.CA, Log: log,
-		Host: func() *execution.Host {
-			return &execution.Host{ID: i.ID, DataDir: dataDir, Table: table, Grains: value.NewMap, Memo: &execution.Memo{}, Log: log}
-		},
-	}
-	running.Go(func() {
-		if err := minion.Run(ctx, config); err != nil {
-			t.Error(err)
-		}
-	})
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
+// join runs the real minion until stop is called or the test ends.
+func (i identity) join(t *testing.T, m *mastertest.Master) (stop func()) {
+	stop = testenv.Must(m.Join(t.Context(), i.Minion, t.TempDir()))
 	t.Cleanup(stop)
-	return stop
-}
-
-func (i identity) await(t *testing.T, m *mastertest.Master) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	if err := m.Worker.Fleet.Await(ctx, i.key); err != nil {
-		t.Fatalf("%s: %v", i.ID, err)
-	}
-}
-
-func liveMinion(t *testing.T, m *mastertest.Master, id string) (stop func()) {
-	t.Helper()
-	i := newIdentity(id).enrol(t, m)
-	stop = i.run(t, m, zap.NewNop())
-	i.await(t, m)
 	return stop
 }
 

@@ -40,11 +40,11 @@ func subscribing(subject string) func(*nats.Conn) error {
 func TestMinionReachesOnlyItsOwnSubjects(t *testing.T) {
 	m := mastertest.Start(t, nil)
 	short, long := newIdentity("web1").enrol(t, m), newIdentity("web1.example.com").enrol(t, m)
-	if refused(short.dial(t, m), publishing(short.Up(bus.UpAnswer))) || refused(short.dial(t, m), subscribing(short.Commands())) {
+	if refused(short.dial(t, m), publishing(short.Request(bus.UpAnswer))) || refused(short.dial(t, m), subscribing(short.Commands())) {
 		t.Fatal("its own subjects were refused")
 	}
 	for _, subject := range []string{
-		long.Up(bus.UpReturn), "up.web1.example.com." + long.Fingerprint + ".return", long.Commands(), short.Commands(), "undelivered.job.1.web1",
+		long.Request(bus.UpReturn), "up.web1.example.com." + long.Fingerprint + ".return", long.Commands(), short.Commands(), "undelivered.job.1.web1",
 		"life.salt.cloud.web1.created", "state.web1", "api.admin.job-run", "$KV.keys.web1", "$SYS.REQ.SERVER.PING", "$JS.API.CONSUMER.MSG.NEXT.LIFECYCLE.workers",
 	} {
 		if !refused(short.dial(t, m), publishing(subject)) {
@@ -82,9 +82,9 @@ func TestMasterAnswersOnlyInTheSendersOwnInbox(t *testing.T) {
 	commands := testenv.Must(listener.SubscribeSync(victim.Commands()))
 	_ = listener.Flush()
 	conn := sender.dial(t, m)
-	_ = conn.PublishRequest(sender.Up(bus.UpHello), victim.Commands(), nil)
+	_ = conn.PublishRequest(sender.Request(bus.UpHello), victim.Commands(), nil)
 	// Messages are handled in order, so once this is answered the other has been dealt with.
-	testenv.Must(conn.Request(sender.Up(bus.UpHello), nil, time.Minute))
+	testenv.Must(conn.Request(sender.Request(bus.UpHello), nil, time.Minute))
 	_ = listener.Flush()
 	if pending, _, _ := commands.Pending(); pending != 0 {
 		t.Error("the master's answer landed on another minion's job subject")
@@ -94,17 +94,17 @@ func TestMasterAnswersOnlyInTheSendersOwnInbox(t *testing.T) {
 func TestMinionsHeadersAndClaimsNeverReachAStream(t *testing.T) {
 	m := mastertest.Start(t, nil)
 	first, second, outsider := newIdentity("job-1").enrol(t, m), newIdentity("job-2").enrol(t, m), newIdentity("outsider").enrol(t, m)
-	conns := map[bus.Minion]*nats.Conn{}
+	conns := map[string]*nats.Conn{}
 	for _, i := range []identity{first, second, outsider} {
-		conns[i.Minion] = i.dial(t, m)
-		testenv.Must(conns[i.Minion].SubscribeSync(i.Commands()))
-		_ = conns[i.Minion].Flush()
+		conns[i.ID] = i.dial(t, m)
+		testenv.Must(conns[i.ID].SubscribeSync(i.Commands()))
+		_ = conns[i.ID].Flush()
 	}
 	job := startJob(t, m.Client, "job-*", "test.ping")
 	for _, i := range []identity{outsider, first, second, first} {
 		result := testenv.Must(proto.Marshal(&pb.Return{Jid: job.JID, Value: value.ToProto(value.String("from " + i.ID))}))
 		headers := nats.Header{"Nats-Msg-Id": {"same"}, "Nats-Rollup": {"all"}, "Nats-TTL": {"1s"}}
-		testenv.Must(conns[i.Minion].RequestMsg(&nats.Msg{Subject: i.Up(bus.UpReturn), Header: headers, Data: result}, time.Minute))
+		testenv.Must(conns[i.ID].RequestMsg(&nats.Msg{Subject: i.Request(bus.UpReturn), Header: headers, Data: result}, time.Minute))
 	}
 	var got []string
 	for _, event := range storedEvents(t, m.Client, client.EventQuery{Pattern: "salt/job/*"}) {
@@ -120,14 +120,14 @@ func TestMalformedMessagesCostOnlyThemselves(t *testing.T) {
 	noisy := newIdentity("noisy").enrol(t, m)
 	conn, operator := noisy.dial(t, m), dialAsOperator(t, m)
 	for _, data := range [][]byte{{0xff, 0xff}, {0x0a, 0x7f}, bytes.Repeat([]byte{0x12}, 900<<10), nil} {
-		for _, kind := range []string{bus.UpHello, bus.UpAnswer, bus.UpReturn, bus.UpPiece, "unknown"} {
-			_ = conn.PublishRequest(noisy.Up(kind), noisy.Inbox()+".1", data)
+		for _, kind := range []string{bus.UpHello, bus.UpAnswer, bus.UpReturn, bus.UpPiece, bus.UpFiles, bus.UpPillar, bus.UpEvent, bus.UpProgress, "unknown"} {
+			_ = conn.PublishRequest(noisy.Request(kind), noisy.Inbox()+".1", data)
 		}
 		for _, operation := range []string{bus.OpJobRun, bus.OpCloudApply, bus.OpCloudPower, bus.OpJobPiece, "unknown"} {
 			testenv.Must(operator.Request("api.admin."+operation, data, time.Minute))
 		}
 	}
-	liveMinion(t, m, "quiet")
+	newIdentity("quiet").join(t, m)
 	if got := outcomesOf(t, startJob(t, m.Client, "quiet", "test.ping"))["quiet"]; got.Value != value.Bool(true) {
 		t.Errorf("afterwards: %+v", got)
 	}
@@ -137,7 +137,7 @@ func TestKeyWorksOnlyUnderItsOwnID(t *testing.T) {
 	m := mastertest.Start(t, nil)
 	web := newIdentity("web1").enrol(t, m)
 	newIdentity("db1").enrol(t, m)
-	options := testenv.Must(bus.Identity{Key: web.pair, CA: m.Worker.Master.CA, Inbox: "in.x"}.Options())
+	options := testenv.Must(bus.Identity{Key: web.Pair, CA: m.Worker.Master.CA, Inbox: "in.x"}.Options())
 	if _, err := nats.Connect("tls://"+m.Address(), append(options, nats.Name("db1"))...); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("got %v", err)
 	}

@@ -24,7 +24,7 @@ func gate(t *testing.T) (command string, started func() bool, open func()) {
 
 func TestMinionRunsSeveralJobsAtOnceAndLongOnesAreWaitedFor(t *testing.T) {
 	m := mastertest.Start(t, nil)
-	liveMinion(t, m, "web1")
+	newIdentity("web1").join(t, m)
 	command, started, open := gate(t)
 	slow := startJob(t, m.Client, "web1", "cmd.run", command+"; sleep 0.5")
 	testenv.Eventually(t, "the slow job runs", started)
@@ -45,7 +45,7 @@ func TestOfflineLostAndSilentMinionsAreToldApart(t *testing.T) {
 	conn := silent.dial(t, m)
 	testenv.Must(conn.SubscribeSync(silent.Commands()))
 	_ = conn.Flush()
-	stop := liveMinion(t, m, "dying")
+	stop := newIdentity("dying").join(t, m)
 	command, started, _ := gate(t)
 	job := startJob(t, m.Client, "*", "cmd.run", command)
 	testenv.Eventually(t, "the job runs", started)
@@ -64,7 +64,7 @@ func TestOfflineLostAndSilentMinionsAreToldApart(t *testing.T) {
 
 func TestResultLargerThanAMessageArrivesWholeWithItsStatus(t *testing.T) {
 	m := mastertest.Start(t, nil)
-	liveMinion(t, m, "web1")
+	newIdentity("web1").join(t, m)
 	got := outcomesOf(t, startJob(t, m.Client, "web1", "cmd.run", `head -c 3000000 /dev/zero | tr '\0' x; printf '\377'; exit 7`))["web1"]
 	if got.Value != value.String(strings.Repeat("x", 3_000_000)+"\xff") || got.Retcode != 7 {
 		t.Errorf("%d bytes, status %d", len(value.Text(got.Value)), got.Retcode)
@@ -74,7 +74,7 @@ func TestResultLargerThanAMessageArrivesWholeWithItsStatus(t *testing.T) {
 func TestJobThatEndsWhileTheMasterIsDownIsDeliveredLaterAndRanOnce(t *testing.T) {
 	t.Parallel()
 	m := mastertest.Start(t, nil)
-	liveMinion(t, m, "web1")
+	newIdentity("web1").join(t, m)
 	caller := testenv.Must(client.Local(m.Settings.Dir))
 	defer caller.Close()
 	command, started, open := gate(t)

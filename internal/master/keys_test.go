@@ -17,6 +17,7 @@ import (
 	"github.com/natron-fleet/natron/internal/mastertest"
 	"github.com/natron-fleet/natron/internal/testenv"
 	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
 )
 
 func TestDeletingOneKeyAmongThousandsCutsOffThatMinionAlone(t *testing.T) {
@@ -49,7 +50,7 @@ func TestListedKeyIsNotDeletedOnceItHasBeenReplaced(t *testing.T) {
 	listed := testenv.Must(m.Client.Keys(t.Context(), "web1"))
 	replacement := newIdentity("web1").enrol(t, m)
 	testenv.Eventually(t, "the old key's connection is closed", conn.IsClosed)
-	if deleted := testenv.Must(m.Client.DeleteKeys(t.Context(), listed)); len(deleted) != 0 || m.Worker.Fleet.Key("web1").GetPublicKey() != replacement.key.GetPublicKey() {
+	if deleted := testenv.Must(m.Client.DeleteKeys(t.Context(), listed)); len(deleted) != 0 || m.Worker.Fleet.Key("web1").GetPublicKey() != replacement.Key.GetPublicKey() {
 		t.Errorf("deleted %v", deleted)
 	}
 }
@@ -57,8 +58,8 @@ func TestListedKeyIsNotDeletedOnceItHasBeenReplaced(t *testing.T) {
 func TestAnotherCreateCannotReplaceAKey(t *testing.T) {
 	m := mastertest.Start(t, nil)
 	holder, other := newIdentity("web1").enrol(t, m), newIdentity("web1")
-	other.key.CreateId = "another"
-	if err := m.Worker.Fleet.Enrol(t.Context(), other.key); err == nil || m.Worker.Fleet.Key("web1").GetPublicKey() != holder.key.GetPublicKey() {
+	other.Key.CreateId = "another"
+	if err := m.Worker.Fleet.Enrol(t.Context(), other.Key); err == nil || m.Worker.Fleet.Key("web1").GetPublicKey() != holder.Key.GetPublicKey() {
 		t.Errorf("got %v", err)
 	}
 }
@@ -98,8 +99,9 @@ func TestRefusedMinionKeepsTryingClosesItsSocketsAndGetsInOnceAccepted(t *testin
 	address, open, total := relay(t, m.Address())
 	core, logged := observer.New(zap.WarnLevel)
 	waiting := newIdentity("early")
-	waiting.via = address
-	waiting.run(t, m, zap.New(core))
+	waiting.Options.Set("master", value.String(address))
+	waiting.Log = zap.New(core)
+	t.Cleanup(testenv.Must(m.Run(waiting.Minion, t.TempDir())))
 	testenv.Eventually(t, "it has been refused four times", func() bool { return total.Load() > 4 })
 	testenv.Eventually(t, "the sockets of failed handshakes are closed", func() bool { return open.Load() == 0 })
 	if entries := logged.All(); len(entries) != 1 {
@@ -107,5 +109,6 @@ func TestRefusedMinionKeepsTryingClosesItsSocketsAndGetsInOnceAccepted(t *testin
 	} else {
 		testenv.WantText(t, fmt.Sprint(entries[0].ContextMap()), "not accepted", "deleted", "starting or busy")
 	}
-	waiting.enrol(t, m).await(t, m)
+	waiting.enrol(t, m)
+	testenv.Eventually(t, "it answers", func() bool { return m.Worker.Fleet.Ping(t.Context(), waiting.Key) == nil })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/internal/fleet"
+	"github.com/natron-fleet/natron/internal/modules"
 	"github.com/natron-fleet/natron/keys"
 )
 
@@ -36,7 +37,8 @@ func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) erro
 	authoriser := keys.NewAuthoriser(m.secrets, store)
 	evictor := server.Evictor{Conn: m.conns[bus.AccountSystem], Admitted: authoriser.MayStay, Log: m.Log}
 	minions, err := fleet.Open(ctx, fleet.Config{
-		Conn: m.conns[bus.AccountFleet], Keys: store, Accepted: authoriser.Accepted, Evict: evictor.Evict, Journal: journal, Log: m.Log,
+		Conn: m.conns[bus.AccountFleet], Keys: store, Accepted: authoriser.Accepted, Evict: evictor.Evict, Journal: journal,
+		Settings: m.Settings, Table: modules.All(), Log: m.Log,
 	})
 	if err != nil {
 		return err

@@ -2,37 +2,41 @@ package minion
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"github.com/nats-io/nkeys"
 	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/grains"
+	"github.com/natron-fleet/natron/internal/fileserver"
 	"github.com/natron-fleet/natron/internal/install"
 	"github.com/natron-fleet/natron/internal/modules"
 	"github.com/natron-fleet/natron/internal/settings"
-	"github.com/natron-fleet/natron/value"
 )
 
-// RunInstalled runs the minion whose key and CA a deploy left in its data folder.
+// installed reads the key and CA that a deploy left in the minion's data folder.
+func installed(configured settings.Minion, table *execution.Table, log *zap.Logger) (Config, error) {
+	config := Config{Settings: configured, Table: table, Log: log, Retire: func() (func(), error) { return install.Retire(configured.Dir) }}
+	seed, err := os.ReadFile(filepath.Join(configured.DataDir(), install.KeyFile))
+	if err != nil {
+		return config, fmt.Errorf("this minion has no key; deploy it with `natron cloud`: %w", err)
+	}
+	if config.Key, err = nkeys.ParseDecoratedUserNKey(seed); err != nil {
+		return config, fmt.Errorf("%s in %s: %w", install.KeyFile, configured.DataDir(), err)
+	}
+	config.CA, err = os.ReadFile(filepath.Join(configured.DataDir(), install.CAFile))
+	return config, err
+}
+
+// RunInstalled runs the minion that a deploy installed.
 func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logger) error {
 	for _, warning := range configured.Warnings {
 		log.Warn(warning)
 	}
-	seed, err := os.ReadFile(filepath.Join(configured.DataDir(), install.KeyFile))
-	if err != nil {
-		return fmt.Errorf("this minion has no key; deploy it with `natron cloud`: %w", err)
-	}
-	key, err := nkeys.ParseDecoratedUserNKey(seed)
-	if err != nil {
-		return fmt.Errorf("%s in %s: %w", install.KeyFile, configured.DataDir(), err)
-	}
-	ca, err := os.ReadFile(filepath.Join(configured.DataDir(), install.CAFile))
+	config, err := installed(configured, modules.All(), log)
 	if err != nil {
 		return err
 	}
@@ -41,24 +45,36 @@ func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logg
 		return err
 	}
 	defer release()
-	table := modules.All()
-	return Run(ctx, Config{
-		ID: configured.ID, Masters: configured.Masters, Key: key, CA: ca, Log: log,
-		Host: func() *execution.Host {
-			return &execution.Host{ID: configured.ID, Table: table, Grains: sync.OnceValue(func() *value.Map { return grainsOf(configured) })}
-		},
-		Retire: func() (func(), error) { return install.Retire(configured.Dir) },
-	})
+	return Run(ctx, config)
 }
 
-// grainsOf lays the configured grains over the core ones. Only the id cannot be replaced.
-func grainsOf(configured settings.Minion) *value.Map {
-	all := grains.Core()
-	if len(configured.Masters) > 0 {
-		host, _, _ := net.SplitHostPort(configured.Masters[0])
-		all.Set("master", value.String(host))
+// Dial connects with the installed minion's key, beside the running minion and taking none of its
+// jobs. It returns the Host for one job that was started on this machine.
+func Dial(ctx context.Context, configured settings.Minion, table *execution.Table, log *zap.Logger) (host *execution.Host, hangUp func(), err error) {
+	config, err := installed(configured, table, log)
+	if err != nil {
+		return nil, nil, err
 	}
-	all = value.Merge(all, configured.Grains)
-	all.Set("id", value.String(configured.ID))
-	return all
+	l, err := newLink(config)
+	if err != nil {
+		return nil, nil, err
+	}
+	var failures []error
+	for _, address := range configured.Masters {
+		conn, _, err := l.connect(ctx, address)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("cannot reach the master at %s: %s", address, explain(err)))
+			continue
+		}
+		m := &master{link: l}
+		if host, err = m.host(fileserver.NewCache(configured.DataDir()), log); err != nil {
+			conn.Close()
+			return nil, nil, err
+		}
+		return host, func() {
+			m.close(ctx)
+			conn.Close()
+		}, nil
+	}
+	return nil, nil, errors.Join(failures...)
 }

@@ -28,22 +28,28 @@ func (m *minion) start(ctx context.Context, job *pb.Job) {
 	m.jobs.Go(func() {
 		log := m.link.config.Log.With(zap.String("jid", job.GetJid()), zap.String("function", job.GetFun()))
 		log.Debug("job started")
-		if err := m.deliver(ctx, job.GetJid(), m.call(ctx, job)); err != nil {
+		if err := m.deliver(ctx, job.GetJid(), m.call(ctx, job, log)); err != nil {
 			log.Warn("the result was not delivered", zap.Error(err))
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		delete(m.running, job.GetJid())
+		m.idle.Reset(idleAfter)
 	})
 }
 
-func (m *minion) call(ctx context.Context, job *pb.Job) (result execution.Result) {
+func (m *minion) call(ctx context.Context, job *pb.Job, log *zap.Logger) (result execution.Result) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			result = execution.Result{Value: value.String(fmt.Sprintf("ERROR: %s crashed: %v\n%s", job.GetFun(), fault, debug.Stack())), Retcode: 1}
 		}
 	}()
-	result, err := m.link.config.Host().Call(ctx, job.GetFun(), value.ListFromProto(job.GetArgs()), value.MapFromProto(job.GetKwargs()))
+	master := &master{link: m.link, jid: job.GetJid()}
+	defer master.close(ctx)
+	host, err := master.host(m.cache, log)
+	if err == nil {
+		result, err = host.Call(ctx, job.GetFun(), value.ListFromProto(job.GetArgs()), value.MapFromProto(job.GetKwargs()))
+	}
 	if err != nil {
 		return execution.Result{Value: value.String(fmt.Sprintf("ERROR: %v", err)), Retcode: 1}
 	}
@@ -64,26 +70,11 @@ func (m *minion) deliver(ctx context.Context, jid string, result execution.Resul
 		}
 		final.Value = nil
 		for data := range slices.Chunk(encoded, bus.PieceSize) {
-			if err := m.insist(ctx, bus.UpPiece, &pb.Piece{Jid: jid, Index: final.GetPieces(), Data: data}); err != nil {
+			if err := m.link.insist(ctx, requestTimeout, bus.UpPiece, &pb.Piece{Jid: jid, Index: final.GetPieces(), Data: data}, &pb.Confirmation{}); err != nil {
 				return err
 			}
 			final.Pieces++
 		}
 	}
-	return m.insist(ctx, bus.UpReturn, final)
-}
-
-func (m *minion) insist(ctx context.Context, kind string, message proto.Message) error {
-	for ctx.Err() == nil {
-		relinked := m.link.nextLink()
-		if _, err := m.link.request(ctx, kind, message); err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-		case <-relinked:
-		case <-time.After(requestTimeout):
-		}
-	}
-	return ctx.Err()
+	return m.link.insist(ctx, requestTimeout, bus.UpReturn, final, &pb.Confirmation{})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"sync"
@@ -15,6 +16,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/internal/grains"
+	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/internal/version"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
@@ -37,16 +41,30 @@ type link struct {
 	config  Config
 	address bus.Minion
 	options []nats.Option
-	// obey is given each command, in order.
+	// obey is given each command, in order. It is nil on a link that takes none.
 	obey func(*pb.Command)
 
 	conn atomic.Pointer[nats.Conn]
-	// window is how widely the master wants its fleet's attempts spread.
-	window  time.Duration
-	greeted bool
+	// welcome is the master's last, or nil.
+	welcome atomic.Pointer[pb.Welcome]
+	// started is true once a master has been told of this process's start.
+	started bool
 
 	mu     sync.Mutex
 	linked chan struct{}
+}
+
+func newLink(config Config) (*link, error) {
+	if len(config.Settings.Masters) == 0 {
+		return nil, errors.New("no master is set: add `master: HOST[:PORT]` to the minion's configuration")
+	}
+	publicKey, err := config.Key.PublicKey()
+	if err != nil {
+		return nil, err
+	}
+	l := &link{config: config, address: bus.MinionWithKey(config.Settings.ID, publicKey), linked: make(chan struct{})}
+	l.options, err = bus.Identity{Key: config.Key, CA: config.CA, Inbox: l.address.Inbox()}.Options()
+	return l, err
 }
 
 // keep connects, and connects again, until ctx ends.
@@ -56,7 +74,7 @@ func (l *link) keep(ctx context.Context) {
 		lastLogged  time.Time
 	)
 	for attempt := 0; ; attempt++ {
-		master := l.config.Masters[attempt%len(l.config.Masters)]
+		master := l.config.Settings.Masters[attempt%len(l.config.Settings.Masters)]
 		wasLinked, err := l.hold(ctx, master)
 		if ctx.Err() != nil {
 			return
@@ -71,7 +89,7 @@ func (l *link) keep(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(retryDelay(attempt+1, l.window)):
+		case <-time.After(retryDelay(attempt+1, l.welcome.Load().GetReconnectWindow().AsDuration())):
 		}
 	}
 }
@@ -96,6 +114,23 @@ func explain(err error) string {
 
 // hold makes one connection and returns when it has ended.
 func (l *link) hold(ctx context.Context, master string) (wasLinked bool, err error) {
+	conn, closed, err := l.connect(ctx, master)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+	l.config.Log.Info("connected", zap.String("master", master))
+	l.announce()
+	select {
+	case <-ctx.Done():
+		_ = conn.FlushTimeout(time.Second)
+	case <-closed:
+	}
+	return true, conn.LastError()
+}
+
+// connect returns a connection on which the master has answered a hello.
+func (l *link) connect(ctx context.Context, master string) (*nats.Conn, <-chan struct{}, error) {
 	closed := make(chan struct{})
 	dialer := &contextDialer{ctx: ctx}
 	conn, err := nats.Connect("tls://"+master, append([]nats.Option{
@@ -110,25 +145,27 @@ func (l *link) hold(ctx context.Context, master string) (wasLinked bool, err err
 	dialer.release()
 	if err != nil {
 		// nats.go reports a failed dial as "no servers available".
-		return false, cmp.Or(dialer.err, err)
+		return nil, nil, cmp.Or(dialer.err, err)
 	}
-	defer conn.Close()
 	l.conn.Store(conn)
 	if err := l.greet(ctx, conn); err != nil {
-		return false, err
+		conn.Close()
+		return nil, nil, err
 	}
-	l.config.Log.Info("connected", zap.String("master", master))
-	l.announce()
-	select {
-	case <-ctx.Done():
-		_ = conn.FlushTimeout(time.Second)
-	case <-closed:
-	}
-	return true, conn.LastError()
+	return conn, closed, nil
 }
 
 func (l *link) greet(ctx context.Context, conn *nats.Conn) error {
+	if l.obey == nil {
+		return l.hello(ctx, &pb.Hello{})
+	}
+	// Jobs need what the welcome says, so they wait for it.
+	welcomed := make(chan struct{})
+	defer close(welcomed)
 	_, err := conn.Subscribe(l.address.Commands(), func(message *nats.Msg) {
+		if <-welcomed; l.welcome.Load() == nil {
+			return
+		}
 		command := &pb.Command{}
 		if err := proto.Unmarshal(message.Data, command); err != nil {
 			l.config.Log.Warn("dropped a malformed command", zap.Error(err))
@@ -139,18 +176,41 @@ func (l *link) greet(ctx context.Context, conn *nats.Conn) error {
 	if err != nil {
 		return err
 	}
-	answer, err := l.request(ctx, bus.UpHello, &pb.Hello{
-		Version: version.String(), Started: !l.greeted, Grains: value.MapToProto(l.config.Host().Grains()),
-	})
+	hello := &pb.Hello{}
+	if !l.started {
+		hello.Started, hello.Startup = true, startupJob(l.config.Settings.Startup)
+	}
+	err = l.hello(ctx, hello)
+	l.started = l.started || err == nil
+	return err
+}
+
+// hello reports the minion's grains as they are now.
+func (l *link) hello(ctx context.Context, hello *pb.Hello) error {
+	current, err := grains.Load(l.config.Settings)
 	if err != nil {
+		// Each job will fail with this. The minion must stay reachable to say so.
+		l.config.Log.Error("reporting only some grains", zap.Error(err))
+	}
+	hello.Version, hello.Grains = version.String(), value.MapToProto(current())
+	welcome := &pb.Welcome{}
+	if err := l.request(ctx, connectTimeout, bus.UpHello, hello, welcome); err != nil {
 		return err
 	}
-	var welcome pb.Welcome
-	if err := proto.Unmarshal(answer, &welcome); err != nil {
-		return err
-	}
-	l.greeted, l.window = true, welcome.GetReconnectWindow().AsDuration()
+	l.welcome.Store(welcome)
 	return nil
+}
+
+func startupJob(startup settings.Startup) *pb.Job {
+	switch startup.StartupStates {
+	case "":
+		return nil
+	case "sls":
+		return &pb.Job{Fun: "state.sls", Args: value.ListToProto(value.NewList(value.Strings(startup.SLSList)))}
+	case "top":
+		return &pb.Job{Fun: "state.top", Args: value.ListToProto(value.Strings([]string{startup.TopFile}))}
+	}
+	return &pb.Job{Fun: "state.highstate"}
 }
 
 func (l *link) announce() {
@@ -167,18 +227,31 @@ func (l *link) nextLink() <-chan struct{} {
 	return l.linked
 }
 
-func (l *link) request(ctx context.Context, kind string, message proto.Message) ([]byte, error) {
-	data, err := proto.Marshal(message)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout+time.Duration(len(data))*slowestByte)
+// request waits for the answer for a while, and longer the more it has to send.
+func (l *link) request(ctx context.Context, patience time.Duration, kind string, message, answer proto.Message) error {
+	ctx, cancel := context.WithTimeout(ctx, patience+time.Duration(proto.Size(message))*slowestByte)
 	defer cancel()
-	answer, err := l.conn.Load().RequestWithContext(ctx, l.address.Up(kind), data)
-	if err != nil {
-		return nil, err
+	if size, limit := proto.Size(message), bus.MaxMinionMessage; size > limit {
+		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_USAGE, "the %s has %d KiB, and the limit is %d KiB", kind, size>>10, limit>>10)
 	}
-	return answer.Data, nil
+	return rpc.Caller{Conn: l.conn.Load(), Principal: l.address}.Call(ctx, kind, message, answer)
+}
+
+// insist repeats a request, over new connections if need be, until a master answers or ctx ends.
+func (l *link) insist(ctx context.Context, patience time.Duration, kind string, message, answer proto.Message) error {
+	for {
+		relinked := l.nextLink()
+		err := l.request(ctx, patience, kind, message, answer)
+		if _, refused := errors.AsType[*rpc.Error](err); err == nil || refused || l.obey == nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the master did not answer: %w", err)
+		case <-relinked:
+		case <-time.After(requestTimeout):
+		}
+	}
 }
 
 // slowestByte allows for an uplink of 100 kbit/s.
@@ -187,27 +260,6 @@ const slowestByte = 80 * time.Microsecond
 // send publishes a message that needs no answer. If it is lost, the master asks again.
 func (l *link) send(kind string, message proto.Message) {
 	if data, err := proto.Marshal(message); err == nil {
-		_ = l.conn.Load().Publish(l.address.Up(kind), data)
-	}
-}
-
-// contextDialer makes one connection, and breaks it off if the minion stops during the handshake.
-type contextDialer struct {
-	ctx  context.Context
-	err  error
-	stop func() bool
-}
-
-func (d *contextDialer) Dial(network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(d.ctx, network, address)
-	if d.err = err; err == nil {
-		d.stop = context.AfterFunc(d.ctx, func() { conn.Close() })
-	}
-	return conn, err
-}
-
-func (d *contextDialer) release() {
-	if d.stop != nil {
-		d.stop()
+		_ = l.conn.Load().Publish(l.address.Request(kind), data)
 	}
 }

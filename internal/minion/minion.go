@@ -6,35 +6,40 @@ package minion
 
 import (
 	"context"
-	"errors"
+	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nkeys"
 	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/fileserver"
+	"github.com/natron-fleet/natron/internal/settings"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
 // Config is who a minion is and where its masters are.
 type Config struct {
-	ID string
-	// Masters holds HOST:PORT addresses, tried in turn.
-	Masters []string
-	Key     nkeys.KeyPair
+	Settings settings.Minion
+	Key      nkeys.KeyPair
 	// CA is the pinned certificate, as PEM.
-	CA []byte
-	// Host returns what one job works with.
-	Host func() *execution.Host
+	CA    []byte
+	Table *execution.Table
 	// Retire removes the minion from its host. Once the master has been told, the minion ends and
 	// calls stop.
 	Retire func() (stop func(), err error)
 	Log    *zap.Logger
 }
 
+const idleAfter = 5 * time.Second
+
 type minion struct {
-	link *link
+	link  *link
+	cache *fileserver.Cache
+	// idle gives memory back once no job has ended for a while.
+	idle *time.Timer
 	// finish ends Run.
 	finish context.CancelFunc
 
@@ -47,22 +52,15 @@ type minion struct {
 
 // Run serves until ctx ends or the master retires the minion. Jobs still running are then killed.
 func Run(ctx context.Context, config Config) error {
-	if len(config.Masters) == 0 {
-		return errors.New("no master is set: add `master: HOST[:PORT]` to the minion's configuration")
-	}
-	publicKey, err := config.Key.PublicKey()
-	if err != nil {
-		return err
-	}
-	address := bus.MinionWithKey(config.ID, publicKey)
-	options, err := bus.Identity{Key: config.Key, CA: config.CA, Inbox: address.Inbox()}.Options()
+	link, err := newLink(config)
 	if err != nil {
 		return err
 	}
 	ctx, finish := context.WithCancel(ctx)
 	defer finish()
-	m := &minion{finish: finish, running: map[string]bool{}, stop: func() {}}
-	m.link = &link{config: config, address: address, options: options, linked: make(chan struct{})}
+	m := &minion{link: link, cache: fileserver.NewCache(config.Settings.DataDir()), finish: finish, running: map[string]bool{}, stop: func() {}}
+	m.idle = time.AfterFunc(idleAfter, debug.FreeOSMemory)
+	defer m.idle.Stop()
 	m.link.obey = func(command *pb.Command) { m.obey(ctx, command) }
 	m.link.keep(ctx)
 	m.mu.Lock()

@@ -47,6 +47,9 @@ func SaltSpelling(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	return pflag.NormalizedName(name)
 }
 
+// Format returns the format that the flags ask for, or none.
+func (f *Flags) Format() string { return f.format }
+
 // Printer returns the printer that the flags ask for. They override the usual format and layout.
 func (f *Flags) Printer(usual string, states StateLayout, stdout io.Writer) (*Printer, error) {
 	file, isFile := stdout.(*os.File)

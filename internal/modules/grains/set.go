@@ -18,6 +18,10 @@ func change[T any](host *execution.Host, edit func(all *value.Map) (T, error)) (
 	if host.Test {
 		return edit(host.Grains().Clone())
 	}
+	// A master edits the grains that it assigns, and stores them itself.
+	if host.DataDir == "" {
+		return edit(host.Grains())
+	}
 	err = grains.Change(host.DataDir, host.Grains(), func(all *value.Map) (err error) {
 		result, err = edit(all)
 		return err

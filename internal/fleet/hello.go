@@ -1,0 +1,83 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/internal/grains"
+	"github.com/natron-fleet/natron/internal/version"
+	"github.com/natron-fleet/natron/keys"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+// reconnectSpacing gives each minion its share of the reconnect window, at a rate that the bus can take.
+const reconnectSpacing = 2 * time.Millisecond
+
+// startupUser is who asked for a job that startup_states began.
+const startupUser = "startup_states"
+
+func (f *Fleet) keyOf(up uplink) (*keys.Key, error) {
+	if key := f.config.Keys.Get(up.from.ID); key != nil && key.Address == up.from {
+		return key, nil
+	}
+	return nil, errors.New("this minion's key is no longer accepted")
+}
+
+func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
+	key, err := f.keyOf(up)
+	if err != nil {
+		return err
+	}
+	f.config.Log.Debug("minion connected", zap.String("id", key.GetId()), zap.String("version", hello.GetVersion()))
+	if err := f.roster.member(up.from).report(hello.GetGrains()); err != nil {
+		return err
+	}
+	first := key.GetHostNames() == nil
+	if first {
+		if err := f.config.Keys.Amend(ctx, key, func(record *pb.MinionKey) {
+			record.HostNames = cmp.Or(record.GetHostNames(), hostNames(hello.GetGrains()))
+		}); err != nil {
+			return err
+		}
+	}
+	window := time.Duration(f.config.Keys.Len()) * reconnectSpacing
+	if err := up.Answer(&pb.Welcome{Version: version.String(), ReconnectWindow: durationpb.New(window), Options: f.trees.stateOptions}); err != nil {
+		return err
+	}
+	// A create that waits for this minion ends after its start has been announced.
+	defer f.arrivals.tell(up.from.String(), struct{}{})
+	if hello.GetStarted() && (!first || !key.GetAdopted()) {
+		f.logUnstored(f.announceStart(ctx, key.GetId(), hello.GetStartup()))
+	}
+	return nil
+}
+
+func hostNames(reported *pb.Map) *pb.Map {
+	names := value.NewMap()
+	for grain := range value.MapFromProto(reported).All() {
+		if text, _ := grain.Value.(value.String); grains.IsHostName(grain.KeyText()) && len(text) <= 253 {
+			names.Set(grain.KeyText(), text)
+		}
+	}
+	return value.MapToProto(names)
+}
+
+// announceStart stores the start event and begins the job that startup_states asks for.
+func (f *Fleet) announceStart(ctx context.Context, id string, startup *pb.Job) error {
+	text := fmt.Sprintf("Minion %s started at %s", id, time.Now().Format(time.ANSIC))
+	if err := f.storeMinionEvent(ctx, bus.Topic{"salt", "minion", id, "start"}, id, value.ToProto(value.String(text))); err != nil || startup == nil {
+		return err
+	}
+	if function := startup.GetFun(); function != "state.highstate" && function != "state.sls" && function != "state.top" {
+		return fmt.Errorf("%s asked to start with %.40q, which applies no states", id, function)
+	}
+	return f.StartJob(ctx, startupUser, &pb.RunRequest{Target: id, Fun: startup.GetFun(), Args: startup.GetArgs()}, func(*pb.JobUpdate) {})
+}

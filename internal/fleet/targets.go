@@ -1,0 +1,62 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/internal/target"
+	"github.com/natron-fleet/natron/keys"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+// choose returns the minions that a request's target means, and the listed ids that have no key.
+func (f *Fleet) choose(ctx context.Context, request *pb.RunRequest) (chosen []*keys.Key, missing []string, err error) {
+	if kind := request.GetTargetType(); kind == "" || kind == "glob" {
+		return f.matching(request.GetTarget()), nil, nil
+	}
+	options := target.Options{Delimiter: request.GetDelimiter(), Nodegroups: f.config.Settings.Nodegroups}
+	compiled, err := target.Compile(request.GetTargetType(), request.GetTarget(), options)
+	if err != nil {
+		return nil, nil, rpc.Errorf(pb.ErrorCode_ERROR_CODE_NO_MATCH, "No minions matched the target: %v", err)
+	}
+	for _, key := range f.matching("*") {
+		matched, err := f.matches(ctx, compiled, key)
+		if err != nil {
+			return nil, nil, fmt.Errorf("nothing was sent, since the target cannot be decided for %s: %w", key.GetId(), err)
+		}
+		if matched {
+			chosen = append(chosen, key)
+		}
+	}
+	missing = slices.DeleteFunc(slices.Clone(compiled.Listed()), func(id string) bool { return f.config.Keys.Get(id) != nil })
+	slices.Sort(missing)
+	return chosen, slices.Compact(missing), nil
+}
+
+func (f *Fleet) matches(ctx context.Context, compiled *target.Target, key *keys.Key) (bool, error) {
+	minion := target.Minion{ID: key.GetId()}
+	if len(compiled.Grains()) == 0 && !compiled.UsesPillar() {
+		return compiled.Match(minion)
+	}
+	member := f.roster.member(key.Address)
+	// With no grains to go by, `not G@role:db` would match a database that is about to reconnect.
+	if member.grains.Load() == nil {
+		return false, nil
+	}
+	reported := member.reported()
+	if compiled.UsesPillar() {
+		var err error
+		if minion.Pillar, err = f.pillarOf(ctx, key, "", reported); err != nil {
+			return false, err
+		}
+	}
+	for assigned := range value.MapFromProto(key.GetGrains()).All() {
+		reported.SetEntry(assigned)
+	}
+	reported.Set("id", value.String(key.GetId()))
+	minion.Grains = reported
+	return compiled.Match(minion)
+}
