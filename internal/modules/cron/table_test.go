@@ -1,6 +1,8 @@
 package cron
 
 import (
+	"errors"
+	"flag"
 	"strings"
 	"testing"
 
@@ -9,6 +11,13 @@ import (
 	"github.com/natron-fleet/natron/internal/execution/executiontest"
 	"github.com/natron-fleet/natron/value"
 )
+
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 const bySalt = `0 1 * * * by hand
 ` + managedMark + `

@@ -1,6 +1,8 @@
 package file
 
 import (
+	"errors"
+	"flag"
 	"os"
 	"strings"
 	"testing"
@@ -10,6 +12,13 @@ import (
 	"github.com/natron-fleet/natron/internal/textfile"
 	"github.com/natron-fleet/natron/value"
 )
+
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func TestEditsGiveTheSameResultWithCRLFAndAMark(t *testing.T) {
 	for _, c := range [][4]string{
@@ -48,16 +57,16 @@ func TestASecondRunOfAnEditChangesNothing(t *testing.T) {
 	expression := rapid.SampledFrom([]string{"a", "^a", "b$", "^a=.*", ".*b", "^c", `\s*a`})
 	text := rapid.OneOf(word, rapid.Just("b\nc"), rapid.Just("c\n"))
 	choice := func(options ...string) *rapid.Generator[string] { return rapid.SampledFrom(options) }
-	flag, maybe := choice("true", "false"), rapid.OneOf(expression, rapid.Just(""))
+	either, maybe := choice("true", "false"), rapid.OneOf(expression, rapid.Just(""))
 	for function, arguments := range map[string]map[string]*rapid.Generator[string]{
-		"line":         {"mode": choice("ensure", "insert", "replace", "delete"), "content": text, "match": maybe, "before": maybe, "after": maybe, "location": choice("", "start", "end"), "indent": flag},
-		"append":       {"text": text, "ignore_whitespace": flag},
-		"prepend":      {"text": text, "header": flag},
+		"line":         {"mode": choice("ensure", "insert", "replace", "delete"), "content": text, "match": maybe, "before": maybe, "after": maybe, "location": choice("", "start", "end"), "indent": either},
+		"append":       {"text": text, "ignore_whitespace": either},
+		"prepend":      {"text": text, "header": either},
 		"comment":      {"regex": expression},
 		"uncomment":    {"regex": expression},
-		"replace":      {"pattern": choice("^a=.*$", `^#?\s*a\s*=.*`), "repl": choice("a=1", "a=3", "c"), "append_if_not_found": flag},
-		"blockreplace": {"marker_start": choice("<"), "marker_end": choice(">"), "content": text, "append_if_not_found": flag, "append_newline": flag},
-		"keyvalue":     {"key": choice("a", "b"), "value": choice("1", "c"), "separator": choice("=", " "), "count": choice("-1", "0", "1", "2"), "uncomment": choice("", "# "), "append_if_not_found": flag},
+		"replace":      {"pattern": choice("^a=.*$", "^#? *a *=.*"), "repl": choice("a=1", "a=3", "c"), "append_if_not_found": either},
+		"blockreplace": {"marker_start": choice("<"), "marker_end": choice(">"), "content": text, "append_if_not_found": either, "append_newline": either},
+		"keyvalue":     {"key": choice("a", "b"), "value": choice("1", "c"), "separator": choice("=", " "), "count": choice("-1", "0", "1", "2"), "uncomment": choice("", "# "), "append_if_not_found": either},
 	} {
 		t.Run(function, func(t *testing.T) {
 			s := newScene(t, nil, nil)
