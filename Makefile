@@ -8,6 +8,7 @@ EMBEDDED := arch/embedded/minions
 BUILD := CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)'
 goarch = GOOS=linux GOARCH=$(patsubst armv7,arm,$1) GOARM=7
 
+export RAPID_SEED ?= 1
 export AWS_EC2_METADATA_DISABLED := true
 
 .PHONY: build minions demo test test-hosts conformance test-live lint bench proto clean FORCE
