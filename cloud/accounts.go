@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,13 +17,19 @@ import (
 )
 
 const (
-	// requestTimeout bounds one attempt, up to the answer's header.
-	requestTimeout = 30 * time.Second
+	// requestTimeout bounds one attempt, up to the last byte of the answer.
+	requestTimeout = time.Minute
+	// maxAnswer is far more than a page of any listing.
+	maxAnswer = 64 << 20
 	// throttleLimit bounds the wait for a provider that throttles. Hourly quotas last longer, and fail.
 	throttleLimit = 10 * time.Minute
 	// faultRetries is how often a request is repeated after a server error or a broken connection.
 	faultRetries = 6
 )
+
+// errOutage means that a request which is safe to repeat has failed several times running. A wait
+// outlasts that, but draws no conclusion from it.
+var errOutage = errors.New("the provider's API is not answering")
 
 // Accounts hands out HTTP clients for provider APIs. All clients of one account share a rate limit,
 // and all pause when one is throttled. The zero value is ready to use.
@@ -52,13 +59,12 @@ func (a *Accounts) Client(key string, limit RateLimit) *http.Client {
 		a.accounts[key] = &account{
 			limiter: rate.NewLimiter(rate.Limit(limit.PerSecond), limit.Burst),
 			transport: &http.Transport{
-				Proxy:                 http.ProxyFromEnvironment,
-				DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-				ForceAttemptHTTP2:     true,
-				MaxIdleConnsPerHost:   32,
-				IdleConnTimeout:       30 * time.Second,
-				TLSHandshakeTimeout:   10 * time.Second,
-				ResponseHeaderTimeout: requestTimeout,
+				Proxy:               http.ProxyFromEnvironment,
+				DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+				ForceAttemptHTTP2:   true,
+				MaxIdleConnsPerHost: 32,
+				IdleConnTimeout:     30 * time.Second,
+				TLSHandshakeTimeout: 10 * time.Second,
 			},
 		}
 	}
@@ -103,7 +109,7 @@ func (a *account) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, fmt.Errorf("%w: %w", ErrUnsure, err)
 		}
 		if faults++; faults > faultRetries {
-			return nil, fmt.Errorf("tried %d times: %w", faults, err)
+			return nil, fmt.Errorf("%w (tried %d times): %w", errOutage, faults, err)
 		}
 		if err := sleep(ctx, delays.NextBackOff()); err != nil {
 			return nil, err
@@ -111,7 +117,8 @@ func (a *account) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 }
 
-// send makes one attempt, when the account's pause and rate limit allow.
+// send makes one attempt, when the account's pause and rate limit allow. It reads the whole answer,
+// so that one which stalls or breaks off counts as a broken connection.
 func (a *account) send(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
 	a.mu.Lock()
@@ -120,6 +127,8 @@ func (a *account) send(request *http.Request) (*http.Response, error) {
 	if err := sleep(ctx, pause+a.limiter.Reserve().Delay()); err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	attempt := request.Clone(ctx)
 	if request.GetBody != nil {
 		var err error
@@ -127,7 +136,17 @@ func (a *account) send(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	return a.transport.RoundTrip(attempt)
+	response, err := a.transport.RoundTrip(attempt)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
+	if err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
 }
 
 func (a *account) pause(until time.Time) {

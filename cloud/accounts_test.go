@@ -15,7 +15,7 @@ import (
 )
 
 func TestOnlyRequestsThatAreSafeToRepeatAreRepeated(t *testing.T) {
-	const dropped = 0
+	const dropped, cutShort = 0, 1
 	for _, c := range []struct {
 		method      string
 		first, sent int
@@ -26,6 +26,8 @@ func TestOnlyRequestsThatAreSafeToRepeatAreRepeated(t *testing.T) {
 		{http.MethodPost, http.StatusTooManyRequests, 2, false},
 		{http.MethodPost, http.StatusInternalServerError, 1, true},
 		{http.MethodPost, dropped, 1, true},
+		{http.MethodPost, cutShort, 1, true},
+		{http.MethodGet, cutShort, 2, false},
 		{http.MethodGet, http.StatusForbidden, 1, false},
 	} {
 		var sent atomic.Int32
@@ -33,9 +35,13 @@ func TestOnlyRequestsThatAreSafeToRepeatAreRepeated(t *testing.T) {
 			if body, _ := io.ReadAll(r.Body); string(body) != "payload" {
 				t.Errorf("the body was %q", body)
 			}
-			if sent.Add(1) == 1 && c.first == dropped {
+			switch {
+			case sent.Add(1) > 1:
+			case c.first == dropped:
 				panic(http.ErrAbortHandler)
-			} else if sent.Load() == 1 {
+			case c.first == cutShort:
+				w.Header().Set("Content-Length", "100")
+			default:
 				w.WriteHeader(c.first)
 			}
 		}))

@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/arch"
 	"github.com/natron-fleet/natron/cloud/config"
-	"github.com/natron-fleet/natron/cloud/userdata"
 	"github.com/natron-fleet/natron/deploy"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/keys"
@@ -146,83 +142,4 @@ func (c *creation) checkArch(plan *pb.Plan) error {
 		_, err = c.Minion(cpu)
 	}
 	return err
-}
-
-func (c *creation) buildUserData(ctx context.Context, plan *pb.Plan) (err error) {
-	o := c.provider.options
-	own := userdata.Own{Text: []byte(o.UserData), From: c.machine.Settings.Pos("userdata").String()}
-	if o.UserDataFile != "" {
-		if own.From, err = settings.Path(c.Environment.ConfigDir, o.UserDataFile); err == nil {
-			own.Text, err = os.ReadFile(own.From)
-		}
-		if err != nil {
-			return value.Errorf(c.machine.Settings.Pos("userdata_file"), "userdata_file: %v", err)
-		}
-	}
-	if o.UserDataTemplate == "jinja" {
-		rendered, err := c.render(ctx, own.From, own.Text)
-		if err != nil {
-			return err
-		}
-		own.Text = []byte(rendered)
-	}
-	limit := int(plan.GetUserDataLimit())
-	if limit == 0 {
-		if len(own.Text) > 0 {
-			c.notice("the user data is not used, since the driver " + c.machine.Driver + " takes none")
-		}
-		return nil
-	}
-	c.userData = own.Text
-	if c.seedsHostKey(plan) {
-		seeded, _ := c.Secrets.HostKeys(c.record.GetCreateId())
-		if c.userData, err = userdata.Merge(own, seeded, c.loginKey().PublicKey()); err != nil {
-			return err
-		}
-	}
-	if len(c.userData) > limit {
-		return fmt.Errorf("the user data comes to %d bytes, and the provider takes %d: shorten %s", len(c.userData), limit, own.From)
-	}
-	return nil
-}
-
-// replan returns the plan for a rerun. What an earlier run made is used again, and never replaced.
-func replan(record *Record, fresh *pb.Plan) (*pb.Plan, error) {
-	earlier := record.GetPlan()
-	differs := func(what, was, now string) error {
-		return fmt.Errorf("an earlier create left %s %s, and now %s is asked for: restore the settings, or remove it with `natron cloud -d %s`",
-			what, was, now, record.GetSpec().GetName())
-	}
-	if (len(record.GetResources()) > 0 || record.GetAttempt() != "") && earlier.GetZone() != fresh.GetZone() {
-		return nil, differs("resources in", earlier.GetZone(), fresh.GetZone())
-	}
-	for _, old := range earlier.GetResources() {
-		if withRole(record.GetResources(), old.GetRole()) == nil && old.GetRole() != record.GetAttempt() || old.GetShared() {
-			continue
-		}
-		if now := withRole(fresh.GetResources(), old.GetRole()); now.GetDescription() != old.GetDescription() {
-			return nil, differs("a", old.GetDescription(), cmp.Or(now.GetDescription(), "none"))
-		}
-	}
-	switch {
-	case serverOf(record.GetResources()) == nil:
-		return fresh, nil
-	case earlier.GetSize() != fresh.GetSize():
-		return nil, differs("a server of size", earlier.GetSize(), fresh.GetSize())
-	case earlier.GetImageName() != fresh.GetImageName():
-		return nil, differs("a server with image", earlier.GetImageName(), fresh.GetImageName())
-	}
-	for _, now := range fresh.GetResources() {
-		if withRole(earlier.GetResources(), now.GetRole()) == nil && !now.GetShared() {
-			return nil, differs("a server", "as it was planned then", "a further "+now.Describe())
-		}
-	}
-	return fresh, nil
-}
-
-func withRole(resources []*pb.Resource, role string) *pb.Resource {
-	if i := slices.IndexFunc(resources, func(r *pb.Resource) bool { return r.GetRole() == role }); i >= 0 {
-		return resources[i]
-	}
-	return nil
 }

@@ -30,15 +30,22 @@ type creation struct {
 // step is one part of an operation. It can be repeated, since a resume starts from the first.
 type step func(ctx context.Context) error
 
+func runSteps(ctx context.Context, steps ...step) error {
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *creation) create(ctx context.Context) error {
 	steps, final := []step{c.check, c.request, c.awaitRunning, c.configure, c.deleteTwins, c.startAction}, pb.Phase_PHASE_CREATED
 	if c.adopting() {
 		steps, final = []step{c.checkAdoption, c.awaitRunning, c.configure}, pb.Phase_PHASE_ADOPTED
 	}
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := runSteps(ctx, steps...); err != nil {
+		return err
 	}
 	return c.enter(ctx, final)
 }
@@ -77,13 +84,7 @@ func (c *creation) loginAndDeploy(ctx context.Context) error {
 	}
 	defer host.Close()
 	d := &deployment{creation: c, host: host}
-	steps := []step{d.start, d.awaitCloudInit, d.replaceHostKey, d.installMinion, d.runInlineScript}
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return runSteps(ctx, d.start, d.awaitCloudInit, d.replaceHostKey, d.installMinion, d.runInlineScript)
 }
 
 // startAction sends the job that start_action names, once those of the machines that this one requires

@@ -20,10 +20,8 @@ func (o *operation) destroy(ctx context.Context) error {
 	if existingHost(o.record.GetPlan()) {
 		steps = []step{func(ctx context.Context) error { return o.save(ctx) }, o.removeMinion}
 	}
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := runSteps(ctx, steps...); err != nil {
+		return err
 	}
 	if key := o.ownKey(); key != nil {
 		if err := o.Fleet.Revoke(ctx, key); err != nil {
@@ -93,15 +91,6 @@ func (o *operation) partsOf(ctx context.Context, resources []*pb.Resource) ([]*p
 		}
 	}
 	return parts, nil
-}
-
-// deletionOrder puts servers first, since they hold the rest, and then the newest.
-func deletionOrder(resources []*pb.Resource) []*pb.Resource {
-	ordered := slices.Clone(resources)
-	slices.Reverse(ordered)
-	rank := func(r *pb.Resource) pb.ResourceKind { return min(r.GetKind(), pb.ResourceKind_RESOURCE_KIND_SERVER+1) }
-	slices.SortStableFunc(ordered, func(a, b *pb.Resource) int { return cmp.Compare(rank(a), rank(b)) })
-	return ordered
 }
 
 func (o *operation) deleteResources(ctx context.Context) error {

@@ -94,15 +94,6 @@ type Order struct {
 // Server returns the server among the resources made so far, or nil.
 func (o Order) Server() *pb.Resource { return serverOf(o.Made) }
 
-func serverOf(resources []*pb.Resource) *pb.Resource {
-	for _, resource := range resources {
-		if resource.GetKind() == pb.ResourceKind_RESOURCE_KIND_SERVER {
-			return resource
-		}
-	}
-	return nil
-}
-
 // Owner says whose a resource is. Both ids are 16 lower-case hexadecimal digits.
 type Owner struct {
 	Installation string

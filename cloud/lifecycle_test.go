@@ -225,7 +225,7 @@ func TestDestroyCancelsACreateAndFindsWhatItsLastRequestMade(t *testing.T) {
 	r := newRig(t, stub, nil)
 	create := r.start("-p box web1")
 	<-asked
-	r.want("-d web1 listing_lag=60", "web1", "destroyed")
+	r.want("-d web1", "web1", "destroyed")
 	if got := r.finish(create)["web1"]; got != "failed: cancelled by a destroy" {
 		t.Errorf("the create: %s", got)
 	}

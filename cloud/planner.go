@@ -83,11 +83,8 @@ func (p *Planner) plan(ctx context.Context, request *pb.CloudRequest) (*planning
 	if err := value.Decode(files.Global(), &work.global); err != nil {
 		return nil, err
 	}
-	if request.GetHard() && (!work.global.HardMaps || request.GetMap() == nil) {
-		return nil, errors.New("--hard destroys every machine that a map leaves out, so it needs a map, and enable_hard_maps: True in the cloud file")
-	}
-	if request.GetHard() && len(request.GetNames()) > 0 {
-		return nil, usage("--hard applies to a whole map, so give no names beside it")
+	if err := work.checkRequest(); err != nil {
+		return nil, err
 	}
 	chosen, err := work.machines()
 	if err != nil {
@@ -109,6 +106,28 @@ func (p *Planner) plan(ctx context.Context, request *pb.CloudRequest) (*planning
 	return work, err
 }
 
+// checkRequest refuses a request with a part that would be passed over, since what was then done
+// might be more than was meant.
+func (p *planning) checkRequest() error {
+	r := p.request
+	overrides := len(r.GetOverrides().GetEntries()) > 0
+	switch {
+	case r.GetHard() && r.GetGoal() != pb.Goal_GOAL_CREATE:
+		return usage("--hard belongs to a map that creates; leave it out here")
+	case r.GetHard() && (!p.global.HardMaps || r.GetMap() == nil):
+		return errors.New("--hard destroys every machine that a map leaves out, so it needs a map, and enable_hard_maps: True in the cloud file")
+	case r.GetHard() && len(r.GetNames()) > 0:
+		return usage("--hard applies to a whole map, so give no names beside it")
+	case r.GetMap() != nil && (r.GetProfile() != "" || r.GetProvider() != "" || overrides):
+		return usage("a map names its own profiles, providers and settings, so give no -p, --provider or SETTING=VALUE beside it")
+	case overrides && r.GetGoal() == pb.Goal_GOAL_DESTROY:
+		return usage("a destroy takes no settings; narrow a name with --provider, or give the machine's id")
+	case overrides && r.GetGoal() == pb.Goal_GOAL_FIND:
+		p.warnings = append(p.warnings, "no action takes arguments, so those given are not used")
+	}
+	return nil
+}
+
 // machines returns those that the request is about. One that is only named has no settings.
 func (p *planning) machines() (chosen []config.Machine, err error) {
 	request := p.request
@@ -120,7 +139,7 @@ func (p *planning) machines() (chosen []config.Machine, err error) {
 		names[name] = true
 		machine := config.Machine{Name: name}
 		if request.GetMap() == nil && (request.GetGoal() == pb.Goal_GOAL_CREATE || request.GetProfile() != "") {
-			machine, err = p.machine(name, request.GetProvider())
+			machine, err = p.machine(name, request.GetProfile(), request.GetProvider())
 		} else if request.GetProvider() != "" {
 			var provider config.Provider
 			provider, err = p.files.Provider(request.GetProvider())
@@ -137,9 +156,6 @@ func (p *planning) machines() (chosen []config.Machine, err error) {
 		}
 		return chosen, nil
 	}
-	if request.GetProfile() != "" || len(request.GetOverrides().GetEntries()) > 0 {
-		return nil, usage("a map names its own profiles and settings, so give neither beside it")
-	}
 	if chosen, err = readMap(p.files, request.GetMap(), value.MapFromProto(request.GetDefaults())); err != nil || len(names) == 0 {
 		return chosen, err
 	}
@@ -153,9 +169,9 @@ func (p *planning) machines() (chosen []config.Machine, err error) {
 	return chosen, nil
 }
 
-func (p *planning) machine(name, provider string) (config.Machine, error) {
+func (p *planning) machine(name, profile, provider string) (config.Machine, error) {
 	return p.files.Machine(config.Request{
-		Name: name, Profile: p.request.GetProfile(), Provider: provider,
+		Name: name, Profile: profile, Provider: provider,
 		Defaults: value.MapFromProto(p.request.GetDefaults()), Overrides: value.MapFromProto(p.request.GetOverrides()),
 	})
 }
@@ -211,14 +227,15 @@ func unlisted(provider *pb.SurveyedProvider) string {
 
 func isRecorded(machine *pb.Listed) bool { return machine.GetCreateId() != "" }
 
-// surveyed returns what the survey says of a machine's provider, or nil if it has none.
-func (p *planning) surveyed(machine config.Machine) *pb.SurveyedProvider {
+// surveyed returns what the survey says of the account that a machine goes to, or nil.
+func (p *planning) surveyed(machine config.Machine) (found *pb.SurveyedProvider) {
 	for _, provider := range p.survey.GetProviders() {
-		if provider.GetAlias() == machine.Provider && provider.GetDriver() == machine.Driver {
-			return provider
+		if provider.GetAlias() == machine.Provider && provider.GetDriver() == machine.Driver &&
+			(found == nil || slices.Contains(provider.GetProfiles(), machine.Profile)) {
+			found = provider
 		}
 	}
-	return nil
+	return found
 }
 
 func (p *planning) addStep(machine config.Machine) *plannedStep {

@@ -93,8 +93,9 @@ func (p *Planner) startCreate(ctx context.Context, step *plannedStep, operation 
 	}
 	phase := pb.Phase_PHASE_CREATING
 	if step.GetKind() == pb.StepKind_STEP_KIND_ADOPT {
-		phase = pb.Phase_PHASE_ADOPTING
-		record.takeOn(step.GetExisting())
+		if phase = pb.Phase_PHASE_ADOPTING; !record.Exists() {
+			record.takeOn(step.GetExisting())
+		}
 	}
 	record.CreateId = cmp.Or(record.GetCreateId(), newID())
 	if err = p.Records.commit(ctx, record, record.begin(phase, operation)); errors.Is(err, errSuperseded) {
@@ -160,12 +161,12 @@ func (p *Planner) recordToDestroy(ctx context.Context, machine *pb.Listed) (*Rec
 	if err != nil {
 		return nil, err
 	}
-	configured, err := files.Machine(config.Request{Name: name, Provider: machine.GetProvider() + ":" + machine.GetDriver()})
+	configured, err := files.Machine(strangerRequest(name, machine))
 	if err != nil {
 		return nil, err
 	}
 	record.takeOn(machine)
-	if key := p.Key(name); key != nil && key.GetCreateId() == "" {
+	if key := p.strangersKey(name); key != nil {
 		record.MinionId, record.MinionKey = name, key.GetPublicKey()
 	}
 	record.Spec, err = specOf(configured, p.Sealer)

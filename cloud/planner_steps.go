@@ -3,7 +3,6 @@ package cloud
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/bus"
@@ -70,23 +69,26 @@ func (p *planning) planCreate(step *plannedStep) {
 		step.Kind = pb.StepKind_STEP_KIND_CREATE
 		return
 	}
-	holder := holders[0] // The recorded one comes first.
-	step.Existing = holder
-	name, phase, fromMap := step.GetName(), holder.GetPhase(), p.request.GetMap() != nil
-	unfinished := phase == pb.Phase_PHASE_FAILED && holder.GetFailure().GetPhase() != bus.PhaseName(pb.Phase_PHASE_ADOPTING) ||
-		phase == pb.Phase_PHASE_CREATED && holder.GetGone()
+	step.Existing = holders[0] // The recorded one comes first.
+	p.planOverHolder(step, step.GetExisting())
+}
+
+// planOverHolder plans a create whose name is in use.
+func (p *planning) planOverHolder(step *plannedStep, holder *pb.Listed) {
+	name, fromMap := step.GetName(), p.request.GetMap() != nil
+	underWay := isRecorded(holder) && !bus.Final(holder.GetPhase())
 	switch {
-	case phase == pb.Phase_PHASE_DESTROYING:
+	case holder.GetPhase() == pb.Phase_PHASE_DESTROYING:
 		step.refuse("%s is being destroyed: try again when that has ended", name)
-	case isRecorded(holder) && !bus.Final(phase) && fromMap:
+	case underWay && fromMap:
 		step.Kind, step.Operation = pb.StepKind_STEP_KIND_JOIN, holder.GetOperation()
-	case isRecorded(holder) && !bus.Final(phase):
+	case underWay:
 		step.refuse("%[1]s is being created already: follow it with `natron events 'salt/cloud/%[1]s/*'`, or cancel it with `natron cloud -d %[1]s`", name)
-	case holder.GetFailure().GetPhase() == bus.PhaseName(pb.Phase_PHASE_DESTROYING), holder.GetGone() && !unfinished:
+	case failedIn(holder, pb.Phase_PHASE_DESTROYING), holder.GetGone() && !unfinished(holder):
 		step.refuse("part of an earlier %[1]s remains: remove it with `natron cloud -d %[1]s`", name)
-	case unfinished && (holder.GetProvider() != step.GetProvider() || holder.GetDriver() != step.GetDriver()):
+	case unfinished(holder) && (holder.GetProvider() != step.GetProvider() || holder.GetDriver() != step.GetDriver()):
 		step.refuse("an earlier create of %[1]s used provider %[2]s: finish it there, or remove it with `natron cloud -d %[1]s`", name, holder.GetProvider())
-	case unfinished:
+	case unfinished(holder):
 		step.Kind = pb.StepKind_STEP_KIND_CREATE
 	case fromMap:
 		step.Reason = alreadyRunning
@@ -95,34 +97,61 @@ func (p *planning) planCreate(step *plannedStep) {
 	}
 }
 
-func (p *planning) planAdoptions(chosen []config.Machine) error {
+func failedIn(machine *pb.Listed, phase pb.Phase) bool {
+	return machine.GetFailure().GetPhase() == bus.PhaseName(phase)
+}
+
+// unfinished reports whether a create would take up a record: its own failed, or its server has gone.
+func unfinished(machine *pb.Listed) bool {
+	if machine.GetPhase() == pb.Phase_PHASE_FAILED {
+		return !failedIn(machine, pb.Phase_PHASE_ADOPTING)
+	}
+	return machine.GetPhase() == pb.Phase_PHASE_CREATED && machine.GetGone()
+}
+
+func (p *planning) planAdoptions(chosen []config.Machine) (err error) {
 	var machines []config.Machine
 	for _, machine := range chosen {
 		step := p.addStep(machine)
-		if holders := p.named[machine.Name]; len(holders) > 0 && isRecorded(holders[0]) {
-			if step.Existing, step.Reason = holders[0], "Already managed."; holders[0].GetPhase() == pb.Phase_PHASE_FAILED {
-				step.refuse("the last operation on %s failed: %s", machine.Name, holders[0].GetFailure().GetCause())
-			}
+		if p.planAdoption(step); step.GetKind() != pb.StepKind_STEP_KIND_ADOPT {
 			continue
 		}
-		if !p.surveyed(machine).GetExisting() {
-			if step.Existing = p.findOne(step); step.GetExisting() == nil {
-				step.Kind = pb.StepKind_STEP_KIND_REFUSED
-				continue
-			}
-			step.Name = step.GetExisting().GetName()
-			step.Provider, step.Driver = cmp.Or(machine.Provider, step.GetExisting().GetProvider()), step.GetExisting().GetDriver()
-		}
+		// Only now is it known which name and provider the settings are for.
 		if p.request.GetMap() == nil {
-			var err error
-			if step.machine, err = p.machine(step.GetName(), step.GetProvider()+":"+step.GetDriver()); err != nil {
+			profile := cmp.Or(p.request.GetProfile(), step.GetExisting().GetSeenThrough())
+			if step.machine, err = p.machine(step.GetName(), profile, step.GetProvider()+":"+step.GetDriver()); err != nil {
 				return err
 			}
 		}
-		step.Kind = pb.StepKind_STEP_KIND_ADOPT
 		machines = append(machines, step.machine)
 	}
 	return checkNames(machines)
+}
+
+func (p *planning) planAdoption(step *plannedStep) {
+	if holders := p.named[step.GetName()]; len(holders) > 0 && isRecorded(holders[0]) {
+		step.Existing = holders[0]
+	} else if p.surveyed(step.machine).GetExisting() {
+		step.Kind = pb.StepKind_STEP_KIND_ADOPT
+		return
+	} else {
+		step.Existing = p.findOne(step)
+	}
+	switch found := step.GetExisting(); {
+	case found == nil:
+		step.Kind = pb.StepKind_STEP_KIND_REFUSED
+	case !isRecorded(found) && isRecorded(p.named[found.GetName()][0]):
+		step.refuse("its name, %s, is that of a machine which Natron manages: rename it at the provider", found.GetName())
+	case !isRecorded(found), failedIn(found, pb.Phase_PHASE_ADOPTING):
+		step.Kind, step.Name = pb.StepKind_STEP_KIND_ADOPT, found.GetName()
+		step.Provider, step.Driver = cmp.Or(step.GetProvider(), found.GetProvider()), found.GetDriver()
+	case found.GetPhase() == pb.Phase_PHASE_FAILED:
+		step.refuse("the last operation on %s failed: %s", found.GetName(), found.GetFailure().GetCause())
+	case found.GetPhase() == pb.Phase_PHASE_ADOPTING:
+		step.Kind, step.Operation = pb.StepKind_STEP_KIND_JOIN, found.GetOperation()
+	default:
+		step.Reason = "Already managed."
+	}
 }
 
 func (p *planning) planDestroys(chosen []config.Machine) {
@@ -138,6 +167,9 @@ func (p *planning) planDestroys(chosen []config.Machine) {
 		default:
 			taken[found] = true
 			step.destroy(found)
+			if key := p.strangersKey(found.GetName()); key != nil && !isRecorded(found) {
+				found.MinionId = key.GetId()
+			}
 		}
 	}
 }
@@ -150,30 +182,44 @@ func (s *plannedStep) destroy(machine *pb.Listed) {
 	}
 }
 
+// strangersKey returns the key of a name, unless that belongs to a machine on record.
+func (p *Planner) strangersKey(name string) *pb.MinionKey {
+	if key := p.Key(name); key.GetCreateId() == "" {
+		return key
+	}
+	return nil
+}
+
 // findOne returns the one machine that a step names. Otherwise it gives the step its reason.
 func (p *planning) findOne(step *plannedStep) *pb.Listed {
-	found := p.find(step.machine)
-	if len(found) == 1 {
-		return found[0]
-	}
-	if len(found) > 1 {
+	found, others := p.find(step.machine), p.named[step.GetName()]
+	switch unseen := p.unlistedFor(step); {
+	case len(found) > 1:
 		var choices []string
 		for _, machine := range found {
 			choices = append(choices, fmt.Sprintf("%s on %s", cmp.Or(machine.GetInstance().GetId(), "one"), machine.GetProvider()))
 		}
 		step.refuse("the name fits %d machines (%s): give the id of one in its place, or narrow it with --provider", len(found), strings.Join(choices, ", "))
-		return nil
-	}
-	// A listing that failed is no proof that the machine is not there.
-	providers := p.survey.GetProviders()
-	if i := slices.IndexFunc(providers, func(provider *pb.SurveyedProvider) bool {
-		return provider.GetError() != "" && (provider.GetAlias() == step.GetProvider() || step.GetProvider() == "" && !provider.GetUnsupported())
-	}); i >= 0 {
-		step.refuse("%s", unlisted(providers[i]))
-	} else if others := p.named[step.GetName()]; len(others) > 0 {
+	case len(found) == 1 && (unseen == nil || isRecorded(found[0]) || step.GetProvider() != ""):
+		return found[0]
+	case len(found) == 1:
+		step.refuse("the name may fit a second machine, since %s; to mean the one that was found, add --provider %s", unlisted(unseen), found[0].GetProvider())
+	case unseen != nil:
+		step.refuse("%s", unlisted(unseen))
+	case len(others) > 0:
 		step.Reason = fmt.Sprintf("No such machine on %s; the one on %s was left alone.", step.GetProvider(), others[0].GetProvider())
-	} else {
+	default:
 		step.Reason = "No such machine."
+	}
+	return nil
+}
+
+// unlistedFor returns a provider that may hold a step's machine and could not be listed, or nil.
+func (p *planning) unlistedFor(step *plannedStep) *pb.SurveyedProvider {
+	for _, provider := range p.survey.GetProviders() {
+		if provider.GetError() != "" && (provider.GetAlias() == step.GetProvider() || step.GetProvider() == "" && !provider.GetUnsupported()) {
+			return provider
+		}
 	}
 	return nil
 }

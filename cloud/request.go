@@ -1,22 +1,21 @@
 package cloud
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
-	"strings"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-// unclearAnswers is how often a resource is asked for when each answer is lost and nothing appears.
-const unclearAnswers = 8
+const (
+	// unclearAnswers is how often a resource is asked for when each answer is lost and nothing appears.
+	unclearAnswers = 8
+	// sharedRounds is how often a create tries when a shared resource vanishes each time.
+	sharedRounds = 3
+)
 
 func (c *creation) order() Order {
 	return Order{
@@ -38,9 +37,21 @@ func (c *creation) request(ctx context.Context) error {
 	if err := c.enter(ctx, pb.Phase_PHASE_REQUESTING); err != nil {
 		return err
 	}
-	if err := c.settleAttempt(ctx); err != nil {
-		return err
+	return runSteps(ctx, c.settleAttempt, c.makeMissing, c.boot)
+}
+
+// makeMissing starts over if a request fails because a shared resource has gone since it was found.
+// Another worker's destroy, or the user, may delete one at any moment.
+func (c *creation) makeMissing(ctx context.Context) error {
+	for round := 1; ; round++ {
+		err := c.makeEach(ctx)
+		if err == nil || round == sharedRounds || c.record.GetAttempt() != "" || !c.dropVanishedShared(ctx) {
+			return err
+		}
 	}
+}
+
+func (c *creation) makeEach(ctx context.Context) error {
 	for _, planned := range c.record.GetPlan().GetResources() {
 		if planned.GetWithServer() || withRole(c.record.GetResources(), planned.GetRole()) != nil {
 			continue
@@ -49,6 +60,23 @@ func (c *creation) request(ctx context.Context) error {
 			return fmt.Errorf("making the %s: %w", planned.Describe(), err)
 		}
 	}
+	return nil
+}
+
+// dropVanishedShared reports whether it took anything off the record.
+func (c *creation) dropVanishedShared(ctx context.Context) bool {
+	before := len(c.record.GetResources())
+	c.record.Resources = slices.DeleteFunc(c.record.GetResources(), func(resource *pb.Resource) bool {
+		if !resource.GetShared() {
+			return false
+		}
+		exists, err := c.provider.Exists(ctx, resource)
+		return err == nil && !exists
+	})
+	return len(c.record.GetResources()) < before
+}
+
+func (c *creation) boot(ctx context.Context) error {
 	if existingHost(c.record.GetPlan()) {
 		return nil
 	}
@@ -60,33 +88,6 @@ func (c *creation) request(ctx context.Context) error {
 		}
 		return err
 	})
-}
-
-// dropVanished takes what was deleted behind Natron's back off the record, so that a rerun makes it anew.
-func (c *creation) dropVanished(ctx context.Context) error {
-	var kept []*pb.Resource
-	for _, resource := range c.record.GetResources() {
-		// Make finds a shared resource again, and the rerun may need another.
-		if resource.GetShared() && resource.GetCreateId() == "" {
-			continue
-		}
-		exists, err := c.provider.Exists(ctx, resource)
-		if err != nil {
-			return err
-		}
-		if exists {
-			kept = append(kept, resource)
-			continue
-		}
-		// It may only be too new to show, and then it is a twin.
-		c.record.RepeatedRequest = true
-		if resource.GetKind() == pb.ResourceKind_RESOURCE_KIND_SERVER {
-			c.notice("the earlier " + resource.Describe() + " is gone, so a new one is made")
-			c.record.Instance, c.record.HostKey = nil, nil
-		}
-	}
-	c.record.Resources = kept
-	return nil
 }
 
 // make asks for one resource until it is known to exist. The intent is on record throughout.
@@ -156,89 +157,6 @@ func (o *operation) settleAttempt(ctx context.Context) error {
 	}
 	o.record.Attempt = ""
 	return nil
-}
-
-// track adds resources to the record, unless they are on it.
-func (o *operation) track(resources ...*pb.Resource) {
-	for _, resource := range resources {
-		if !holds(o.record.GetResources(), resource) {
-			resource.Keep = resource.GetKeep() || withRole(o.record.GetPlan().GetResources(), resource.GetRole()).GetKeep()
-			o.record.Resources = append(o.record.GetResources(), resource)
-		}
-	}
-}
-
-func holds(resources []*pb.Resource, wanted *pb.Resource) bool {
-	return slices.ContainsFunc(resources, func(r *pb.Resource) bool {
-		return r.GetKind() == wanted.GetKind() && r.GetId() == wanted.GetId()
-	})
-}
-
-// awaitRunning waits until the server runs and has an address to log in at.
-func (c *creation) awaitRunning(ctx context.Context) error {
-	o := c.provider.options
-	server := serverOf(c.record.GetResources())
-	if server == nil {
-		c.address = cmp.Or(o.Host, c.machine.Name)
-		c.record.Instance = &pb.Instance{Name: c.machine.Name, StateText: "running", State: pb.InstanceState_INSTANCE_STATE_RUNNING, PublicIps: []string{c.address}}
-		return nil
-	}
-	_, dials := c.provider.Driver.(Dialer)
-	lastGood := time.Now()
-	return c.await(ctx, func() error {
-		instance, err := c.provider.Inspect(ctx, server)
-		// Just after a request, a provider may still report what was true before it.
-		settled := time.Since(lastGood) >= o.ListingLag || c.adopting()
-		if errors.Is(err, ErrGone) && !settled {
-			return notYet("the provider does not show the server yet")
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", server.Describe(), err)
-		}
-		c.observe(instance)
-		state := fmt.Sprintf("the provider says that the server is %q", instance.GetStateText())
-		switch instance.GetState() {
-		case pb.InstanceState_INSTANCE_STATE_RUNNING:
-			if c.address = cmp.Or(o.Host, usableAddress(instance, o.Interface)); c.address != "" || dials {
-				return nil
-			}
-			state += ", with no usable address (see ssh_interface)"
-		case pb.InstanceState_INSTANCE_STATE_CHANGING:
-		default:
-			if settled || instance.GetState() != pb.InstanceState_INSTANCE_STATE_STOPPED {
-				return errors.New(state + ", and not running: look at the provider's console")
-			}
-			return notYet(state)
-		}
-		lastGood = time.Now()
-		return notYet(state)
-	})
-}
-
-// observe puts what the provider says of the server on the record.
-func (o *operation) observe(instance *pb.Instance) {
-	o.track(instance.GetParts()...)
-	o.record.Instance = proto.CloneOf(instance)
-	o.record.Instance.Details, o.record.Instance.Parts = nil, nil
-}
-
-// usableAddress picks the address to log in at: of the configured kind, routable, and IPv4 first.
-func usableAddress(instance *pb.Instance, sshInterface string) string {
-	candidates := instance.GetPublicIps()
-	if strings.HasPrefix(sshInterface, "private") {
-		candidates = instance.GetPrivateIps()
-	}
-	var best netip.Addr
-	for _, candidate := range candidates {
-		address, err := netip.ParseAddr(candidate)
-		if err == nil && (address.IsGlobalUnicast() || address.IsLoopback()) && (!best.IsValid() || address.Is4() && !best.Is4()) {
-			best = address
-		}
-	}
-	if !best.IsValid() {
-		return ""
-	}
-	return best.String()
 }
 
 // deleteTwins removes what a repeated request made a second time.

@@ -107,11 +107,7 @@ func (w *Worker) openListed(ctx context.Context, machine *pb.Listed) (provider, 
 		_, opened, err := w.openRecorded(ctx, files, record)
 		return opened, err
 	}
-	configured, err := files.Provider(machine.GetProvider() + ":" + machine.GetDriver())
-	if err != nil {
-		return provider{}, err
-	}
-	return w.openConfigured(files, configured)
+	return w.openRequested(files, strangerRequest(machine.GetName(), machine))
 }
 
 func (w *Worker) catalogue(ctx context.Context, _ bus.Principal, request *pb.CatalogueRequest) (*pb.CatalogueReply, error) {

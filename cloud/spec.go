@@ -69,6 +69,11 @@ func holdsSecret(setting value.Entry) bool {
 
 // Machine completes a spec with the secrets and sdb:// values of the worker's own host.
 func (w *Worker) Machine(files *config.Files, spec *pb.Spec) (config.Machine, error) {
+	return w.complete(files, spec, nil)
+}
+
+// complete is Machine, with some settings taken from the files of today if these have them.
+func (w *Worker) complete(files *config.Files, spec *pb.Spec, afresh []string) (config.Machine, error) {
 	request := config.Request{Name: spec.GetName(), Profile: spec.GetProfile(), Provider: spec.GetProvider() + ":" + spec.GetDriver()}
 	if spec.GetSealed() != nil {
 		var given pb.Map
@@ -85,7 +90,8 @@ func (w *Worker) Machine(files *config.Files, spec *pb.Spec) (config.Machine, er
 	settings := value.MapFromProto(spec.GetSettings())
 	for setting := range machine.Settings.All() {
 		_, recorded := settings.Lookup(setting.Key)
-		if !recorded && (holdsSecret(setting) || slices.Contains(spec.GetWithheld(), setting.KeyText())) {
+		withheld := holdsSecret(setting) || slices.Contains(spec.GetWithheld(), setting.KeyText())
+		if !recorded && withheld || slices.Contains(afresh, setting.KeyText()) {
 			settings.SetEntry(setting)
 		}
 	}
@@ -95,10 +101,12 @@ func (w *Worker) Machine(files *config.Files, spec *pb.Spec) (config.Machine, er
 
 // existingMachine is Machine for one that exists already, and so may have outlived its profile.
 func (w *Worker) existingMachine(files *config.Files, spec *pb.Spec) (config.Machine, error) {
-	if machine, err := w.Machine(files, spec); err == nil {
+	// These say nothing of the machine itself, and a user changes them to mend a destroy.
+	afresh := []string{"wait_for_ip_timeout", "wait_for_ip_interval", "listing_lag", "remove_config_on_destroy"}
+	if machine, err := w.complete(files, spec, afresh); err == nil {
 		return machine, nil
 	}
 	spec = proto.CloneOf(spec)
 	spec.Profile = ""
-	return w.Machine(files, spec)
+	return w.complete(files, spec, afresh)
 }

@@ -7,20 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/cloud/config"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
-
-// listing is what one provider reported.
-type listing struct {
-	*pb.SurveyedProvider
-	instances []*pb.Instance
-	owned     []*pb.Resource
-}
 
 // survey joins the providers' listings with the records, so that each machine shows once.
 func (w *Worker) survey(ctx context.Context, _ bus.Principal, request *pb.SurveyRequest) (*pb.Survey, error) {
@@ -32,12 +24,7 @@ func (w *Worker) survey(ctx context.Context, _ bus.Principal, request *pb.Survey
 	if err != nil {
 		return nil, err
 	}
-	listings := make([]listing, len(providers))
-	var asking sync.WaitGroup
-	for i, configured := range providers {
-		asking.Go(func() { listings[i] = w.list(ctx, files, configured, request.GetLeftovers()) })
-	}
-	asking.Wait()
+	listings := w.listAll(ctx, files, providers, request.GetLeftovers())
 	// Read after the listings, the records know of every server in them that Natron made.
 	records, err := w.Records.All(ctx)
 	if err != nil {
@@ -68,23 +55,6 @@ func (w *Worker) survey(ctx context.Context, _ bus.Principal, request *pb.Survey
 	err = value.Decode(files.Global(), &global)
 	survey.Selection = global.Selection
 	return survey, err
-}
-
-func (w *Worker) list(ctx context.Context, files *config.Files, configured config.Provider, withOwned bool) listing {
-	listed := listing{SurveyedProvider: &pb.SurveyedProvider{Alias: configured.Alias, Driver: configured.Driver}}
-	kind, unknown := w.kind(configured.Driver)
-	listed.Unsupported, listed.Existing = unknown != nil, kind.Existing
-	opened, err := w.openConfigured(files, configured)
-	if err == nil {
-		listed.instances, err = opened.List(ctx)
-	}
-	if err == nil && withOwned {
-		listed.owned, err = opened.Owned(ctx, Owner{Installation: w.Secrets.InstallationID()}, "")
-	}
-	if err != nil {
-		listed.Error = strings.ToValidUTF8(err.Error(), "?")
-	}
-	return listed
 }
 
 func wasListed(listings []listing, machine *pb.Listed) bool {
@@ -152,9 +122,14 @@ func listedRecord(record *Record) *pb.Listed {
 func listedStranger(provider *pb.SurveyedProvider, instance *pb.Instance) *pb.Listed {
 	server := &pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Role: "server", Id: instance.GetId(), Zone: instance.GetZone()}
 	return &pb.Listed{
-		Name: instance.GetName(), Provider: provider.GetAlias(), Driver: provider.GetDriver(),
+		Name: instance.GetName(), Provider: provider.GetAlias(), Driver: provider.GetDriver(), SeenThrough: cmp.Or(provider.GetProfiles()...),
 		Resources: append([]*pb.Resource{server}, instance.GetParts()...),
 	}
+}
+
+// strangerRequest asks for the settings through which a machine with no record was listed.
+func strangerRequest(name string, stranger *pb.Listed) config.Request {
+	return config.Request{Name: name, Profile: stranger.GetSeenThrough(), Provider: stranger.GetProvider() + ":" + stranger.GetDriver()}
 }
 
 // leftovers returns what carries this installation's marks and belongs to no machine.

@@ -55,6 +55,9 @@ func (w *Worker) Work(ctx context.Context) error {
 		// With a limit, a long map would hold back the destroy that cancels it.
 		MaxAckPending: -1,
 	})
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // Being told to stop while starting is no failure.
+	}
 	if err != nil {
 		return err
 	}

@@ -22,8 +22,8 @@ type notYet string
 
 func (n notYet) Error() string { return string(n) }
 
-// poll calls check until it returns neither notYet nor ErrBusy, quickly at first and then at the
-// configured interval. The limit runs on this host's monotonic clock.
+// poll calls check until it returns none of notYet, ErrBusy and errOutage, quickly at first and then
+// at the configured interval. The limit runs on this host's monotonic clock.
 func (p provider) poll(ctx context.Context, limit time.Duration, waiting func(string), check func() error) error {
 	delays := &backoff.ExponentialBackOff{
 		InitialInterval: 25 * time.Millisecond, RandomizationFactor: 0.25, Multiplier: 2,
@@ -31,10 +31,13 @@ func (p provider) poll(ctx context.Context, limit time.Duration, waiting func(st
 	}
 	for deadline := time.Now().Add(limit); ; {
 		err := check()
-		if _, pending := errors.AsType[notYet](err); !pending && !errors.Is(err, ErrBusy) {
+		_, pending := errors.AsType[notYet](err)
+		pending = pending || errors.Is(err, ErrBusy)
+		late := !time.Now().Before(deadline)
+		if !pending && (late || !errors.Is(err, errOutage)) {
 			return err
 		}
-		if !time.Now().Before(deadline) {
+		if late {
 			return fmt.Errorf("%w after %v: %s", errTimeUp, limit, err.Error())
 		}
 		waiting(err.Error())

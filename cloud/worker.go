@@ -115,6 +115,15 @@ func (w *Worker) openConfigured(files *config.Files, configured config.Provider)
 	return w.open(configured.Driver, settings)
 }
 
+// openRequested opens the driver with the settings that a machine would get.
+func (w *Worker) openRequested(files *config.Files, request config.Request) (provider, error) {
+	machine, err := files.Machine(request)
+	if err != nil {
+		return provider{}, err
+	}
+	return w.openConfigured(files, config.Provider{Driver: machine.Driver, Settings: machine.Settings})
+}
+
 // openRecorded opens the driver of a machine that exists, on the account that holds it. Any other
 // account would report the machine as gone while it goes on being billed.
 func (w *Worker) openRecorded(ctx context.Context, files *config.Files, record *Record) (config.Machine, provider, error) {

@@ -766,7 +766,9 @@ type SurveyedProvider struct {
 	// Natron has no such driver.
 	Unsupported bool `protobuf:"varint,4,opt,name=unsupported,proto3" json:"unsupported,omitempty"`
 	// Its machines are existing hosts, which only Natron's records list.
-	Existing      bool `protobuf:"varint,5,opt,name=existing,proto3" json:"existing,omitempty"`
+	Existing bool `protobuf:"varint,5,opt,name=existing,proto3" json:"existing,omitempty"`
+	// Set on a further entry for the provider, for profiles that reach another account or project.
+	Profiles      []string `protobuf:"bytes,6,rep,name=profiles,proto3" json:"profiles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -836,6 +838,13 @@ func (x *SurveyedProvider) GetExisting() bool {
 	return false
 }
 
+func (x *SurveyedProvider) GetProfiles() []string {
+	if x != nil {
+		return x.Profiles
+	}
+	return nil
+}
+
 type Listed struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -857,7 +866,9 @@ type Listed struct {
 	Absent    bool   `protobuf:"varint,12,opt,name=absent,proto3" json:"absent,omitempty"`
 	Operation string `protobuf:"bytes,13,opt,name=operation,proto3" json:"operation,omitempty"`
 	// Every provider that lists it. Several do when they share an account.
-	SeenBy        []string `protobuf:"bytes,14,rep,name=seen_by,json=seenBy,proto3" json:"seen_by,omitempty"`
+	SeenBy []string `protobuf:"bytes,14,rep,name=seen_by,json=seenBy,proto3" json:"seen_by,omitempty"`
+	// For a machine with no record that only a profile's own credentials reach: that profile.
+	SeenThrough   string `protobuf:"bytes,15,opt,name=seen_through,json=seenThrough,proto3" json:"seen_through,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -988,6 +999,13 @@ func (x *Listed) GetSeenBy() []string {
 		return x.SeenBy
 	}
 	return nil
+}
+
+func (x *Listed) GetSeenThrough() string {
+	if x != nil {
+		return x.SeenThrough
+	}
+	return ""
 }
 
 type Leftover struct {
@@ -1265,13 +1283,14 @@ const file_cloud_api_proto_rawDesc = "" +
 	"\bmachines\x18\x01 \x03(\v2\x11.natron.v1.ListedR\bmachines\x121\n" +
 	"\tleftovers\x18\x02 \x03(\v2\x13.natron.v1.LeftoverR\tleftovers\x129\n" +
 	"\tproviders\x18\x03 \x03(\v2\x1b.natron.v1.SurveyedProviderR\tproviders\x12\x1c\n" +
-	"\tselection\x18\x04 \x03(\tR\tselection\"\x94\x01\n" +
+	"\tselection\x18\x04 \x03(\tR\tselection\"\xb0\x01\n" +
 	"\x10SurveyedProvider\x12\x14\n" +
 	"\x05alias\x18\x01 \x01(\tR\x05alias\x12\x16\n" +
 	"\x06driver\x18\x02 \x01(\tR\x06driver\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12 \n" +
 	"\vunsupported\x18\x04 \x01(\bR\vunsupported\x12\x1a\n" +
-	"\bexisting\x18\x05 \x01(\bR\bexisting\"\xc1\x03\n" +
+	"\bexisting\x18\x05 \x01(\bR\bexisting\x12\x1a\n" +
+	"\bprofiles\x18\x06 \x03(\tR\bprofiles\"\xe4\x03\n" +
 	"\x06Listed\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x12\x16\n" +
@@ -1287,7 +1306,8 @@ const file_cloud_api_proto_rawDesc = "" +
 	"\x04gone\x18\v \x01(\bR\x04gone\x12\x16\n" +
 	"\x06absent\x18\f \x01(\bR\x06absent\x12\x1c\n" +
 	"\toperation\x18\r \x01(\tR\toperation\x12\x17\n" +
-	"\aseen_by\x18\x0e \x03(\tR\x06seenBy\"o\n" +
+	"\aseen_by\x18\x0e \x03(\tR\x06seenBy\x12!\n" +
+	"\fseen_through\x18\x0f \x01(\tR\vseenThrough\"o\n" +
 	"\bLeftover\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x16\n" +
 	"\x06driver\x18\x02 \x01(\tR\x06driver\x12/\n" +

@@ -81,7 +81,7 @@ func (d *driver) Resolve(ctx context.Context, order cloud.Order) (*pb.Plan, erro
 	}
 	r := &resolution{driver: d, machine: m, order: order, plan: &pb.Plan{
 		Arch: cpu, Currency: "USD", LoginUsers: []string{"root"}, HostKeySource: pb.HostKeySource_HOST_KEY_SOURCE_SEEDED,
-		UserDataLimit: userDataLimit, Details: map[string]string{},
+		UserDataLimit: userDataLimit, Details: map[string]string{}, Notices: translate.Overruled(order.Settings, providerSettings{}, machineSettings{}),
 	}}
 	for _, step := range []func(context.Context) error{
 		r.checkSettings, r.findRegions, r.chooseSize, r.chooseImage, r.settleRegion, r.planKeys, r.planFirewalls, r.planVolumes,

@@ -64,7 +64,7 @@ type resolution struct {
 func (d *driver) Resolve(ctx context.Context, order cloud.Order) (*pb.Plan, error) {
 	r := &resolution{driver: d, name: order.Name, plan: &pb.Plan{
 		Currency: "EUR", LoginUsers: []string{"root"}, HostKeySource: pb.HostKeySource_HOST_KEY_SOURCE_SEEDED,
-		UserDataLimit: userDataLimit, Details: map[string]string{},
+		UserDataLimit: userDataLimit, Details: map[string]string{}, Notices: translate.Overruled(order.Settings, providerSettings{}, machineSettings{}),
 	}}
 	if err := r.read(order.Settings); err != nil {
 		return nil, err

@@ -3,19 +3,14 @@ package translate
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
-	"syscall"
 
 	"github.com/natron-fleet/natron/cloud"
 )
 
-// Failure words a failed request for the user. It keeps the cause for errors.Is, hides the token
-// should the provider quote it, and takes an answer that broke off half-way as no answer.
+// Failure words a failed request for the user. It keeps the cause for errors.Is, and hides the token
+// should the provider quote it.
 func Failure(cause error, text, token string) error {
-	if errors.Is(cause, io.ErrUnexpectedEOF) || errors.Is(cause, syscall.ECONNRESET) {
-		cause = errors.Join(cloud.ErrUnsure, cause)
-	}
 	// Anything shorter is a placeholder, and would match ordinary words.
 	if len(token) >= 8 {
 		text = strings.ReplaceAll(text, token, "[token]")

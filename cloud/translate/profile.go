@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/natron-fleet/natron/value"
@@ -51,6 +52,10 @@ func ReadProfile(settings *value.Map, tagSeparator string) (Profile, error) {
 	origin, err := Decode(settings, new(profileSettings))
 	if err != nil {
 		return Profile{}, err
+	}
+	// To pass one over would leave the machine without a disk, or behind the wrong rules.
+	if lost := append(origin.overruled("volumes"), origin.overruled("firewall")...); len(lost) > 0 {
+		return Profile{}, fmt.Errorf("%w; put everything under one name", lost[0])
 	}
 	if err := p.readVolumes(origin.Entry("root_volume"), origin.Entry("volumes")); err != nil {
 		return Profile{}, err

@@ -26,14 +26,47 @@ func Decode(settings *value.Map, into any) (Origin, error) {
 // Entry returns the entry that filled the field whose first name is given. Its value is None if
 // there was no such entry.
 func (o Origin) Entry(name string) value.Entry {
-	found := value.Entry{Key: value.String(name), Value: value.None{}}
+	if given := o.given(name); len(given) > 0 {
+		return given[len(given)-1]
+	}
+	return value.Entry{Key: value.String(name), Value: value.None{}}
+}
+
+// given returns a setting's entries under all of its names. The last one counts.
+func (o Origin) given(name string) (entries []value.Entry) {
 	synonyms := o.synonyms(name)
 	for e := range o.settings.All() {
 		if slices.Contains(synonyms, e.KeyText()) && e.Value != (value.None{}) {
-			found = e
+			entries = append(entries, e)
 		}
 	}
-	return found
+	return entries
+}
+
+// overruled returns an error for each entry that lost to a synonym with another value.
+func (o Origin) overruled(name string) (lost []error) {
+	winner := o.Entry(name)
+	for _, e := range o.given(name) {
+		if !value.Equal(e.Value, winner.Value) {
+			lost = append(lost, value.Errorf(e.Pos, "%s is not used, since %s (%s) is another name for it", e.KeyText(), winner.KeyText(), winner.Pos))
+		}
+	}
+	return lost
+}
+
+// Overruled returns a notice for each setting that lost to a synonym: the profile's, and those that
+// some structs read.
+func Overruled(settings *value.Map, structs ...any) (notices []string) {
+	for _, fields := range append(structs, profileSettings{}) {
+		origin := Origin{settings, reflect.TypeOf(fields)}
+		for _, name := range value.Names(fields) {
+			for _, lost := range origin.overruled(name) {
+				notices = append(notices, lost.Error())
+			}
+		}
+	}
+	slices.Sort(notices)
+	return slices.Compact(notices)
 }
 
 // written reports whether a setting is there at all, even as None.

@@ -23,6 +23,7 @@ type cloudFlags struct {
 	action, function                          string
 	images, sizes, locations, profiles        string
 	providers, noDeploy, updateBootstrap      bool
+	bootstrap, setPassword                    bool
 	location, scriptArgs                      string
 }
 
@@ -75,6 +76,9 @@ func (f *cloudFlags) define(flags *pflag.FlagSet) {
 	flags.StringVar(&f.scriptArgs, "script-args", "", "the deploy script's `arguments`, unless a file sets them")
 	flags.BoolVarP(&f.updateBootstrap, "update-bootstrap", "u", false, "does nothing: there is no bootstrap script")
 	flags.BoolP("keep-tmp", "k", false, "does nothing: a deploy leaves no temporary files")
+	flags.Bool("show-deploy-args", false, "does nothing: --plan shows the settings")
+	flags.BoolVarP(&f.bootstrap, "bootstrap", "b", false, "not supported: use a saltify provider")
+	flags.BoolVar(&f.setPassword, "set-password", false, "not supported: use sdb://")
 }
 
 // CloudRequest returns what a command line that creates, adopts or destroys would ask of the master.
@@ -103,6 +107,10 @@ func (a *app) chooseCloudTask(f cloudFlags, words []string) (cloudTask, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case f.bootstrap:
+		return nil, usageError("-b is not supported: add a provider with `driver: saltify`, and run `natron cloud --provider ALIAS NAME ssh_host=HOST`")
+	case f.setPassword:
+		return nil, usageError("--set-password is not supported: give a secret as sdb://, from the master's environment")
 	case f.function != "":
 		return a.providerFunction(f.function, request)
 	case catalogue != pb.Catalogue_CATALOGUE_UNSPECIFIED:
@@ -169,10 +177,11 @@ func (f cloudFlags) request(words []string) (*pb.CloudRequest, error) {
 	if f.noDeploy {
 		defaults.Set("deploy", value.Bool(false))
 	}
-	for name, text := range map[string]string{"location": f.location, "script_args": f.scriptArgs} {
-		if text != "" {
-			defaults.Set(name, value.String(text))
-		}
+	if f.location != "" {
+		defaults.Set("location", value.String(f.location))
+	}
+	if f.scriptArgs != "" {
+		defaults.Set("script_args", value.String(f.scriptArgs))
 	}
 	request.Defaults, request.Overrides = fromCommandLine(defaults), fromCommandLine(given)
 	var err error

@@ -26,6 +26,7 @@ func (a *app) actionTask(f cloudFlags, request *pb.CloudRequest) (cloudTask, err
 		if err != nil {
 			return err
 		}
+		a.warn(plan.GetWarnings())
 		var (
 			machines      []*pb.Listed
 			names, failed []string
@@ -42,7 +43,7 @@ func (a *app) actionTask(f cloudFlags, request *pb.CloudRequest) (cloudTask, err
 			if f.plan || !f.yes {
 				a.say("%s %s", f.action, strings.Join(names, ", "))
 				if f.plan {
-					return nil
+					return failures(failed, len(plan.GetSteps()))
 				}
 				if agreed, err := a.confirm(ctx); !agreed {
 					return err

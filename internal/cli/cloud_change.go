@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/client"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
@@ -27,6 +29,7 @@ func (a *app) change(ctx context.Context, master *client.Client, request *pb.Clo
 		if f.plan {
 			return a.showPlan(plan)
 		}
+		a.warn(plan.GetWarnings())
 		if slices.ContainsFunc(plan.GetSteps(), changes) {
 			a.say("%s", describePlan(plan))
 			if agreed, err := a.confirm(ctx); !agreed {
@@ -39,10 +42,13 @@ func (a *app) change(ctx context.Context, master *client.Client, request *pb.Clo
 	if ctx.Err() != nil {
 		return exit(exitInterrupted, "Interrupted. What the master had started goes on: see `natron cloud -Q`.")
 	}
+	if errors.Is(err, rpc.ErrDisconnected) {
+		return fmt.Errorf("%w. Part of the work may have started, and resumes when the master is back: run the command again then, or see `natron cloud -Q`", err)
+	}
 	if err != nil {
 		return err
 	}
-	a.warn(plan.GetWarnings())
+	a.warn(slices.DeleteFunc(plan.GetWarnings(), func(warning string) bool { return slices.Contains(request.GetAgreed().GetWarnings(), warning) }))
 	endings, err := a.follow(ctx, master, plan)
 	if err == nil {
 		err = a.awaitStartActions(ctx, master, endings)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,9 @@ func (a *app) queryTask(f cloudFlags, request *pb.CloudRequest) cloudTask {
 		})
 		if err != nil {
 			return err
+		}
+		if f.selectQuery && len(survey.GetSelection()) == 0 {
+			return errors.New("-S shows the fields in query.selection, which is not set: add `query.selection: [id, state]` to the cloud file")
 		}
 		document := value.NewMap()
 		for _, machine := range survey.GetMachines() {
