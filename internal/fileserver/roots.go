@@ -24,6 +24,8 @@ const (
 type Roots struct {
 	folders      map[string][]string
 	environments map[string]*environment
+	// ignored, if set, picks paths that are not served.
+	ignored func(path string) bool
 }
 
 // environment lets one walk run at a time, and serves all who were waiting when it began.

@@ -32,6 +32,7 @@ type tree struct {
 type walker struct {
 	// allowed holds the real path of every root, of any environment.
 	allowed  []string
+	ignored  func(path string) bool
 	previous []*node
 	began    time.Time
 	found    map[string]*node
@@ -39,7 +40,7 @@ type walker struct {
 
 // walk reads an environment. It returns previous itself if nothing can have changed.
 func (r *Roots) walk(env string, previous *tree) (*tree, error) {
-	w := walker{previous: previous.nodes, began: time.Now(), found: make(map[string]*node, len(previous.nodes))}
+	w := walker{ignored: r.ignored, previous: previous.nodes, began: time.Now(), found: make(map[string]*node, len(previous.nodes))}
 	var own []string
 	for name, patterns := range r.folders {
 		roots, err := expand(patterns)
@@ -127,11 +128,16 @@ func (w *walker) readFolder(served, root, inRoot string, above []string) error {
 		if err != nil {
 			return err
 		}
-		if found != nil {
+		if found != nil && !w.ignores(found) {
 			w.add(found, above)
 		}
 	}
 	return nil
+}
+
+// ignores looks at the name that a file is served by and at where it really is, as Salt does.
+func (w *walker) ignores(found *node) bool {
+	return w.ignored != nil && (w.ignored(found.path) || w.ignored(filepath.Join(found.root, found.inRoot)))
 }
 
 func (w *walker) add(found *node, above []string) {

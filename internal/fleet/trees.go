@@ -38,8 +38,10 @@ func newTrees(config Config) *trees {
 			options.SetEntry(option)
 		}
 	}
+	fileRoots := fileserver.NewRoots(config.Settings.FileRoots)
 	t := &trees{
-		files: fileserver.NewServer(fileserver.NewRoots(config.Settings.FileRoots)), pillarRoots: fileserver.NewRoots(config.Settings.PillarRoots),
+		unsupported: fileRoots.Ignore(config.Settings.Options),
+		files:       fileserver.NewServer(fileRoots), pillarRoots: fileserver.NewRoots(config.Settings.PillarRoots),
 		stateOptions: value.MapToProto(options),
 		reading:      semaphore.NewWeighted(fileRequests),
 		// A template may wait for a command, so there are more of these than CPUs.

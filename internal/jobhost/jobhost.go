@@ -42,7 +42,11 @@ func New(configured settings.Minion, table *execution.Table, log *zap.Logger, fr
 		Table: table, Render: render.Template, Log: log, Env: cmp.Or(configured.SaltEnv, "base"), Memo: &execution.Memo{},
 	}
 	if host.Files == nil {
-		host.Files = fileserver.NewRoots(configured.FileRoots).Snapshot()
+		roots := fileserver.NewRoots(configured.FileRoots)
+		if err := roots.Ignore(configured.Options); err != nil {
+			return nil, err
+		}
+		host.Files = roots.Snapshot()
 	}
 	if host.PillarOf == nil && from.Master != nil {
 		host.PillarOf = from.Master.Pillar

@@ -123,12 +123,15 @@ func TestUnchangedRunCostsTheSameFewRoundTripsHoweverManyFiles(t *testing.T) {
 }
 
 func TestFilesAreConfinedToTheRootsAndAnUnsupportedBackendIsRefused(t *testing.T) {
-	m := mastertest.Start(t, map[string]string{"master": roots, "states/a": "inside", "pillar/p.sls": "secret"})
+	m := mastertest.Start(t, map[string]string{
+		"master":   roots + "file_ignore_glob: ['*.key']\nfile_ignore_regex: '/private($|/)'\n",
+		"states/a": "inside", "states/b.key": "secret", "states/private/c": "secret", "pillar/p.sls": "secret",
+	})
 	if err := os.Symlink(m.Settings.DataDir()+"/secrets/ca.key", m.Settings.Dir+"/states/link"); err != nil {
 		t.Fatal(err)
 	}
 	newIdentity("web1").join(t, m)
-	for path, want := range map[string]bool{"a": true, "link": false, "../pillar/p.sls": false, m.Settings.Dir + "/pillar/p.sls": false} {
+	for path, want := range map[string]bool{"a": true, "link": false, "b.key": false, "private/c": false, "../pillar/p.sls": false, m.Settings.Dir + "/pillar/p.sls": false} {
 		text, _ := run(t, m, "web1", "cp.get_file_str", "salt://"+path)
 		if got := text == "inside" || text == "secret" || strings.Contains(text, "PRIVATE"); got != want {
 			t.Errorf("%s gave %q", path, text)
@@ -208,4 +211,14 @@ func TestTargetsGoByGrainsPillarAndNodegroups(t *testing.T) {
 		}
 		job.Close()
 	}
+}
+
+func TestTemplatesCommandsGetAShellOnlyWhenTheyAsk(t *testing.T) {
+	m := mastertest.Start(t, map[string]string{"master": roots, "states/a.sls": `a:
+  test.show_notification:
+  - text: "{{ salt['cmd.run']('echo a; echo b') }} / {{ salt['cmd.run']('echo a | tr a b', python_shell=True) }}"
+`})
+	newIdentity("web1").join(t, m)
+	text, _ := run(t, m, "web1", "state.apply", "a")
+	testenv.WantText(t, text, "a; echo b / b")
 }

@@ -105,6 +105,8 @@ func (f functions) Member(name string) (value.Value, error) {
 		return nil, err
 	}
 	call := func(ctx context.Context, args []value.Value, kwargs *value.Map) (value.Value, error) {
+		defer func(before bool) { f.host.InTemplate = before }(f.host.InTemplate)
+		f.host.InTemplate = true
 		result, err := f.host.Call(ctx, name, value.NewList(args...), kwargs)
 		if err != nil {
 			return nil, errors.Unwrap(err) // Jinja names the function itself

@@ -34,6 +34,13 @@ func TestSystemdServices(t *testing.T) {
 	m.converge("worker: {service.running: [enable: True]}\ncron: service.disabled")
 	checkWatching(m)
 
+	// Being enabled in the same run does not spare a running service its restart.
+	before := m.sh("systemctl -q disable worker; pgrep -x sleep")
+	m.apply("/etc/worker.conf: {file.managed: [contents: c]}\nworker: {service.running: [enable: True, watch: [file: /etc/worker.conf]]}")
+	if m.sh("systemctl -q is-enabled worker; pgrep -x sleep") == before {
+		t.Error("it was not restarted")
+	}
+
 	m.sh("sed -i s/1000/2000/ " + unit)
 	m.returns("service.restart worker", "true")
 	m.expect("ps -o args= -C sleep", "/bin/sleep 2000")

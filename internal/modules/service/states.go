@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/state"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -98,6 +99,11 @@ func running(ctx context.Context, host *execution.Host, s stateParameters) (exec
 		return execution.Outcome{}, err
 	case !now.available:
 		return p.unavailable("started")
+	case now.running && len(state.Triggers(ctx)) > 0:
+		// Left to the runner, enabling the service would count as a change and spare it the restart.
+		if err := p.refresh(ctx, now, s); err != nil {
+			return p.end(err)
+		}
 	case now.running:
 		p.say("The service NAME is already running")
 	default:
@@ -113,6 +119,11 @@ func runningOnWatch(ctx context.Context, host *execution.Host, s stateParameters
 	if err != nil {
 		return execution.Outcome{}, err
 	}
+	return p.end(p.refresh(ctx, now, s))
+}
+
+// refresh has the service take up a change that it watches.
+func (p *progress) refresh(ctx context.Context, now status, s stateParameters) error {
 	what, done := restart, "restarted"
 	switch {
 	case !now.running:
@@ -122,7 +133,7 @@ func runningOnWatch(ctx context.Context, host *execution.Host, s stateParameters
 	case s.Reload:
 		what, done = reload, "reloaded"
 	}
-	return p.end(p.step(ctx, what, "Service is set to be "+done, "Service "+done))
+	return p.step(ctx, what, "Service is set to be "+done, "Service "+done)
 }
 
 func dead(ctx context.Context, host *execution.Host, s stateParameters) (execution.Outcome, error) {
