@@ -36,7 +36,7 @@ func TestSystemdServices(t *testing.T) {
 
 	// Being enabled in the same run does not spare a running service its restart.
 	before := m.sh("systemctl -q disable worker; pgrep -x sleep")
-	m.apply("/etc/worker.conf: {file.managed: [contents: c]}\nworker: {service.running: [enable: True, watch: [file: /etc/worker.conf]]}")
+	m.apply("/etc/worker.conf: {file.managed: [contents: c]}\nworker: {service.running: [enable: True, watch: [file: /etc/worker.conf]]}", "")
 	if m.sh("systemctl -q is-enabled worker; pgrep -x sleep") == before {
 		t.Error("it was not restarted")
 	}
