@@ -81,7 +81,8 @@ func (c *command) run(ctx context.Context, function string, words []string) (int
 	}
 	var host *execution.Host
 	if c.local {
-		if host, err = jobhost.New(configured, table, log, jobhost.Sources{}); err != nil {
+		reread := func(context.Context) (*value.Map, error) { return jobhost.GrainsInFiles(configured.Dir) }
+		if host, err = jobhost.New(configured, table, log, jobhost.Sources{Grains: reread}); err != nil {
 			return exitFailed, err
 		}
 	} else {

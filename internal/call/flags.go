@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/user"
 	"path/filepath"
 	"syscall"
 
@@ -61,6 +62,12 @@ func (c *command) configure() (configured settings.Minion, log *zap.Logger, err 
 	if log, err = daemon.NewLogger(c.stderr, c.logLevel); err != nil {
 		return configured, nil, err
 	}
+	// Cron, systemd and cloud-init may give a user no HOME, by which the default folders are found.
+	if os.Getenv("HOME") == "" && os.Geteuid() != 0 {
+		if err := os.Setenv("HOME", homeOfAccount()); err != nil {
+			return configured, nil, err
+		}
+	}
 	dir, err := settings.Dir(c.configDir)
 	if err != nil {
 		return configured, nil, err
@@ -83,6 +90,13 @@ func (c *command) configure() (configured settings.Minion, log *zap.Logger, err 
 		replaceRoots(&configured.FileRoots, configured.Options, "file_roots", c.fileRoots),
 		replaceRoots(&configured.PillarRoots, configured.Options, "pillar_roots", c.pillarRoots),
 	)
+}
+
+func homeOfAccount() string {
+	if account, err := user.Current(); err == nil && account.HomeDir != "" {
+		return account.HomeDir
+	}
+	return "/nonexistent"
 }
 
 // replaceRoots makes the folders, if there are any, the only environment.

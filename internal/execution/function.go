@@ -102,7 +102,7 @@ func hint(name string, known []string) string {
 func (h *Host) Call(ctx context.Context, name string, args *value.List, kwargs *value.Map) (Result, error) {
 	function, err := h.Table.Function(name)
 	if err != nil {
-		return Result{}, err
+		return Result{}, cmp.Or(h.RefusePython(ctx, "_modules", name, false), err)
 	}
 	result, err := function.run(ctx, h, args, kwargs)
 	if err != nil {

@@ -23,6 +23,8 @@ type Host struct {
 	// Grains and Pillar are loaded on first use, and then stay the same for the job unless it changes them.
 	Grains func() *value.Map
 	Pillar func(ctx context.Context) (*value.Map, error)
+	// ReloadGrains, if set, reads the custom grains afresh. Call it through RefreshGrains.
+	ReloadGrains func(ctx context.Context) error
 	// PillarOf renders the pillar of a pillarenv afresh, and keeps nothing. Empty means the configured one.
 	PillarOf func(ctx context.Context, env string) (*value.Map, error)
 	Files    Files
@@ -45,6 +47,14 @@ type Host struct {
 	Required func(module string) []string
 	// Memo keeps what a module has found out during this job, such as the installed packages.
 	Memo *Memo
+}
+
+// RefreshGrains brings Grains up to date with the minion's files and with what the master has assigned.
+func (h *Host) RefreshGrains(ctx context.Context) error {
+	if h.ReloadGrains == nil {
+		return nil
+	}
+	return h.ReloadGrains(ctx)
 }
 
 // Files is the file server: the master's file_roots, or the minion's own under `call --local`.

@@ -49,7 +49,7 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 		}
 	}
 	window := time.Duration(f.config.Keys.Len()) * reconnectSpacing
-	if err := up.Answer(&pb.Welcome{Version: version.String(), ReconnectWindow: durationpb.New(window), Options: f.trees.stateOptions}); err != nil {
+	if err := up.Answer(&pb.Welcome{Version: version.String(), ReconnectWindow: durationpb.New(window), Options: f.optionsFor(key)}); err != nil {
 		return err
 	}
 	// A create that waits for this minion ends after its start has been announced.
@@ -58,6 +58,17 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 		f.logUnstored(f.announceStart(ctx, key.GetId(), hello.GetStartup()))
 	}
 	return nil
+}
+
+// optionsFor adds the grains assigned to a minion to the settings that every minion is handed.
+func (f *Fleet) optionsFor(key *keys.Key) *pb.Map {
+	assigned := value.MapFromProto(key.GetGrains())
+	if assigned.Len() == 0 {
+		return f.trees.stateOptions
+	}
+	options := value.MapFromProto(f.trees.stateOptions)
+	options.Set("grains", assigned)
+	return value.MapToProto(options)
 }
 
 func hostNames(reported *pb.Map) *pb.Map {

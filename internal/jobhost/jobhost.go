@@ -24,8 +24,16 @@ type Sources struct {
 	// the result. If Pillar is nil, Master's is used.
 	Pillar func(ctx context.Context, env string) (*value.Map, error)
 	Master execution.Master
+	// Grains, if set, reads the custom grains afresh.
+	Grains func(ctx context.Context) (*value.Map, error)
 	// Options are the master's settings for states, which go over the minion's.
 	Options *value.Map
+}
+
+// GrainsInFiles returns the custom grains that a configuration folder holds now.
+func GrainsInFiles(dir string) (*value.Map, error) {
+	configured, err := settings.LoadMinion(dir)
+	return configured.Grains, err
 }
 
 // New returns the Host of one job. It reads little until the job asks. Jobs may share a table, which
@@ -37,9 +45,21 @@ func New(configured settings.Minion, table *execution.Table, log *zap.Logger, fr
 	}
 	host := &execution.Host{
 		ID: configured.ID, ConfigDir: configured.Dir, DataDir: configured.DataDir(), Options: value.Merge(configured.Options, from.Options),
-		Grains: loadGrains,
+		Grains: func() *value.Map { return loadGrains() },
 		Files:  from.Files, PillarOf: from.Pillar, Master: from.Master,
 		Table: table, Render: render.Template, Log: log, Env: cmp.Or(configured.SaltEnv, "base"), Memo: &execution.Memo{},
+	}
+	if from.Grains != nil {
+		host.ReloadGrains = func(ctx context.Context) error {
+			custom, err := from.Grains(ctx)
+			if err != nil {
+				return err
+			}
+			fresh := configured
+			fresh.Grains = custom
+			loadGrains, err = grains.Load(fresh)
+			return err
+		}
 	}
 	if host.Files == nil {
 		roots := fileserver.NewRoots(configured.FileRoots)

@@ -13,13 +13,16 @@ import (
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/fileserver"
 	"github.com/natron-fleet/natron/internal/install"
+	"github.com/natron-fleet/natron/internal/jobhost"
 	"github.com/natron-fleet/natron/internal/modules"
 	"github.com/natron-fleet/natron/internal/settings"
+	"github.com/natron-fleet/natron/value"
 )
 
 // installed reads the key and CA that a deploy left in the minion's data folder.
 func installed(configured settings.Minion, table *execution.Table, log *zap.Logger) (Config, error) {
 	config := Config{Settings: configured, Table: table, Log: log, Retire: func() (func(), error) { return install.Retire(configured.Dir) }}
+	config.ReadGrains = func() (*value.Map, error) { return jobhost.GrainsInFiles(configured.Dir) }
 	seed, err := os.ReadFile(filepath.Join(configured.DataDir(), install.KeyFile))
 	if err != nil {
 		return config, fmt.Errorf("this minion has no key; deploy it with `natron cloud`: %w", err)

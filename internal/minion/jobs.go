@@ -47,6 +47,9 @@ func (m *minion) call(ctx context.Context, job *pb.Job, log *zap.Logger) (result
 	master := &master{link: m.link, jid: job.GetJid()}
 	defer master.close(ctx)
 	host, err := master.host(m.cache, log)
+	if err == nil && startsWithFreshGrains(job.GetFun()) {
+		err = host.RefreshGrains(ctx)
+	}
 	if err == nil {
 		result, err = host.Call(ctx, job.GetFun(), value.ListFromProto(job.GetArgs()), value.MapFromProto(job.GetKwargs()))
 	}

@@ -47,6 +47,8 @@ type link struct {
 	conn atomic.Pointer[nats.Conn]
 	// welcome is the master's last, or nil.
 	welcome atomic.Pointer[pb.Welcome]
+	// reread is the custom grains of the last refresh, or nil.
+	reread atomic.Pointer[value.Map]
 	// started is true once a master has been told of this process's start.
 	started bool
 
@@ -187,7 +189,7 @@ func (l *link) greet(ctx context.Context, conn *nats.Conn) error {
 
 // hello reports the minion's grains as they are now.
 func (l *link) hello(ctx context.Context, hello *pb.Hello) error {
-	current, err := grains.Load(l.config.Settings)
+	current, err := grains.Load(l.ownSettings())
 	if err != nil {
 		// Each job will fail with this. The minion must stay reachable to say so.
 		l.config.Log.Error("reporting only some grains", zap.Error(err))

@@ -39,8 +39,9 @@ type master struct {
 func (m *master) host(cache *fileserver.Cache, log *zap.Logger) (*execution.Host, error) {
 	config := m.link.config
 	m.grainsChanged = grains.LastChange(config.Settings.DataDir())
-	host, err := jobhost.New(config.Settings, config.Table, log, jobhost.Sources{
-		Files: cache.Snapshot(m.askFiles), Master: m, Options: value.MapFromProto(m.link.welcome.Load().GetOptions()),
+	host, err := jobhost.New(m.link.jobSettings(), config.Table, log, jobhost.Sources{
+		Files: cache.Snapshot(m.askFiles), Master: m, Grains: m.link.refreshGrains,
+		Options: value.MapFromProto(m.link.welcome.Load().GetOptions()),
 	})
 	if err == nil {
 		m.grains = host.Grains

@@ -18,6 +18,7 @@ import (
 	"github.com/natron-fleet/natron/internal/fileserver"
 	"github.com/natron-fleet/natron/internal/settings"
 	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
 )
 
 // Config is who a minion is and where its masters are.
@@ -27,6 +28,8 @@ type Config struct {
 	// CA is the pinned certificate, as PEM.
 	CA    []byte
 	Table *execution.Table
+	// ReadGrains, if set, returns the custom grains that the minion's files hold now.
+	ReadGrains func() (*value.Map, error)
 	// Retire removes the minion from its host. Once the master has been told, the minion ends and
 	// calls stop.
 	Retire func() (stop func(), err error)

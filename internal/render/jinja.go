@@ -1,12 +1,12 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/jinja"
 	"github.com/natron-fleet/natron/value"
 )
@@ -70,7 +70,7 @@ func (j *job) environment(setting string) (context.Context, *jinja.Environment, 
 // variables loads nothing that the template does not read.
 func (j *job) variables() *value.Map {
 	vars := j.locationVariables()
-	vars.Set("salt", functions{host: j.host})
+	vars.Set("salt", functions{job: j})
 	vars.Set("grains", jinja.Lazy(func(context.Context) (value.Value, error) { return j.host.Grains(), nil }))
 	vars.Set("pillar", jinja.Lazy(func(ctx context.Context) (value.Value, error) { return j.host.Pillar(ctx) }))
 	vars.Set("opts", jinja.Lazy(func(context.Context) (value.Value, error) { return Opts(j.host), nil }))
@@ -82,7 +82,7 @@ func (j *job) variables() *value.Map {
 
 // functions is the variable salt or, with a prefix such as "cmd.", one module of it.
 type functions struct {
-	host   *execution.Host
+	*job
 	prefix string
 }
 
@@ -96,13 +96,13 @@ func (f functions) Member(name string) (value.Value, error) {
 		module := name + "."
 		for known := range f.host.Table.Functions() {
 			if strings.HasPrefix(known, module) {
-				return functions{f.host, module}, nil
+				return functions{f.job, module}, nil
 			}
 		}
-		return nil, fmt.Errorf("the module '%s' is not available", name)
+		return nil, cmp.Or(f.host.RefusePython(f.ctx, "_modules", name, false), fmt.Errorf("the module '%s' is not available", name))
 	}
 	if _, err := f.host.Table.Function(name); err != nil {
-		return nil, err
+		return nil, cmp.Or(f.host.RefusePython(f.ctx, "_modules", name, false), err)
 	}
 	call := func(ctx context.Context, args []value.Value, kwargs *value.Map) (value.Value, error) {
 		defer func(before bool) { f.host.InTemplate = before }(f.host.InTemplate)

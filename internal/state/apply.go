@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime/debug"
-	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -59,8 +57,13 @@ func (r *runner) apply(ctx context.Context, n *node, triggers []*group, listener
 	if err != nil {
 		return failure(err.Error())
 	}
-	ended := call{Low: low, host: r.host, function: f, own: own, triggers: triggers, listener: listener}.withRetries(ctx)
+	ended := call{Low: low, host: r.host, function: f, own: own, triggers: triggers, listener: listener}.withUmask(ctx)
 	ended.warnings = append(warnings, ended.warnings...)
+	if reload := low.arg("reload_grains").Value; reload != nil && value.Truthy(reload) {
+		if err := r.host.RefreshGrains(ctx); err != nil {
+			ended.status, ended.comment = failed, "reload_grains: "+err.Error()
+		}
+	}
 	return ended
 }
 
@@ -131,13 +134,6 @@ func (c call) attempt(ctx context.Context) (ended *result) {
 }
 
 func (c call) invoke(ctx context.Context, run execution.StateFunc) *result {
-	if text, ok := c.arg("umask").Text(); ok && !c.function.takes["umask"] {
-		mask, err := strconv.ParseUint(text, 8, 9)
-		if err != nil {
-			return failure(value.Errorf(c.arg("umask").Pos, "umask must be octal, such as 022").Error())
-		}
-		defer syscall.Umask(syscall.Umask(int(mask)))
-	}
 	if user, ok := c.arg("runas").Text(); ok && !c.function.takes["runas"] {
 		ctx = process.As(ctx, user)
 	}

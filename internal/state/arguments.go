@@ -3,7 +3,6 @@ package state
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -31,10 +30,9 @@ func (r *runner) function(ctx context.Context, low *Low) (*function, error) {
 		return f, nil
 	}
 	found, err := r.host.Table.State(name)
-	if err != nil {
-		if file := PythonSource(ctx, r.host, "_states", name); file != "" {
-			return nil, value.Errorf(low.pos, "State '%s' was not found in SLS '%s': it would come from %s, and Natron runs no Python", name, low.SLS, file)
-		}
+	if python := r.host.RefusePython(ctx, "_states", name, err == nil); python != nil {
+		return nil, value.Errorf(low.pos, "State '%s' was not found in SLS '%s': %v", name, low.SLS, python)
+	} else if err != nil {
 		return nil, value.Errorf(low.pos, "State '%s' was not found in SLS '%s'\nReason: %v", name, low.SLS, err)
 	}
 	r.functions[name] = &function{
@@ -42,20 +40,6 @@ func (r *runner) function(ctx context.Context, low *Low) (*function, error) {
 		ignores: setOf(strings.Fields(found.Ignored)), refuses: setOf(strings.Fields(found.Unsupported)),
 	}
 	return r.functions[name], nil
-}
-
-// PythonSource returns the salt:// URL of the tree's own Python file in a folder, _states or _modules,
-// from which Salt would load a function. It returns "" if there is none.
-func PythonSource(ctx context.Context, host *execution.Host, folder, function string) string {
-	module, _, _ := strings.Cut(function, ".")
-	files, _ := host.Files.List(ctx, host.Env, folder) // This only improves the wording of another error.
-	for _, file := range files {
-		// A file often has a longer name than its module, as in vault_mod.py.
-		if inside := strings.TrimPrefix(file.Path, folder+"/"); path.Ext(inside) == ".py" && strings.HasPrefix(inside, module) {
-			return "salt://" + file.Path
-		}
-	}
-	return ""
 }
 
 // arguments returns those of a state that its function gets.
@@ -74,7 +58,7 @@ func (f *function) arguments(low *Low, lenient bool) (own *value.Map, warnings [
 			own.SetEntry(arg)
 		case f.keywords[name], f.ignores[name]:
 		case f.refuses[name]:
-			if isSet(arg.Value) {
+			if value.Truthy(arg.Value) {
 				return nil, nil, value.Errorf(arg.Pos, "Natron's %s does not support %s; remove it, or do that step with cmd.run", f.Name, name)
 			}
 		case !f.Open && isGuardOption(name) && low.isGuarded():
@@ -94,15 +78,6 @@ func (f *function) arguments(low *Low, lenient bool) (own *value.Map, warnings [
 		}
 	}
 	return own, warnings, nil
-}
-
-// isSet is false for what a template leaves when it has nothing to say.
-func isSet(v value.Value) bool {
-	switch v.(type) {
-	case value.Bool, value.Int, value.Float:
-		return true
-	}
-	return value.Truthy(v)
 }
 
 // likelyMeant leaves out the keywords that are one letter from an ordinary word: user, match, create.

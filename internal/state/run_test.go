@@ -48,6 +48,7 @@ func TestStatesEndAsTheirArgumentsSay(t *testing.T) {
 		{"unless strict is off", "a: {probe.plain: [mdoe: 644, strict: False]}", "", "a", "'warnings'"},
 		{"another unknown name warns", "a: {probe.plain: [user: x]}", "", "a", "'user' is an invalid keyword"},
 		{"ignored and empty arguments pass", "a: {probe.plain: [win_owner: x, selinux: ~, parallel: True, saltenv: dev, mode: 0640]}", "", "a", "'comment': 'dev 0640', '__sls__'"},
+		{"an unsupported one that is off passes", "a: {probe.plain: [selinux: False]}", "", "a", ""},
 		{"an unsupported one fails", "a: {probe.plain: [selinux: x]}", "", "a!", "does not support selinux"},
 		{"so does a slot", "a: {probe.plain: [mode: '__slot__:salt:test.echo(1)']}", "", "a!", "slot"},
 		{"an unknown function fails alone", "a: mysql_user.present; b: test.nop", "", "a! b", "main.sls:1: State 'mysql_user.present' was not found"},

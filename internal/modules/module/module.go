@@ -2,6 +2,7 @@
 package module
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/state"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -48,12 +48,7 @@ func run(ctx context.Context, host *execution.Host, p parameters) (execution.Out
 
 func find(ctx context.Context, host *execution.Host, name string) (execution.Function, error) {
 	function, err := host.Table.Function(name)
-	if err != nil {
-		if file := state.PythonSource(ctx, host, "_modules", name); file != "" {
-			err = fmt.Errorf("'%s' is not available: it would come from %s, and Natron runs no Python", name, file)
-		}
-	}
-	return function, err
+	return function, cmp.Or(host.RefusePython(ctx, "_modules", name, err == nil), err)
 }
 
 func runEach(ctx context.Context, host *execution.Host, calls *value.Map) (execution.Outcome, error) {

@@ -1,5 +1,5 @@
-// Package saltutil answers Salt's housekeeping calls. Every job reads its grains, pillar and files
-// afresh, so there is nothing to refresh; and there is no Python, so there is nothing to sync.
+// Package saltutil answers Salt's housekeeping calls. Every job reads its pillar and files
+// afresh, so only grains need a refresh; and there is no Python, so there is nothing to sync.
 package saltutil
 
 import (
@@ -22,8 +22,10 @@ func kinds() []string {
 
 // Module lists the package's functions and states.
 func Module() execution.Module {
-	var module execution.Module
-	for _, kind := range []string{"pillar", "grains", "modules", "matchers"} {
+	module := execution.Module{Functions: []execution.Function{
+		execution.Define("saltutil.refresh_grains", "Reads the custom grains again, and tells the master.", refreshGrains),
+	}}
+	for _, kind := range []string{"pillar", "modules", "matchers"} {
 		module.Functions = append(module.Functions, execution.Define("saltutil.refresh_"+kind, "Succeeds, since every job starts afresh.", refresh))
 	}
 	for _, kind := range append(kinds(), "all") {
@@ -32,13 +34,13 @@ func Module() execution.Module {
 			doc = "Fails if the state tree holds Python in " + strings.Join(needed(kind), ", ") + "."
 		}
 		module.Functions = append(module.Functions, execution.Define(name, doc, func(ctx context.Context, host *execution.Host, p syncing) (value.Value, error) {
-			return nothingSynced(kind), p.refusePython(ctx, host, kind)
+			return nothingSynced(kind), p.sync(ctx, host, kind)
 		}))
 		module.States = append(module.States, execution.DefineState(name, doc, func(ctx context.Context, host *execution.Host, p struct {
 			Name string `salt:"name"`
 			syncing
 		}) (execution.Outcome, error) {
-			return execution.Outcome{Comment: "No updates to sync"}, p.refusePython(ctx, host, kind)
+			return execution.Outcome{Comment: "No updates to sync"}, p.sync(ctx, host, kind)
 		}))
 	}
 	return module
@@ -46,6 +48,10 @@ func Module() execution.Module {
 
 func refresh(context.Context, *execution.Host, struct{ execution.Rest }) (value.Value, error) {
 	return value.Bool(true), nil
+}
+
+func refreshGrains(ctx context.Context, host *execution.Host, _ struct{ execution.Rest }) (value.Value, error) {
+	return value.Bool(true), host.RefreshGrains(ctx)
 }
 
 func nothingSynced(kind string) value.Value {
@@ -67,6 +73,15 @@ func needed(kind string) []string {
 type syncing struct {
 	Envs []string `salt:"saltenv"`
 	execution.Rest
+}
+
+func (s syncing) sync(ctx context.Context, host *execution.Host, kind string) error {
+	if kind == "all" || kind == "grains" {
+		if err := host.RefreshGrains(ctx); err != nil {
+			return err
+		}
+	}
+	return s.refusePython(ctx, host, kind)
 }
 
 func (s syncing) refusePython(ctx context.Context, host *execution.Host, kind string) error {

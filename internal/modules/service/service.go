@@ -39,8 +39,8 @@ func Module() execution.Module {
 		},
 		States: []execution.State{
 			execution.DefineState("service.running", "Keeps a service running, and restarts or reloads it when a watched state changes.", running).
-				Watching(execution.Bound(runningOnWatch)).Ignoring(ignored).Refusing("enabled root"),
-			execution.DefineState("service.dead", "Keeps a service stopped.", dead).Ignoring(ignored).Refusing("enabled root"),
+				Watching(execution.Bound(runningOnWatch)).Ignoring(ignored).Refusing("root"),
+			execution.DefineState("service.dead", "Keeps a service stopped.", dead).Ignoring(ignored).Refusing("root"),
 			execution.DefineState("service.enabled", "Has a service start at boot.", bootState(true)).Ignoring(ignored).Refusing("root"),
 			execution.DefineState("service.disabled", "Keeps a service from starting at boot.", bootState(false)).Ignoring(ignored).Refusing("root"),
 			execution.DefineState("service.masked", "Keeps a systemd unit masked.", maskState(true)),

@@ -48,6 +48,7 @@ type job struct {
 	ctx    context.Context
 	host   *execution.Host
 	runner state.Options
+	python *pythonGrains
 }
 
 // locked is start for work that must not overlap another run.
@@ -84,7 +85,11 @@ func (o options) start(ctx context.Context, host *execution.Host, work func(job)
 			own.Options.Set(name, value.String(env))
 		}
 	}
-	result, err := work(job{o, ctx, &own, state.Options{Failhard: *cmp.Or(o.Failhard, &settings.Failhard), Lenient: !settings.Strict}})
+	python := &pythonGrains{}
+	if err := python.watch(ctx, &own); err != nil {
+		return execution.Result{}, err
+	}
+	result, err := work(job{o, ctx, &own, state.Options{Failhard: *cmp.Or(o.Failhard, &settings.Failhard), Lenient: !settings.Strict}, python})
 	if mistakes, ok := errors.AsType[state.Errors](err); ok {
 		return refusal(codeCompile, mistakes...), nil
 	}
@@ -151,7 +156,9 @@ func (j job) loadTop(file string) (*state.High, error) {
 
 // compile finishes what loadNamed or loadTop returned.
 func (j job) compile(high *state.High, err error) ([]*state.Low, error) {
-	if err != nil {
+	if j.python.asked != nil {
+		return nil, state.Errors{j.python.asked.Error()}
+	} else if err != nil {
 		return nil, err
 	}
 	if text, ok := j.Exclude.Text(); ok {
