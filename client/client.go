@@ -24,6 +24,8 @@ import (
 
 const (
 	connectTimeout = 10 * time.Second
+	// startGrace lets a command follow straight on the start of its master.
+	startGrace = 2500 * time.Millisecond
 	// quickCall bounds a request that involves no provider.
 	quickCall = time.Minute
 	// outageLimit is how long to wait for a master to come back while following something.
@@ -40,7 +42,7 @@ type Client struct {
 }
 
 // Local connects to the master on this host that uses a configuration folder. An empty folder means
-// the default one.
+// the default one. It waits a moment for a master that is starting.
 func Local(configDir string) (*Client, error) {
 	dir, err := settings.Dir(configDir)
 	if err != nil {
@@ -50,16 +52,23 @@ func Local(configDir string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	credential, err := bus.ReadCredential(filepath.Join(master.DataDir(), bus.LocalCredentialFile))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("no master has run with the configuration in %s: start natron-master as this user, or name its folder with -c (%w)", dir, err)
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("%w: run this as the master's user", err)
-	case err != nil:
-		return nil, err
+	path := filepath.Join(master.DataDir(), bus.LocalCredentialFile)
+	for giveUp := time.Now().Add(startGrace); ; time.Sleep(startGrace / 50) {
+		credential, err := bus.ReadCredential(path)
+		var client *Client
+		if err == nil {
+			client, err = Connect(credential)
+		}
+		switch {
+		case errors.Is(err, fs.ErrPermission):
+			return nil, fmt.Errorf("%w: run this as the master's user", err)
+		case err != nil && time.Now().Before(giveUp):
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, fmt.Errorf("no master has run with the configuration in %s: start natron-master as this user, or name its folder with -c (%w)", dir, err)
+		default:
+			return client, err
+		}
 	}
-	return Connect(credential)
 }
 
 // Connect connects to the master that issued a credential.

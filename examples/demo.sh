@@ -28,11 +28,10 @@ trap 'exit 130' INT TERM
 tries=0
 until natron key >/dev/null 2>&1; do
 	tries=$((tries + 1))
-	if [ "$tries" -gt 300 ] || ! kill -0 "$master" 2>/dev/null; then
+	if [ "$tries" -gt 10 ] || ! kill -0 "$master" 2>/dev/null; then
 		cat master.log
 		exit 1
 	fi
-	sleep 0.1
 done
 
 if ! natron cloud -p local demo1 --plan >/dev/null 2>refusal; then

@@ -105,16 +105,16 @@ func (l *serverLog) Warnf(format string, args ...any)   { l.problem(l.log.Warn, 
 func (l *serverLog) Errorf(format string, args ...any)  { l.problem(l.log.Error, format, args) }
 
 // problem keeps one client's troubles out of the ordinary log, since any stranger can cause them.
-// The Callout reports refused keys in its own words.
+// The Callout reports refused keys in its own words. Nor is it news that a host has only loopback.
 func (l *serverLog) problem(write func(...any), format string, args []any) {
 	line := fmt.Sprintf(format, args...)
-	if aboutOneClient.MatchString(line) {
+	if unremarkable.MatchString(line) {
 		write = l.log.Debug
 	}
 	write(line)
 }
 
-var aboutOneClient = regexp.MustCompile(`- cid:\d+ .*(?i:authentication|TLS handshake)|(?i:auth callout service returned|Rejecting connection|Rejected \d+ connections)`)
+var unremarkable = regexp.MustCompile(`- cid:\d+ .*(?i:authentication|TLS handshake)|(?i:auth callout service returned|Rejecting connection|Rejected \d+ connections|can not be resolved properly)`)
 
 func (l *serverLog) Fatalf(format string, args ...any) {
 	select {

@@ -30,8 +30,13 @@ func (i identity) enrol(t *testing.T, m *mastertest.Master) identity {
 func (i identity) dial(t *testing.T, m *mastertest.Master) *nats.Conn {
 	t.Helper()
 	options := testenv.Must(bus.Identity{Key: i.Pair, CA: m.Worker.Master.CA, Inbox: i.Inbox()}.Options())
-	conn := testenv.Must(nats.Connect("tls://"+m.Address(), append(options,
-		nats.Name(i.ID), nats.NoReconnect(), nats.Timeout(time.Minute), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...))
+	options = append(options, nats.Name(i.ID), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	var conn *nats.Conn
+	// A busy master sheds logins.
+	testenv.Eventually(t, i.ID+" is let in", func() bool {
+		conn, _ = nats.Connect("tls://"+m.Address(), options...)
+		return conn != nil
+	})
 	t.Cleanup(conn.Close)
 	return conn
 }

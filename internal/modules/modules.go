@@ -22,6 +22,7 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/http"
 	"github.com/natron-fleet/natron/internal/modules/log"
 	"github.com/natron-fleet/natron/internal/modules/match"
+	"github.com/natron-fleet/natron/internal/modules/mine"
 	"github.com/natron-fleet/natron/internal/modules/module"
 	"github.com/natron-fleet/natron/internal/modules/network"
 	"github.com/natron-fleet/natron/internal/modules/pillar"
@@ -64,6 +65,7 @@ func All() *execution.Table {
 		http.Module,
 		log.Module,
 		match.Module,
+		mine.Module,
 		network.Module,
 		pillar.Module,
 		module.Module,
