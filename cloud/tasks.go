@@ -56,7 +56,7 @@ func (w *Worker) Work(ctx context.Context) error {
 		MaxAckPending: -1,
 	})
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Being told to stop while starting is no failure.
+		return nil // Being told to stop while starting is no failure.
 	}
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ var pathDetail = regexp.MustCompile(`/v[12]|/zones/[^/]+|/[0-9a-f-]{4,}\b`)
 func (a *ambush) hold(side string, request fakecloud.Request) bool {
 	step := fmt.Sprint(request.Method, " ", pathDetail.ReplaceAllString(request.Path, ""), " ", side)
 	a.mu.Lock()
-	if request.Method == "GET" || a.met[step] {
+	if request.Method == http.MethodGet || a.met[step] {
 		a.mu.Unlock()
 		return false
 	}
@@ -51,7 +52,7 @@ func (a *ambush) hooks() fakecloud.Hooks {
 			return fakecloud.NoFault
 		},
 		After: func(request fakecloud.Request) {
-			if request.Status < 300 {
+			if request.Status < http.StatusBadRequest || request.Fault == fakecloud.LateError {
 				a.hold("after", request)
 			}
 		},

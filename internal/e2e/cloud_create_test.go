@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -93,7 +94,7 @@ func TestDropletSeenByTwoProvidersIsListedOnceAndDeletedOnceAfterAPendingEvent(t
 	m.Run("cloud", "-d", "-y", "real1")
 	var answers []int
 	for _, request := range fake.Requests() {
-		if request.Method == "DELETE" && request.Path == "/v2/droplets/"+droplet.ID {
+		if request.Method == http.MethodDelete && request.Path == "/v2/droplets/"+droplet.ID {
 			answers = append(answers, request.Status)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-func createBareDroplet(m *Master) Result {
-	return m.Run("cloud", "--provider", "sky", "web1", "size=s-1vcpu-1gb", "image=debian-13-x64", "--no-deploy")
+func createBareDroplet(m *Master) {
+	m.Run("cloud", "--provider", "sky", "web1", "size=s-1vcpu-1gb", "image=debian-13-x64", "--no-deploy")
 }
 
 func TestSharedKeyThatIsDeletedDuringACreateIsRegisteredAgain(t *testing.T) {
@@ -26,7 +26,11 @@ func TestSharedKeyThatIsDeletedDuringACreateIsRegisteredAgain(t *testing.T) {
 	deleteKey := sync.OnceFunc(func() {
 		request := testenv.Must(http.NewRequest(http.MethodDelete, fake.URL+"/v2/account/keys/"+fake.Inventory(fakecloud.Key)[0].ID, nil))
 		request.Header.Set("Authorization", "Bearer "+fakedigitalocean.Token)
-		answer := testenv.Must(http.DefaultClient.Do(request))
+		answer, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Error(err)
+			return
+		}
 		answer.Body.Close()
 		equal(t, "deleting the key", answer.StatusCode, http.StatusNoContent)
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -133,7 +134,7 @@ func stock(cloud *fakecloud.Cloud) string {
 }
 
 func writes(cloud *fakecloud.Cloud) int {
-	return len(slices.DeleteFunc(cloud.Requests(), func(r fakecloud.Request) bool { return r.Method == "GET" }))
+	return len(slices.DeleteFunc(cloud.Requests(), func(r fakecloud.Request) bool { return r.Method == http.MethodGet }))
 }
 
 func newSSHKey() (private, authorized string) {
