@@ -36,7 +36,7 @@ type Config struct {
 	Keys *keys.Store
 	// Accepted reports whether an address belongs to its id's present key.
 	Accepted func(bus.Minion) bool
-	// Evict closes the connections of a user whose key has gone.
+	// Evict closes the connections of a user whose key has gone, or with no user of all such.
 	Evict   func(user string)
 	Journal *streams.Journal
 	// Settings names the trees of states and pillar, and Table has what pillar templates can call.

@@ -28,7 +28,8 @@ func (f *Fleet) Enrol(ctx context.Context, key *pb.MinionKey) error {
 		return err
 	}
 	if replaced != nil {
-		f.cutOff(replaced)
+		f.roster.remove(replaced.Address)
+		f.config.Evict(replaced.Address.String())
 	}
 	f.announceKey(key, "accept")
 	return nil
@@ -36,26 +37,8 @@ func (f *Fleet) Enrol(ctx context.Context, key *pb.MinionKey) error {
 
 // Revoke deletes this very key, if it is still there, and cuts its minion off.
 func (f *Fleet) Revoke(ctx context.Context, key *pb.MinionKey) error {
-	_, err := f.revoke(ctx, key)
+	_, err := f.DeleteKeys(ctx, "", &pb.KeyList{Keys: []*pb.MinionKey{key}})
 	return err
-}
-
-func (f *Fleet) revoke(ctx context.Context, key *pb.MinionKey) (bool, error) {
-	held := f.config.Keys.Get(key.GetId())
-	if held == nil || held.GetPublicKey() != key.GetPublicKey() {
-		return false, nil
-	}
-	deleted, err := f.config.Keys.Delete(ctx, held)
-	if deleted {
-		f.cutOff(held)
-		f.announceKey(key, "delete")
-	}
-	return deleted, err
-}
-
-func (f *Fleet) cutOff(key *keys.Key) {
-	f.config.Evict(key.Address.String())
-	f.roster.remove(key.Address)
 }
 
 func (f *Fleet) announceKey(key *pb.MinionKey, act string) {
@@ -75,12 +58,27 @@ func (f *Fleet) ListKeys(_ context.Context, _ bus.Principal, request *pb.KeyList
 // DeleteKeys deletes keys as they were listed, and returns those that were still there.
 func (f *Fleet) DeleteKeys(ctx context.Context, _ bus.Principal, request *pb.KeyList) (*pb.KeyList, error) {
 	list := &pb.KeyList{}
+	// Each search goes through every connection, so one serves all. A minion without a key gets no
+	// job and is not heard meanwhile.
+	defer func() {
+		if len(list.GetKeys()) == 1 {
+			f.config.Evict(addressOf(list.GetKeys()[0]).String())
+		} else if len(list.GetKeys()) > 1 {
+			f.config.Evict("")
+		}
+	}()
 	for _, key := range request.GetKeys() {
-		deleted, err := f.revoke(ctx, key)
+		held := f.config.Keys.Get(key.GetId())
+		if held == nil || held.GetPublicKey() != key.GetPublicKey() {
+			continue
+		}
+		deleted, err := f.config.Keys.Delete(ctx, held)
 		if err != nil {
 			return nil, err
 		}
 		if deleted {
+			f.roster.remove(held.Address)
+			f.announceKey(key, "delete")
 			list.Keys = append(list.Keys, key)
 		}
 	}

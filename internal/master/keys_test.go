@@ -41,6 +41,13 @@ func TestDeletingOneKeyAmongThousandsCutsOffThatMinionAlone(t *testing.T) {
 			t.Fatalf("%s was disturbed: %v", after[i].GetId(), err)
 		}
 	}
+
+	testenv.Must(m.Client.DeleteKeys(t.Context(), after[1:]))
+	for i, conn := range conns[:len(after)] {
+		if served := conn.Flush() == nil; served != (i == 0) {
+			t.Fatalf("after deleting all keys but the first, %s is served: %v", after[i].GetId(), served)
+		}
+	}
 }
 
 func TestListedKeyIsNotDeletedOnceItHasBeenReplaced(t *testing.T) {
