@@ -152,7 +152,12 @@ func (a *app) say(format string, args ...any) {
 	fmt.Fprintln(a.Err, output.Safe(fmt.Sprintf(format, args...)))
 }
 
-// acceptLogLevel takes Salt's -l, which is about the daemons' logs here.
-func acceptLogLevel(flags *pflag.FlagSet) {
-	flags.StringP("log-level", "l", "", "accepted for Salt's sake; the master keeps the log")
+// acceptLogFlags takes Salt's flags for a command's own log. Here the master keeps the log.
+func acceptLogFlags(flags *pflag.FlagSet) {
+	flags.StringP("log-level", "l", "", "")
+	flags.String("log-file", "", "")
+	flags.String("log-file-level", "", "")
+	for _, name := range []string{"log-level", "log-file", "log-file-level"} {
+		flags.Lookup(name).Hidden = true
+	}
 }

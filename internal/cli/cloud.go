@@ -46,7 +46,7 @@ func (a *app) cloudCommand() *cobra.Command {
 		},
 	}
 	f.define(command.Flags())
-	acceptLogLevel(command.Flags())
+	acceptLogFlags(command.Flags())
 	return command
 }
 

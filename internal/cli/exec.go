@@ -63,7 +63,7 @@ func (a *app) execCommand() *cobra.Command {
 		flags.BoolP(kind.flag, kind.letter, false, "the target is "+kind.help)
 	}
 	flags.StringVar(&f.delimiter, "delimiter", "", "the `text` between the steps of a path in grains or pillar (default :)")
-	acceptLogLevel(flags)
+	acceptLogFlags(flags)
 	return command
 }
 

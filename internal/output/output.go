@@ -55,7 +55,7 @@ func New(format string, o Options) (*Printer, error) {
 		return &Printer{func(v value.Value) string { return string(style.Encode(withSortedKeys(v))) }}, nil
 	case "txt":
 		return &Printer{renderText}, nil
-	case "raw":
+	case "raw", "pprint":
 		return &Printer{func(v value.Value) string { return Safe(value.Text(v)) }}, nil
 	case "quiet":
 		return &Printer{func(value.Value) string { return "" }}, nil
