@@ -197,6 +197,10 @@ func (s *Store) write(ctx context.Context, record *pb.MinionKey, held *Key) erro
 func (s *Store) Delete(ctx context.Context, key *Key) (bool, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	// Its record may have been amended since the caller read it.
+	if held := s.Get(key.GetId()); held != nil && held.Address == key.Address {
+		key = held
+	}
 	err := s.bucket.Delete(ctx, bus.Escape(key.GetId()), jetstream.LastRevision(key.revision))
 	if errors.Is(err, jetstream.ErrKeyExists) {
 		return false, nil
