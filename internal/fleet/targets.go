@@ -41,9 +41,13 @@ func (f *Fleet) matches(ctx context.Context, compiled *target.Target, key *keys.
 	if len(compiled.Grains()) == 0 && !compiled.UsesPillar() {
 		return compiled.Match(minion)
 	}
-	member := f.roster.member(key.Address)
+	member, assigned := f.roster.member(key.Address), value.MapFromProto(key.GetGrains())
+	unassigned := func(name string) bool {
+		_, held := assigned.Get(name)
+		return !held && name != "id"
+	}
 	// With no grains to go by, `not G@role:db` would match a database that is about to reconnect.
-	if member.grains.Load() == nil {
+	if member.grains.Load() == nil && (compiled.UsesPillar() || slices.ContainsFunc(compiled.Grains(), unassigned)) {
 		return false, nil
 	}
 	reported := member.reported()
@@ -53,8 +57,8 @@ func (f *Fleet) matches(ctx context.Context, compiled *target.Target, key *keys.
 			return false, err
 		}
 	}
-	for assigned := range value.MapFromProto(key.GetGrains()).All() {
-		reported.SetEntry(assigned)
+	for grain := range assigned.All() {
+		reported.SetEntry(grain)
 	}
 	reported.Set("id", value.String(key.GetId()))
 	minion.Grains = reported
