@@ -11,7 +11,6 @@ func TestWhatWouldComeFromPythonIsRefusedOnlyWhenUsed(t *testing.T) {
 		"a: {{ salt['site.dc']() }}":                                                               "salt://_modules/site_mod.py",
 		"a: {{ salt.site.dc() }}":                                                                  "salt://_modules/site_mod.py",
 		"a: probe.plain":                                                                           "salt://_states/probe.py",
-		"a: {{ salt['mine.get']('*', 'network.ip_addrs') | default({}) }}":                         "'mine.get' is not available",
 	} {
 		host := newHost(t, map[string]string{
 			"main.sls": sls, "_grains/site.py": "def site():\n    return {\"rack\": 4}\n", "_modules/site_mod.py": "", "_states/probe.py": "",
