@@ -1,0 +1,28 @@
+package bench
+
+import (
+	"os"
+	"testing"
+
+	"github.com/natron-fleet/natron/internal/testhost"
+)
+
+func TestMain(m *testing.M) { os.Exit(testhost.Main(m)) }
+
+// BenchmarkNatron repeats each measurement by itself, so run it with -benchtime 1x.
+func BenchmarkNatron(b *testing.B) {
+	var r report
+	for _, part := range []struct {
+		name    string
+		measure func(*testing.B, *report)
+	}{
+		{"machine", measureMachine}, {"size", measureSizes}, {"memory", measureMemory},
+		{"ping", measurePings}, {"states", measureStates}, {"deploy", measureDeploys},
+	} {
+		b.Run(part.name, func(b *testing.B) {
+			part.measure(b, &r)
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+	r.print(os.Stdout)
+}
