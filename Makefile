@@ -6,6 +6,10 @@ MODULE := github.com/natron-fleet/natron
 ARCHES := amd64 arm64 armv7
 EMBEDDED := arch/embedded/minions
 BUILD := CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)'
+# Every deploy sends the minion, so it is built small: with inlining only where tight loops need it,
+# and without HTTP/2, which its HTTP clients never offer.
+INLINED := runtime internal/... sync/... math/... crypto/internal/... compress/... hash/... encoding/binary unicode/utf8 strings bytes
+BUILD_MINION := $(BUILD) -tags nethttpomithttp2 -gcflags=all=-l $(foreach package,$(INLINED),-gcflags=$(package)=)
 goarch = GOOS=linux GOARCH=$(patsubst armv7,arm,$1) GOARM=7
 
 export RAPID_SEED ?= 1
@@ -18,12 +22,12 @@ export AWS_EC2_METADATA_DISABLED := true
 build: minions
 	$(BUILD) -o bin/natron-master ./cmd/master
 	$(BUILD) -o bin/natron ./cmd/natron
-	$(BUILD) -o bin/natron-minion ./cmd/minion
+	$(BUILD_MINION) -o bin/natron-minion ./cmd/minion
 
 minions: $(ARCHES:%=$(EMBEDDED)/natron-minion-linux-%.gz)
 
 bin/minions/natron-minion-linux-%: FORCE
-	$(call goarch,$*) $(BUILD) -o $@ ./cmd/minion
+	$(call goarch,$*) $(BUILD_MINION) -o $@ ./cmd/minion
 
 # Compressing is slow, so it is done only when the checksum has changed.
 $(EMBEDDED)/%.gz: bin/minions/%
@@ -54,8 +58,10 @@ lint:
 	$(GO) vet ./...
 	$(foreach arch,$(ARCHES),$(call goarch,$(arch)) CGO_ENABLED=0 $(GO) build -trimpath ./... &&) true
 
+# PARTS picks some of machine, size, memory, ping, states and deploy, as in PARTS='ping|states'.
+PARTS ?= .
 bench: build test-hosts
-	$(GO) test -count 1 -timeout 30m -run '^$$' -bench . -benchtime 1x ./bench
+	$(GO) test -count 1 -timeout 30m -run '^$$' -bench 'Natron/($(PARTS))' -benchtime 1x ./bench
 
 # Needs protoc and its standard imports (Debian: protobuf-compiler and libprotobuf-dev).
 proto:
