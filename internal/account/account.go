@@ -5,11 +5,10 @@ package account
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"os/user"
 	"strings"
 	"time"
-
-	"github.com/natron-fleet/natron/internal/process"
 )
 
 const lookupLimit = 30 * time.Second
@@ -39,6 +38,6 @@ func Group(name string) (*user.Group, error) {
 func ask(database, name string) []string {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
 	defer cancel()
-	row, _ := process.Output(ctx, "getent", "--", database, name)
-	return strings.Split(strings.TrimSpace(row), ":")
+	row, _ := exec.CommandContext(ctx, "getent", "--", database, name).Output()
+	return strings.Split(strings.TrimSpace(string(row)), ":")
 }

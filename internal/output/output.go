@@ -52,7 +52,7 @@ func New(format string, o Options) (*Printer, error) {
 		return &Printer{func(v value.Value) string { return string(value.EncodeJSON(v, indent(4))) }}, nil
 	case "yaml":
 		style := value.YAMLStyle{Indent: indent(2), Flow: indent(2) < 0}
-		return &Printer{func(v value.Value) string { return string(style.Encode(withSortedKeys(v))) }}, nil
+		return &Printer{func(v value.Value) string { return string(style.Encode(value.SortKeys(v))) }}, nil
 	case "txt":
 		return &Printer{renderText}, nil
 	case "raw", "pprint":

@@ -22,22 +22,3 @@ func sortedEntries(m *value.Map) []value.Entry {
 	})
 	return entries
 }
-
-func withSortedKeys(v value.Value) value.Value {
-	switch v := v.(type) {
-	case *value.List:
-		sorted := value.NewList()
-		for _, item := range v.Items {
-			sorted.Items = append(sorted.Items, withSortedKeys(item))
-		}
-		return sorted
-	case *value.Map:
-		sorted := value.NewMap()
-		for _, e := range sortedEntries(v) {
-			e.Value = withSortedKeys(e.Value)
-			sorted.SetEntry(e)
-		}
-		return sorted
-	}
-	return v
-}

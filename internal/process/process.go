@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/natron-fleet/natron/internal/account"
 )
 
 // Command is a program to run.
@@ -175,27 +177,27 @@ func isFolder(path string) bool {
 
 // lookUp returns an account and what it takes to run as it, which is nothing if it is our own.
 func lookUp(userName, groupName string) (*user.User, *syscall.Credential, error) {
-	account, err := user.Current()
+	who, err := user.Current()
 	if userName != "" {
-		account, err = user.Lookup(userName)
+		who, err = account.User(userName)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	primary := account.Gid
+	primary := who.Gid
 	if groupName != "" {
-		group, err := user.LookupGroup(groupName)
+		group, err := account.Group(groupName)
 		if err != nil {
 			return nil, nil, err
 		}
 		primary = group.Gid
 	}
-	others, err := account.GroupIds()
+	others, err := who.GroupIds()
 	if err != nil {
 		return nil, nil, err
 	}
 	var ids []uint32
-	for _, text := range append([]string{account.Uid, primary}, others...) {
+	for _, text := range append([]string{who.Uid, primary}, others...) {
 		id, err := strconv.ParseUint(text, 10, 32)
 		if err != nil {
 			return nil, nil, err
@@ -203,10 +205,10 @@ func lookUp(userName, groupName string) (*user.User, *syscall.Credential, error)
 		ids = append(ids, uint32(id))
 	}
 	if ids[0] == uint32(os.Geteuid()) && ids[1] == uint32(os.Getegid()) {
-		return account, nil, nil
+		return who, nil, nil
 	}
 	if os.Geteuid() != 0 {
 		return nil, nil, errors.New("only a minion that runs as root can run commands as another user or group")
 	}
-	return account, &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}, nil
+	return who, &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}, nil
 }
