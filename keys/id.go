@@ -16,7 +16,7 @@ func CheckID(id string) error {
 		return fmt.Errorf("the name %.20q... has %d characters, and the limit is %d", id, len(id), maxIDLength)
 	}
 	if !idGrammar.MatchString(id) {
-		return fmt.Errorf("%q cannot be a name: start with a letter, digit or _, and go on with those or . - @ + :", id)
+		return fmt.Errorf("%q cannot be a name: start with a letter, digit or _, and go on with those or the marks . : - @ +", id)
 	}
 	return nil
 }

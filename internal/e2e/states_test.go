@@ -67,6 +67,7 @@ func TestExecPrintsAHighstateAsSaltDoesAndFailsWithIt(t *testing.T) {
 		"states/fails.sls":   "a: {cmd.run: [name: exit 3]}\nb: {test.nop: [require: [a]]}",
 		"states/missing.sls": "/etc/first: {file.managed: [contents: x]}\n/etc/kept: {file.managed: [contents: {{ pillar.cache.pasword }}]}",
 		"states/empty.sls":   "/etc/kept: {file.managed: [contents_pillar: 'cache:pasword']}",
+		"states/mine.sls":    "a: {test.nop: [peers: {{ salt['mine.get']('*', 'network.ip_addrs') }}]}",
 		"states/event.sls":   "a: {test.succeed_with_changes: [fire_event: cache/ready]}",
 	}))
 	m.Run("cloud", "-p", "local", "box", "grains={role: cache}")
@@ -86,6 +87,8 @@ func TestExecPrintsAHighstateAsSaltDoesAndFailsWithIt(t *testing.T) {
 	testenv.WantText(t, m.Expect(1, "exec", "box", "state.apply", "missing").Out, "Data failed to compile", "missing.sls:2", "pasword")
 	testenv.WantText(t, m.Expect(1, "exec", "box", "state.apply", "empty").Out, "cache:pasword")
 	equal(t, "after a missing key", shell(m, "box", "cat /etc/kept; test ! -e /etc/first"), "old")
+
+	testenv.WantText(t, m.Expect(1, "exec", "box", "state.apply", "mine").Out, "mine.sls:1", "mine.get")
 
 	m.Run("exec", "box", "state.apply", "event")
 	fired := m.Run("events", "salt/state_result/box/cache/ready", "--since=1h", "--no-follow", "--out=json")
