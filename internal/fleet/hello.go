@@ -48,16 +48,14 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 			return err
 		}
 	}
-	window := time.Duration(f.config.Keys.Len()) * reconnectSpacing
-	if err := up.Answer(&pb.Welcome{Version: version.String(), ReconnectWindow: durationpb.New(window), Options: f.optionsFor(key)}); err != nil {
-		return err
-	}
-	// A create that waits for this minion ends after its start has been announced.
-	defer f.arrivals.tell(up.from.String(), struct{}{})
+	// Until it is welcomed the minion runs nothing and will say hello again, so a crash here loses no
+	// startup run, and a create that waits for the minion ends after its start event.
 	if hello.GetStarted() && (!first || !key.GetAdopted()) {
 		f.logUnstored(f.announceStart(ctx, key.GetId(), hello.GetStartup()))
 	}
-	return nil
+	defer f.arrivals.tell(up.from.String(), struct{}{})
+	window := time.Duration(f.config.Keys.Len()) * reconnectSpacing
+	return up.Answer(&pb.Welcome{Version: version.String(), ReconnectWindow: durationpb.New(window), Options: f.optionsFor(key)})
 }
 
 // optionsFor adds the grains assigned to a minion to the settings that every minion is handed.
