@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/natron-fleet/natron/value"
@@ -30,26 +31,40 @@ type Function struct {
 // Define makes a Function of one whose parameters are the tagged fields of a struct, in order, as
 // value.Decode reads them.
 func Define[Parameters any](name, doc string, run func(context.Context, *Host, Parameters) (value.Value, error)) Function {
-	return DefineWithCode(name, doc, func(ctx context.Context, host *Host, parameters Parameters) (Result, error) {
-		returned, err := run(ctx, host, parameters)
+	return define(name, doc, reflect.TypeFor[Parameters](), func(ctx context.Context, host *Host, parameters any) (Result, error) {
+		returned, err := run(ctx, host, *parameters.(*Parameters))
 		return Result{Value: returned}, err
 	})
 }
 
 // DefineWithCode is Define for a function that sets its own return code.
 func DefineWithCode[Parameters any](name, doc string, run func(context.Context, *Host, Parameters) (Result, error)) Function {
-	_, open := any(new(Parameters)).(interface{ rest() *Rest })
+	return define(name, doc, reflect.TypeFor[Parameters](), func(ctx context.Context, host *Host, parameters any) (Result, error) {
+		return run(ctx, host, *parameters.(*Parameters))
+	})
+}
+
+// define is kept out of the generic functions, which the minion holds once for each struct of parameters.
+func define(name, doc string, shape reflect.Type, run func(context.Context, *Host, any) (Result, error)) Function {
 	return Function{
-		Name: name, Doc: doc, Open: open,
-		Parameters: func() []string { return value.Names(new(Parameters)) },
+		Name: name, Doc: doc, Open: embedsRest(shape), Parameters: namesIn(shape),
 		run: func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error) {
-			var parameters Parameters
-			if err := bind(&parameters, args, kwargs); err != nil {
+			parameters := reflect.New(shape).Interface()
+			if err := bind(parameters, args, kwargs); err != nil {
 				return Result{}, err
 			}
 			return run(ctx, host, parameters)
 		},
 	}
+}
+
+func embedsRest(shape reflect.Type) bool {
+	_, open := reflect.New(shape).Interface().(interface{ rest() *Rest })
+	return open
+}
+
+func namesIn(shape reflect.Type) func() []string {
+	return func() []string { return value.Names(reflect.New(shape).Interface()) }
 }
 
 // Rest takes what Python's *args and **kwargs would, when a struct of parameters embeds it.

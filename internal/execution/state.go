@@ -2,6 +2,7 @@ package execution
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/natron-fleet/natron/value"
 )
@@ -40,28 +41,30 @@ type StateFunc func(ctx context.Context, host *Host, arguments *value.Map) (Outc
 
 // DefineState makes a State of a function whose arguments are the tagged fields of a struct.
 func DefineState[Parameters any](name, doc string, apply func(context.Context, *Host, Parameters) (Outcome, error)) State {
-	_, open := any(new(Parameters)).(interface{ rest() *Rest })
-	return State{Name: name, Doc: doc, Open: open, Parameters: func() []string { return value.Names(new(Parameters)) }, Apply: Bound(apply)}
+	return defineState(name, doc, reflect.TypeFor[Parameters](), Bound(apply))
+}
+
+func defineState(name, doc string, shape reflect.Type, apply StateFunc) State {
+	return State{Name: name, Doc: doc, Open: embedsRest(shape), Parameters: namesIn(shape), Apply: apply}
 }
 
 // Bound makes a StateFunc of a function whose arguments are the tagged fields of a struct. The
 // runner has checked the names by then.
 func Bound[Parameters any](apply func(context.Context, *Host, Parameters) (Outcome, error)) StateFunc {
 	return func(ctx context.Context, host *Host, arguments *value.Map) (Outcome, error) {
-		var (
-			parameters Parameters
-			err        error
-		)
-		if _, open := any(&parameters).(interface{ rest() *Rest }); open {
-			err = bind(&parameters, nil, arguments)
-		} else {
-			err = value.Decode(arguments, &parameters)
-		}
-		if err != nil {
+		var parameters Parameters
+		if err := bindState(&parameters, arguments); err != nil {
 			return Outcome{}, err
 		}
 		return apply(ctx, host, parameters)
 	}
+}
+
+func bindState(parameters any, arguments *value.Map) error {
+	if _, open := parameters.(interface{ rest() *Rest }); open {
+		return bind(parameters, nil, arguments)
+	}
+	return value.Decode(arguments, parameters)
 }
 
 // Ignoring returns the state with Ignored set.
