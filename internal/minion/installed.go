@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/nats-io/nkeys"
 	"go.uber.org/zap"
@@ -34,8 +35,14 @@ func installed(configured settings.Minion, table *execution.Table, log *zap.Logg
 	return config, err
 }
 
+// maxCPUs bounds the threads and caches that Go keeps for each CPU. Commands still get every CPU.
+const maxCPUs = 4
+
 // RunInstalled runs the minion that a deploy installed.
 func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logger) error {
+	if runtime.GOMAXPROCS(0) > maxCPUs {
+		runtime.GOMAXPROCS(maxCPUs)
+	}
 	for _, warning := range configured.Warnings {
 		log.Warn(warning)
 	}
