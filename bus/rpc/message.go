@@ -15,6 +15,10 @@ import (
 // server and the client each buffer for one reader.
 const MaxMessage = 48 << 20
 
+// MaxParts is room for all the messages that answer one Call. Given to nats.SyncQueueLen, it spares
+// a connection that only calls the 512 KiB which nats.go would allocate for each request.
+const MaxParts = 2 * MaxMessage / partSize
+
 const (
 	partSize = 960 << 10
 	// kindHeader marks any message but a whole or final part.

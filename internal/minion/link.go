@@ -141,6 +141,7 @@ func (l *link) connect(ctx context.Context, master string) (*nats.Conn, <-chan s
 		nats.SetCustomDialer(dialer),
 		nats.SkipHostLookup(),
 		nats.NoReconnect(),
+		nats.SyncQueueLen(rpc.MaxParts),
 		nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { l.config.Log.Warn("bus error", zap.Error(err)) }),
 	}, l.options...)...)
