@@ -57,8 +57,10 @@ func (h host) addDistribution(cpu string) {
 
 // addSystemd takes the version from the name of systemd's own library, to spare running systemctl.
 func (h host) addSystemd() {
-	for _, folder := range []string{"usr/lib/systemd", "usr/lib64/systemd", "lib/systemd", "usr/lib/*-linux-*/systemd"} {
-		if found, _ := fs.Glob(h.root, folder+"/libsystemd-shared-*.so"); len(found) > 0 {
+	// In one pattern with the rest, these folders of thousands of libraries would be listed too.
+	multiarch, _ := fs.Glob(h.root, "usr/lib/*-linux-*")
+	for _, folder := range append([]string{"usr/lib", "usr/lib64", "lib"}, multiarch...) {
+		if found, _ := fs.Glob(h.root, folder+"/systemd/libsystemd-shared-*.so"); len(found) > 0 {
 			_, release, _ := strings.Cut(found[0], "-shared-")
 			h.grains.Branch("systemd").Set("version", value.String(release[:strings.IndexAny(release, ".-~")]))
 			return
