@@ -137,7 +137,7 @@ func TestUsersFilesAndScriptsRunRoundTheInstallInSaltsOrder(t *testing.T) {
   start_action: test.ping
 `}))
 	created := m.Run(deployTo("web1", host, "--out=json")...)
-	equal(t, "the order", host.Run(t, "cat /order"), "uploaded\nscript web1 -x|$(id) y|it's me \ninline natron-minion\n")
+	equal(t, "the order", host.Run(t, "cat /order"), "uploaded\nscript web1 -x|$(id) y|it's me \ninline natron-minion salt-call\n")
 	testenv.WantText(t, created.Err, "command 1 of inline_script failed")
 	equal(t, "start_action", created.Field("web1", "ret", "web1"), value.Value(value.Bool(true)))
 }
