@@ -5,13 +5,16 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 MODULE := github.com/natron-fleet/natron
 ARCHES := amd64 arm64 armv7
 EMBEDDED := arch/embedded/minions
-BUILD := CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)'
+BUILD := $(GO) build -ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)'
 # Every deploy sends the minion, so it is built small: with inlining only where tight loops need it,
 # and without HTTP/2, which its HTTP clients never offer.
 INLINED := runtime internal/... sync/... math/... crypto/internal/... compress/... hash/... encoding/binary unicode/utf8 strings bytes
 BUILD_MINION := $(BUILD) -tags nethttpomithttp2 -gcflags=all=-l $(foreach package,$(INLINED),-gcflags=$(package)=)
 goarch = GOOS=linux GOARCH=$(patsubst armv7,arm,$1) GOARM=7
 
+# Every target compiles alike, so that they share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell $(GO) env GOFLAGS) -trimpath
 export RAPID_SEED ?= 1
 export AWS_EC2_METADATA_DISABLED := true
 
@@ -40,7 +43,7 @@ demo: build
 	@sh examples/demo.sh
 
 test: build test-hosts
-	$(GO) test -timeout 12m ./...
+	$(GO) test -vet off -p 4 -timeout 12m ./...
 
 test-hosts:
 	$(GO) run ./internal/testhost/prepare
@@ -56,7 +59,7 @@ test-live:
 lint:
 	$(GOLANGCI_LINT) run ./...
 	$(GO) vet ./...
-	$(foreach arch,$(ARCHES),$(call goarch,$(arch)) CGO_ENABLED=0 $(GO) build -trimpath ./... &&) true
+	$(foreach arch,$(ARCHES),$(call goarch,$(arch)) $(GO) build ./... &&) true
 
 # PARTS picks some of machine, size, memory, ping, states and deploy, as in PARTS='ping|states'.
 PARTS ?= .
