@@ -8,7 +8,7 @@ EMBEDDED := arch/embedded/minions
 BUILD := $(GO) build -ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)'
 # Every deploy sends the minion, so it is built small: with inlining only where tight loops need it,
 # and without HTTP/2, which its HTTP clients never offer.
-INLINED := runtime internal/... sync/... math/... crypto/internal/... compress/... hash/... encoding/binary unicode/utf8 strings bytes
+INLINED := runtime internal/... sync/... math math/bits crypto/internal/... compress/... hash/... encoding/binary unicode/utf8 strings bytes
 BUILD_MINION := $(BUILD) -tags nethttpomithttp2 -gcflags=all=-l $(foreach package,$(INLINED),-gcflags=$(package)=)
 goarch = GOOS=linux GOARCH=$(patsubst armv7,arm,$1) GOARM=7
 
