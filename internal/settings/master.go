@@ -49,6 +49,9 @@ func LoadMaster(dir string) (Master, error) {
 	if master.Trees, err = decodeTrees(dir, p.settings); err != nil {
 		return Master{}, err
 	}
+	if urls, ok := p.settings.Get("bus_urls"); ok && value.Truthy(urls) {
+		return Master{}, value.Errorf(p.settings.Pos("bus_urls"), "bus_urls is not supported: the master runs its own bus; remove it")
+	}
 	master.Interface = strings.Trim(master.Interface, "[] ")
 	if master.BusPort < 0 || master.BusPort > math.MaxUint16 {
 		return Master{}, value.Errorf(p.settings.Pos("bus_port"), "bus_port must be between 0 and 65535")

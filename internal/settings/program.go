@@ -37,7 +37,7 @@ func decodeProgram(dir string, settings *value.Map) (program, error) {
 	if err != nil {
 		return program{}, err
 	}
-	p.warnings = unknown
+	p.warnings = append(unknown, unserved(settings)...)
 	if p.LogLevel, err = LogLevel(p.LogLevel); err != nil {
 		return program{}, value.Errorf(settings.Pos("log_level"), "%v", err)
 	}
@@ -47,6 +47,17 @@ func decodeProgram(dir string, settings *value.Map) (program, error) {
 		p.RootDir, err = Path(dir, p.RootDir)
 	}
 	return p, err
+}
+
+// unserved warns of the features that settings switch on and Natron lacks. No single job or create is
+// the place to refuse them, and the rest of such a configuration works.
+func unserved(settings *value.Map) (warnings []string) {
+	for _, name := range strings.Fields("reactor engines beacons schedule auto_accept autosign_file syndic_master return http_port") {
+		if given, ok := settings.Get(name); ok && value.Truthy(given) {
+			warnings = append(warnings, value.Errorf(settings.Pos(name), "%s is not supported, and has no effect", name).Error())
+		}
+	}
+	return warnings
 }
 
 // LogLevel maps any of Salt's log levels to the nearest of debug, info, warn, error and fatal.

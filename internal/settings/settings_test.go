@@ -215,3 +215,12 @@ func BenchmarkLoadMaster(b *testing.B) {
 		}
 	}
 }
+
+func TestFeaturesThatNatronLacksAreNeverPassedOverInSilence(t *testing.T) {
+	master, err := LoadMaster(folder(t, files{"master": "auto_accept: False\nreactor: [{a: b}]\n"}))
+	if err != nil || len(master.Warnings) != 1 || !strings.Contains(master.Warnings[0], "master:2: reactor is not supported") {
+		t.Errorf("warnings %q, %v", master.Warnings, err)
+	}
+	_, err = LoadMaster(folder(t, files{"master": "bus_urls: [nats://a]\n"}))
+	wantError(t, err, "master:1: bus_urls is not supported")
+}
