@@ -149,3 +149,11 @@ func TestFailedStartActionIsAnOutcomeOfItsOwn(t *testing.T) {
 	testenv.WantText(t, result.Out+result.Err, "created, but its start_action failed", "'no.such' is not available")
 	equal(t, "events", m.Phases("box"), wholeCreate)
 }
+
+func TestHostBecomesAMinionWithNoProfileAndAKeyInTheHomeFolder(t *testing.T) {
+	t.Parallel()
+	host := testhost.Start(t, testhost.Options{})
+	m := Start(t, map[string]string{"cloud.providers": "hosts: {driver: saltify}\n", ".ssh/id_ed25519": string(testenv.Must(os.ReadFile(host.KeyFile)))})
+	m.Run("cloud", "--provider", "hosts", "web1", "ssh_host="+host.Addr, "ssh_username=admin", "key_filename=~/.ssh/id_ed25519")
+	equal(t, "the user", shell(m, "web1", "id -un"), "root")
+}
