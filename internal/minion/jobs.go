@@ -61,6 +61,10 @@ func (m *minion) call(ctx context.Context, job *pb.Job, log *zap.Logger) (result
 
 // deliver sends a result, a large one in pieces, each until it is confirmed.
 func (m *minion) deliver(ctx context.Context, jid string, result execution.Result) error {
+	// What a job says when the minion's own end cuts it short is no result. The caller hears that it was lost.
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, keepResult)
 	defer cancel()
 	final := &pb.Return{Jid: jid, Value: value.ToProto(result.Value), Retcode: int32(result.Retcode)}
