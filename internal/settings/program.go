@@ -37,7 +37,7 @@ func decodeProgram(dir string, settings *value.Map) (program, error) {
 	if err != nil {
 		return program{}, err
 	}
-	p.warnings = append(unknown, unserved(settings)...)
+	p.warnings = slices.Concat(unknown, unserved(settings))
 	if p.LogLevel, err = LogLevel(p.LogLevel); err != nil {
 		return program{}, value.Errorf(settings.Pos("log_level"), "%v", err)
 	}
