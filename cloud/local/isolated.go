@@ -26,9 +26,6 @@ type initOrder struct {
 	Relay bool
 }
 
-// CanIsolate returns nil if this host allows isolated machines, and else the reason and its fix.
-func CanIsolate() error { return probe(privateNetwork, nil) }
-
 // probe starts a sandbox that is like a machine in all that the kernel may refuse.
 func probe(isolation isolation, secretFolders []string) error {
 	contents, err := systemContents(isolation, secretFolders)
