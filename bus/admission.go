@@ -5,6 +5,10 @@ type Login struct {
 	PublicKey string
 	// Name is what the client calls itself, unverified.
 	Name string
+	// Token is the join token that it offers, if any.
+	Token string
+	// From is its IP address, as the server sees it.
+	From string
 }
 
 // Grant is what an admitted connection may do. An empty list of subjects allows none.

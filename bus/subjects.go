@@ -46,6 +46,9 @@ func (m Minion) String() string { return Escape(m.ID) + "." + m.Fingerprint }
 // Commands is the subject on which the minion listens.
 func (m Minion) Commands() string { return "job." + m.String() }
 
+// Twins is the subject on which processes that hold the same key find each other.
+func (m Minion) Twins() string { return "twin." + m.String() }
+
 // Inbox is the prefix of the minion's reply subjects.
 func (m Minion) Inbox() string { return "in." + m.String() }
 
@@ -62,6 +65,9 @@ const (
 	UpFiles    = "files"
 	UpPillar   = "pillar"
 	UpEvent    = "event"
+	UpMine     = "mine"
+	UpOwnJob   = "own-job"
+	UpConflict = "conflict"
 )
 
 // AllUp matches what every minion sends up.
@@ -85,22 +91,6 @@ func (p Principal) Inbox() string { return "in." + Escape(string(p)) }
 func (p Principal) Request(operation string) string {
 	return "api." + Escape(string(p)) + "." + operation
 }
-
-// The operations that a master offers to operators.
-const (
-	OpJobRun         = "job-run"
-	OpJobCheck       = "job-check"
-	OpJobPiece       = "job-piece"
-	OpKeyList        = "key-list"
-	OpKeyDelete      = "key-delete"
-	OpKeyAssign      = "key-assign"
-	OpEvents         = "events"
-	OpCloudPlan      = "cloud-plan"
-	OpCloudApply     = "cloud-apply"
-	OpCloudSurvey    = "cloud-survey"
-	OpCloudPower     = "cloud-power"
-	OpCloudCatalogue = "cloud-catalogue"
-)
 
 // InInbox reports whether a reply subject lies in an inbox. NATS does not check reply subjects, so
 // without this a sender could aim the master's answer at any subject of its account.

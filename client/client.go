@@ -101,6 +101,12 @@ func Connect(credential bus.Credential) (*Client, error) {
 	return &Client{caller: rpc.Caller{Conn: conn, Principal: credential.Principal}}, nil
 }
 
+// Over returns a client on a connection that the caller made and will close. A master uses it to act
+// for a principal, with that principal's rights.
+func Over(conn *nats.Conn, principal bus.Principal) *Client {
+	return &Client{caller: rpc.Caller{Conn: conn, Principal: principal}}
+}
+
 // Close ends the connection.
 func (c *Client) Close() { c.caller.Conn.Close() }
 

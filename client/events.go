@@ -74,7 +74,9 @@ func (c *Client) events(ctx context.Context, request *pb.EventsRequest, storedOn
 func (e Event) Data() *value.Map {
 	data := value.NewMap()
 	message := e.ProtoReflect()
-	if body := message.WhichOneof(message.Descriptor().Oneofs().ByName("body")); body != nil {
+	if e.GetData() != nil {
+		data = value.MapFromProto(e.GetData())
+	} else if body := message.WhichOneof(message.Descriptor().Oneofs().ByName("body")); body != nil {
 		data = value.FromMessage(message.Get(body).Message().Interface())
 	}
 	data.Set("_stamp", value.String(e.GetStamp().AsTime().Format("2006-01-02T15:04:05.000000")))

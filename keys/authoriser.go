@@ -1,73 +1,64 @@
 package keys
 
 import (
-	"errors"
+	"context"
 	"fmt"
 
 	"github.com/natron-fleet/natron/bus"
 )
 
-// Admin is the operator on the master's own host.
-const Admin bus.Principal = "admin"
+// The principals that every installation has.
+const (
+	// Admin is the operator on the master's own host.
+	Admin bus.Principal = "admin"
+	// Reactor and Schedule are who asks for what the master does by itself. They have no key.
+	Reactor  bus.Principal = "Reactor"
+	Schedule bus.Principal = "Schedule"
+)
 
 // Authoriser decides who may connect and do what.
 type Authoriser struct {
-	store     *Store
+	minions   *Gate
 	adminKey  string
 	masterKey string
 }
 
 // NewAuthoriser returns the Authoriser for an installation and its minions.
-func NewAuthoriser(secrets *Secrets, store *Store) *Authoriser {
+func NewAuthoriser(secrets *Secrets, minions *Gate) *Authoriser {
 	return &Authoriser{
-		store:     store,
+		minions:   minions,
 		adminKey:  must(secrets.AdminKey().PublicKey()),
 		masterKey: must(secrets.MasterKey(bus.AccountFleet).PublicKey()),
 	}
 }
 
 // Admit returns what a client may do. The key alone says who it is.
-func (a *Authoriser) Admit(login bus.Login) (bus.Grant, error) {
-	if login.PublicKey == a.adminKey {
-		return bus.Grant{
-			Account:          bus.AccountOps,
-			User:             string(Admin),
-			Publish:          []string{Admin.Request(">")},
-			Subscribe:        []string{Admin.Inbox() + ".>"},
-			MaxSubscriptions: 10_000,
-		}, nil
+func (a *Authoriser) Admit(ctx context.Context, login bus.Login) (bus.Grant, error) {
+	if grant, isOperator := a.admitOperator(login); isOperator {
+		return grant, nil
 	}
-	key := a.store.WithPublicKey(login.PublicKey)
-	if key == nil {
-		return bus.Grant{}, errors.New("its key is not accepted")
-	}
-	if login.Name != key.GetId() {
-		return bus.Grant{}, fmt.Errorf("its key is that of %s, so `id` in its configuration must say so", key.GetId())
-	}
-	return bus.Grant{
-		Account:          bus.AccountFleet,
-		User:             key.Address.String(),
-		Publish:          []string{key.Address.Request("*")},
-		Subscribe:        []string{key.Address.Commands(), key.Address.Inbox() + ".>"},
-		MaxSubscriptions: 256,
-	}, nil
+	return a.minions.Admit(ctx, login)
 }
 
-// Accepted reports whether a minion's address belongs to the key that its id has now.
-func (a *Authoriser) Accepted(minion bus.Minion) bool {
-	key := a.store.Get(minion.ID)
-	return key != nil && key.Address == minion
+func (a *Authoriser) admitOperator(login bus.Login) (bus.Grant, bool) {
+	return bus.Grant{
+		Account:          bus.AccountOps,
+		User:             string(Admin),
+		Publish:          []string{Admin.Request(">")},
+		Subscribe:        []string{Admin.Inbox() + ".>"},
+		MaxSubscriptions: 10_000,
+	}, login.PublicKey == a.adminKey
 }
 
 // MayStay reports whether a user of the FLEET account may keep its connection.
 func (a *Authoriser) MayStay(user string) bool {
 	minion, err := bus.ParseMinion(user)
-	return user == a.masterKey || err == nil && a.Accepted(minion)
+	return user == a.masterKey || err == nil && a.minions.Store.Accepted(minion)
 }
 
 // Permit decides whether an operator may use an operation.
 func (a *Authoriser) Permit(principal bus.Principal, operation string) error {
-	if principal != Admin {
+	if principal != Admin && principal != Reactor && principal != Schedule {
 		return fmt.Errorf("%s may not use %s", principal, operation)
 	}
 	return nil

@@ -105,6 +105,12 @@ func (s *Store) Get(id string) *Key {
 	return s.byID[id]
 }
 
+// Accepted reports whether a minion's address belongs to the key that its id has now.
+func (s *Store) Accepted(minion bus.Minion) bool {
+	key := s.Get(minion.ID)
+	return key != nil && key.Address == minion
+}
+
 // WithPublicKey returns the key record that holds a public key, or nil.
 func (s *Store) WithPublicKey(publicKey string) *Key {
 	s.mu.RLock()

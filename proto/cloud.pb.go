@@ -538,7 +538,9 @@ type Operation struct {
 	Pool     string `protobuf:"bytes,5,opt,name=pool,proto3" json:"pool,omitempty"`
 	PoolSize int32  `protobuf:"varint,6,opt,name=pool_size,json=poolSize,proto3" json:"pool_size,omitempty"`
 	// The id of the job that start_action began.
-	StartJob      string `protobuf:"bytes,7,opt,name=start_job,json=startJob,proto3" json:"start_job,omitempty"`
+	StartJob string `protobuf:"bytes,7,opt,name=start_job,json=startJob,proto3" json:"start_job,omitempty"`
+	// How many reactions, one after another, led to the operation.
+	Depth         int32 `protobuf:"varint,8,opt,name=depth,proto3" json:"depth,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -620,6 +622,13 @@ func (x *Operation) GetStartJob() string {
 		return x.StartJob
 	}
 	return ""
+}
+
+func (x *Operation) GetDepth() int32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
 }
 
 type Predecessor struct {
@@ -1304,7 +1313,7 @@ const file_cloud_proto_rawDesc = "" +
 	"\x06driver\x18\x04 \x01(\tR\x06driver\x12*\n" +
 	"\bsettings\x18\x05 \x01(\v2\x0e.natron.v1.MapR\bsettings\x12\x1a\n" +
 	"\bwithheld\x18\x06 \x03(\tR\bwithheld\x12\x16\n" +
-	"\x06sealed\x18\a \x01(\fR\x06sealed\"\xe1\x01\n" +
+	"\x06sealed\x18\a \x01(\fR\x06sealed\"\xf7\x01\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x124\n" +
@@ -1312,7 +1321,8 @@ const file_cloud_proto_rawDesc = "" +
 	"\x05after\x18\x04 \x03(\v2\x16.natron.v1.PredecessorR\x05after\x12\x12\n" +
 	"\x04pool\x18\x05 \x01(\tR\x04pool\x12\x1b\n" +
 	"\tpool_size\x18\x06 \x01(\x05R\bpoolSize\x12\x1b\n" +
-	"\tstart_job\x18\a \x01(\tR\bstartJob\"[\n" +
+	"\tstart_job\x18\a \x01(\tR\bstartJob\x12\x14\n" +
+	"\x05depth\x18\b \x01(\x05R\x05depth\"[\n" +
 	"\vPredecessor\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brequired\x18\x02 \x01(\bR\brequired\x12\x1c\n" +

@@ -35,7 +35,12 @@ type Event struct {
 	//	*Event_Minion
 	//	*Event_Job
 	//	*Event_Return
+	//	*Event_Auth
+	//	*Event_Run
+	//	*Event_Presence
+	//	*Event_Data
 	Body          isEvent_Body `protobuf_oneof:"body"`
+	Origin        *Origin      `protobuf:"bytes,8,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +141,49 @@ func (x *Event) GetReturn() *ReturnEvent {
 	return nil
 }
 
+func (x *Event) GetAuth() *AuthEvent {
+	if x != nil {
+		if x, ok := x.Body.(*Event_Auth); ok {
+			return x.Auth
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRun() *RunEvent {
+	if x != nil {
+		if x, ok := x.Body.(*Event_Run); ok {
+			return x.Run
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetPresence() *PresenceEvent {
+	if x != nil {
+		if x, ok := x.Body.(*Event_Presence); ok {
+			return x.Presence
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetData() *Map {
+	if x != nil {
+		if x, ok := x.Body.(*Event_Data); ok {
+			return x.Data
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
 type isEvent_Body interface {
 	isEvent_Body()
 }
@@ -160,6 +208,23 @@ type Event_Return struct {
 	Return *ReturnEvent `protobuf:"bytes,7,opt,name=return,proto3,oneof"`
 }
 
+type Event_Auth struct {
+	Auth *AuthEvent `protobuf:"bytes,9,opt,name=auth,proto3,oneof"`
+}
+
+type Event_Run struct {
+	Run *RunEvent `protobuf:"bytes,10,opt,name=run,proto3,oneof"`
+}
+
+type Event_Presence struct {
+	Presence *PresenceEvent `protobuf:"bytes,11,opt,name=presence,proto3,oneof"`
+}
+
+type Event_Data struct {
+	// The fields of any other event.
+	Data *Map `protobuf:"bytes,12,opt,name=data,proto3,oneof"`
+}
+
 func (*Event_Cloud) isEvent_Body() {}
 
 func (*Event_Key) isEvent_Body() {}
@@ -169,6 +234,94 @@ func (*Event_Minion) isEvent_Body() {}
 func (*Event_Job) isEvent_Body() {}
 
 func (*Event_Return) isEvent_Body() {}
+
+func (*Event_Auth) isEvent_Body() {}
+
+func (*Event_Run) isEvent_Body() {}
+
+func (*Event_Presence) isEvent_Body() {}
+
+func (*Event_Data) isEvent_Body() {}
+
+// Origin says where an event comes from. A reaction's requests carry that of its event, one deeper.
+type Origin struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many reactions, one after another, led to this.
+	Depth int32 `protobuf:"varint,1,opt,name=depth,proto3" json:"depth,omitempty"`
+	// The machine and the minion that the event is about, if any.
+	Machine string `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
+	Minion  string `protobuf:"bytes,3,opt,name=minion,proto3" json:"minion,omitempty"`
+	// These tell them from later holders of their names.
+	CreateId      string `protobuf:"bytes,4,opt,name=create_id,json=createId,proto3" json:"create_id,omitempty"`
+	Fingerprint   string `protobuf:"bytes,5,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Origin) Reset() {
+	*x = Origin{}
+	mi := &file_event_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Origin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Origin) ProtoMessage() {}
+
+func (x *Origin) ProtoReflect() protoreflect.Message {
+	mi := &file_event_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Origin.ProtoReflect.Descriptor instead.
+func (*Origin) Descriptor() ([]byte, []int) {
+	return file_event_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Origin) GetDepth() int32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
+func (x *Origin) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *Origin) GetMinion() string {
+	if x != nil {
+		return x.Minion
+	}
+	return ""
+}
+
+func (x *Origin) GetCreateId() string {
+	if x != nil {
+		return x.CreateId
+	}
+	return ""
+}
+
+func (x *Origin) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
 
 // CloudEvent is the body of salt/cloud/NAME/PHASE and natron/waiting/NAME.
 type CloudEvent struct {
@@ -203,7 +356,7 @@ type CloudEvent struct {
 
 func (x *CloudEvent) Reset() {
 	*x = CloudEvent{}
-	mi := &file_event_proto_msgTypes[1]
+	mi := &file_event_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -215,7 +368,7 @@ func (x *CloudEvent) String() string {
 func (*CloudEvent) ProtoMessage() {}
 
 func (x *CloudEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_event_proto_msgTypes[1]
+	mi := &file_event_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -228,7 +381,7 @@ func (x *CloudEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloudEvent.ProtoReflect.Descriptor instead.
 func (*CloudEvent) Descriptor() ([]byte, []int) {
-	return file_event_proto_rawDescGZIP(), []int{1}
+	return file_event_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CloudEvent) GetEvent() string {
@@ -360,7 +513,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_event_proto_msgTypes[2]
+	mi := &file_event_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -372,7 +525,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_event_proto_msgTypes[2]
+	mi := &file_event_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -385,7 +538,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_event_proto_rawDescGZIP(), []int{2}
+	return file_event_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Summary) GetId() string {
@@ -444,11 +597,11 @@ func (x *Summary) GetArch() string {
 	return ""
 }
 
-// KeyEvent is the body of salt/key and salt/auth.
+// KeyEvent is the body of salt/key.
 type KeyEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// accept or delete.
+	// accept, reject or delete.
 	Act           string  `protobuf:"bytes,2,opt,name=act,proto3" json:"act,omitempty"`
 	Result        bool    `protobuf:"varint,3,opt,name=result,proto3" json:"result,omitempty"`
 	Pub           *string `protobuf:"bytes,4,opt,name=pub,proto3,oneof" json:"pub,omitempty"`
@@ -458,7 +611,7 @@ type KeyEvent struct {
 
 func (x *KeyEvent) Reset() {
 	*x = KeyEvent{}
-	mi := &file_event_proto_msgTypes[3]
+	mi := &file_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -470,7 +623,7 @@ func (x *KeyEvent) String() string {
 func (*KeyEvent) ProtoMessage() {}
 
 func (x *KeyEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_event_proto_msgTypes[3]
+	mi := &file_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -483,7 +636,7 @@ func (x *KeyEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyEvent.ProtoReflect.Descriptor instead.
 func (*KeyEvent) Descriptor() ([]byte, []int) {
-	return file_event_proto_rawDescGZIP(), []int{3}
+	return file_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *KeyEvent) GetId() string {
@@ -514,6 +667,233 @@ func (x *KeyEvent) GetPub() string {
 	return ""
 }
 
+// AuthEvent is the body of salt/auth.
+type AuthEvent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// pend, accept, denied or reject. Unset when a rejected minion tries again.
+	Act           *string `protobuf:"bytes,2,opt,name=act,proto3,oneof" json:"act,omitempty"`
+	Result        bool    `protobuf:"varint,3,opt,name=result,proto3" json:"result,omitempty"`
+	Pub           string  `protobuf:"bytes,4,opt,name=pub,proto3" json:"pub,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuthEvent) Reset() {
+	*x = AuthEvent{}
+	mi := &file_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuthEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuthEvent) ProtoMessage() {}
+
+func (x *AuthEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuthEvent.ProtoReflect.Descriptor instead.
+func (*AuthEvent) Descriptor() ([]byte, []int) {
+	return file_event_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *AuthEvent) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *AuthEvent) GetAct() string {
+	if x != nil && x.Act != nil {
+		return *x.Act
+	}
+	return ""
+}
+
+func (x *AuthEvent) GetResult() bool {
+	if x != nil {
+		return x.Result
+	}
+	return false
+}
+
+func (x *AuthEvent) GetPub() string {
+	if x != nil {
+		return x.Pub
+	}
+	return ""
+}
+
+// PresenceEvent is the body of salt/presence/present, which sets present, and of salt/presence/change.
+type PresenceEvent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Present       *List                  `protobuf:"bytes,1,opt,name=present,proto3,oneof" json:"present,omitempty"`
+	New           *List                  `protobuf:"bytes,2,opt,name=new,proto3,oneof" json:"new,omitempty"`
+	Lost          *List                  `protobuf:"bytes,3,opt,name=lost,proto3,oneof" json:"lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PresenceEvent) Reset() {
+	*x = PresenceEvent{}
+	mi := &file_event_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PresenceEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PresenceEvent) ProtoMessage() {}
+
+func (x *PresenceEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_event_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PresenceEvent.ProtoReflect.Descriptor instead.
+func (*PresenceEvent) Descriptor() ([]byte, []int) {
+	return file_event_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *PresenceEvent) GetPresent() *List {
+	if x != nil {
+		return x.Present
+	}
+	return nil
+}
+
+func (x *PresenceEvent) GetNew() *List {
+	if x != nil {
+		return x.New
+	}
+	return nil
+}
+
+func (x *PresenceEvent) GetLost() *List {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+// RunEvent is the body of salt/run/JID/new and /ret, and of the same under salt/wheel.
+type RunEvent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Jid   string                 `protobuf:"bytes,1,opt,name=jid,proto3" json:"jid,omitempty"`
+	// runner.NAME or wheel.NAME.
+	Fun  string `protobuf:"bytes,2,opt,name=fun,proto3" json:"fun,omitempty"`
+	User string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	// Keyword arguments come last, as one mapping.
+	FunArgs *List `protobuf:"bytes,4,opt,name=fun_args,json=funArgs,proto3" json:"fun_args,omitempty"`
+	// On ret.
+	Return        *Value `protobuf:"bytes,5,opt,name=return,proto3" json:"return,omitempty"`
+	Success       *bool  `protobuf:"varint,6,opt,name=success,proto3,oneof" json:"success,omitempty"`
+	Retcode       *int32 `protobuf:"varint,7,opt,name=retcode,proto3,oneof" json:"retcode,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunEvent) Reset() {
+	*x = RunEvent{}
+	mi := &file_event_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunEvent) ProtoMessage() {}
+
+func (x *RunEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_event_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunEvent.ProtoReflect.Descriptor instead.
+func (*RunEvent) Descriptor() ([]byte, []int) {
+	return file_event_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RunEvent) GetJid() string {
+	if x != nil {
+		return x.Jid
+	}
+	return ""
+}
+
+func (x *RunEvent) GetFun() string {
+	if x != nil {
+		return x.Fun
+	}
+	return ""
+}
+
+func (x *RunEvent) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *RunEvent) GetFunArgs() *List {
+	if x != nil {
+		return x.FunArgs
+	}
+	return nil
+}
+
+func (x *RunEvent) GetReturn() *Value {
+	if x != nil {
+		return x.Return
+	}
+	return nil
+}
+
+func (x *RunEvent) GetSuccess() bool {
+	if x != nil && x.Success != nil {
+		return *x.Success
+	}
+	return false
+}
+
+func (x *RunEvent) GetRetcode() int32 {
+	if x != nil && x.Retcode != nil {
+		return *x.Retcode
+	}
+	return 0
+}
+
 // MinionEvent is the body of salt/minion/ID/start, and of any event that a minion sends.
 type MinionEvent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -528,7 +908,7 @@ type MinionEvent struct {
 
 func (x *MinionEvent) Reset() {
 	*x = MinionEvent{}
-	mi := &file_event_proto_msgTypes[4]
+	mi := &file_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +920,7 @@ func (x *MinionEvent) String() string {
 func (*MinionEvent) ProtoMessage() {}
 
 func (x *MinionEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_event_proto_msgTypes[4]
+	mi := &file_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +933,7 @@ func (x *MinionEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MinionEvent.ProtoReflect.Descriptor instead.
 func (*MinionEvent) Descriptor() ([]byte, []int) {
-	return file_event_proto_rawDescGZIP(), []int{4}
+	return file_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *MinionEvent) GetId() string {
@@ -609,7 +989,7 @@ type JobEvent struct {
 
 func (x *JobEvent) Reset() {
 	*x = JobEvent{}
-	mi := &file_event_proto_msgTypes[5]
+	mi := &file_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +1001,7 @@ func (x *JobEvent) String() string {
 func (*JobEvent) ProtoMessage() {}
 
 func (x *JobEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_event_proto_msgTypes[5]
+	mi := &file_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +1014,7 @@ func (x *JobEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEvent.ProtoReflect.Descriptor instead.
 func (*JobEvent) Descriptor() ([]byte, []int) {
-	return file_event_proto_rawDescGZIP(), []int{5}
+	return file_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobEvent) GetJid() string {
@@ -713,7 +1093,7 @@ type ReturnEvent struct {
 
 func (x *ReturnEvent) Reset() {
 	*x = ReturnEvent{}
-	mi := &file_event_proto_msgTypes[6]
+	mi := &file_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +1105,7 @@ func (x *ReturnEvent) String() string {
 func (*ReturnEvent) ProtoMessage() {}
 
 func (x *ReturnEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_event_proto_msgTypes[6]
+	mi := &file_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +1118,7 @@ func (x *ReturnEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReturnEvent.ProtoReflect.Descriptor instead.
 func (*ReturnEvent) Descriptor() ([]byte, []int) {
-	return file_event_proto_rawDescGZIP(), []int{6}
+	return file_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReturnEvent) GetJid() string {
@@ -808,7 +1188,7 @@ var File_event_proto protoreflect.FileDescriptor
 
 const file_event_proto_rawDesc = "" +
 	"\n" +
-	"\vevent.proto\x12\tnatron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vcloud.proto\x1a\vvalue.proto\"\xb8\x02\n" +
+	"\vevent.proto\x12\tnatron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vcloud.proto\x1a\vvalue.proto\"\x96\x04\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\tR\x03tag\x120\n" +
 	"\x05stamp\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05stamp\x12-\n" +
@@ -816,8 +1196,20 @@ const file_event_proto_rawDesc = "" +
 	"\x03key\x18\x04 \x01(\v2\x13.natron.v1.KeyEventH\x00R\x03key\x120\n" +
 	"\x06minion\x18\x05 \x01(\v2\x16.natron.v1.MinionEventH\x00R\x06minion\x12'\n" +
 	"\x03job\x18\x06 \x01(\v2\x13.natron.v1.JobEventH\x00R\x03job\x120\n" +
-	"\x06return\x18\a \x01(\v2\x16.natron.v1.ReturnEventH\x00R\x06returnB\x06\n" +
-	"\x04body\"\xca\x04\n" +
+	"\x06return\x18\a \x01(\v2\x16.natron.v1.ReturnEventH\x00R\x06return\x12*\n" +
+	"\x04auth\x18\t \x01(\v2\x14.natron.v1.AuthEventH\x00R\x04auth\x12'\n" +
+	"\x03run\x18\n" +
+	" \x01(\v2\x13.natron.v1.RunEventH\x00R\x03run\x126\n" +
+	"\bpresence\x18\v \x01(\v2\x18.natron.v1.PresenceEventH\x00R\bpresence\x12$\n" +
+	"\x04data\x18\f \x01(\v2\x0e.natron.v1.MapH\x00R\x04data\x12)\n" +
+	"\x06origin\x18\b \x01(\v2\x11.natron.v1.OriginR\x06originB\x06\n" +
+	"\x04body\"\x8f\x01\n" +
+	"\x06Origin\x12\x14\n" +
+	"\x05depth\x18\x01 \x01(\x05R\x05depth\x12\x18\n" +
+	"\amachine\x18\x02 \x01(\tR\amachine\x12\x16\n" +
+	"\x06minion\x18\x03 \x01(\tR\x06minion\x12\x1b\n" +
+	"\tcreate_id\x18\x04 \x01(\tR\bcreateId\x12 \n" +
+	"\vfingerprint\x18\x05 \x01(\tR\vfingerprint\"\xca\x04\n" +
 	"\n" +
 	"CloudEvent\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\tR\x05event\x12\x12\n" +
@@ -864,7 +1256,33 @@ const file_event_proto_rawDesc = "" +
 	"\x03act\x18\x02 \x01(\tR\x03act\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\bR\x06result\x12\x15\n" +
 	"\x03pub\x18\x04 \x01(\tH\x00R\x03pub\x88\x01\x01B\x06\n" +
-	"\x04_pub\"\x91\x01\n" +
+	"\x04_pub\"d\n" +
+	"\tAuthEvent\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
+	"\x03act\x18\x02 \x01(\tH\x00R\x03act\x88\x01\x01\x12\x16\n" +
+	"\x06result\x18\x03 \x01(\bR\x06result\x12\x10\n" +
+	"\x03pub\x18\x04 \x01(\tR\x03pubB\x06\n" +
+	"\x04_act\"\xae\x01\n" +
+	"\rPresenceEvent\x12.\n" +
+	"\apresent\x18\x01 \x01(\v2\x0f.natron.v1.ListH\x00R\apresent\x88\x01\x01\x12&\n" +
+	"\x03new\x18\x02 \x01(\v2\x0f.natron.v1.ListH\x01R\x03new\x88\x01\x01\x12(\n" +
+	"\x04lost\x18\x03 \x01(\v2\x0f.natron.v1.ListH\x02R\x04lost\x88\x01\x01B\n" +
+	"\n" +
+	"\b_presentB\x06\n" +
+	"\x04_newB\a\n" +
+	"\x05_lost\"\xee\x01\n" +
+	"\bRunEvent\x12\x10\n" +
+	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x10\n" +
+	"\x03fun\x18\x02 \x01(\tR\x03fun\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12*\n" +
+	"\bfun_args\x18\x04 \x01(\v2\x0f.natron.v1.ListR\afunArgs\x12(\n" +
+	"\x06return\x18\x05 \x01(\v2\x10.natron.v1.ValueR\x06return\x12\x1d\n" +
+	"\asuccess\x18\x06 \x01(\bH\x00R\asuccess\x88\x01\x01\x12\x1d\n" +
+	"\aretcode\x18\a \x01(\x05H\x01R\aretcode\x88\x01\x01B\n" +
+	"\n" +
+	"\b_successB\n" +
+	"\n" +
+	"\b_retcode\"\x91\x01\n" +
 	"\vMinionEvent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x10\n" +
@@ -904,41 +1322,55 @@ func file_event_proto_rawDescGZIP() []byte {
 	return file_event_proto_rawDescData
 }
 
-var file_event_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_event_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: natron.v1.Event
-	(*CloudEvent)(nil),            // 1: natron.v1.CloudEvent
-	(*Summary)(nil),               // 2: natron.v1.Summary
-	(*KeyEvent)(nil),              // 3: natron.v1.KeyEvent
-	(*MinionEvent)(nil),           // 4: natron.v1.MinionEvent
-	(*JobEvent)(nil),              // 5: natron.v1.JobEvent
-	(*ReturnEvent)(nil),           // 6: natron.v1.ReturnEvent
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*Map)(nil),                   // 8: natron.v1.Map
-	(*Failure)(nil),               // 9: natron.v1.Failure
-	(*Value)(nil),                 // 10: natron.v1.Value
-	(*List)(nil),                  // 11: natron.v1.List
+	(*Origin)(nil),                // 1: natron.v1.Origin
+	(*CloudEvent)(nil),            // 2: natron.v1.CloudEvent
+	(*Summary)(nil),               // 3: natron.v1.Summary
+	(*KeyEvent)(nil),              // 4: natron.v1.KeyEvent
+	(*AuthEvent)(nil),             // 5: natron.v1.AuthEvent
+	(*PresenceEvent)(nil),         // 6: natron.v1.PresenceEvent
+	(*RunEvent)(nil),              // 7: natron.v1.RunEvent
+	(*MinionEvent)(nil),           // 8: natron.v1.MinionEvent
+	(*JobEvent)(nil),              // 9: natron.v1.JobEvent
+	(*ReturnEvent)(nil),           // 10: natron.v1.ReturnEvent
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Map)(nil),                   // 12: natron.v1.Map
+	(*Failure)(nil),               // 13: natron.v1.Failure
+	(*List)(nil),                  // 14: natron.v1.List
+	(*Value)(nil),                 // 15: natron.v1.Value
 }
 var file_event_proto_depIdxs = []int32{
-	7,  // 0: natron.v1.Event.stamp:type_name -> google.protobuf.Timestamp
-	1,  // 1: natron.v1.Event.cloud:type_name -> natron.v1.CloudEvent
-	3,  // 2: natron.v1.Event.key:type_name -> natron.v1.KeyEvent
-	4,  // 3: natron.v1.Event.minion:type_name -> natron.v1.MinionEvent
-	5,  // 4: natron.v1.Event.job:type_name -> natron.v1.JobEvent
-	6,  // 5: natron.v1.Event.return:type_name -> natron.v1.ReturnEvent
-	8,  // 6: natron.v1.CloudEvent.kwargs:type_name -> natron.v1.Map
-	9,  // 7: natron.v1.CloudEvent.failure:type_name -> natron.v1.Failure
-	2,  // 8: natron.v1.CloudEvent.instance:type_name -> natron.v1.Summary
-	10, // 9: natron.v1.MinionEvent.pretag:type_name -> natron.v1.Value
-	10, // 10: natron.v1.MinionEvent.data:type_name -> natron.v1.Value
-	11, // 11: natron.v1.JobEvent.arg:type_name -> natron.v1.List
-	11, // 12: natron.v1.ReturnEvent.fun_args:type_name -> natron.v1.List
-	10, // 13: natron.v1.ReturnEvent.return:type_name -> natron.v1.Value
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	11, // 0: natron.v1.Event.stamp:type_name -> google.protobuf.Timestamp
+	2,  // 1: natron.v1.Event.cloud:type_name -> natron.v1.CloudEvent
+	4,  // 2: natron.v1.Event.key:type_name -> natron.v1.KeyEvent
+	8,  // 3: natron.v1.Event.minion:type_name -> natron.v1.MinionEvent
+	9,  // 4: natron.v1.Event.job:type_name -> natron.v1.JobEvent
+	10, // 5: natron.v1.Event.return:type_name -> natron.v1.ReturnEvent
+	5,  // 6: natron.v1.Event.auth:type_name -> natron.v1.AuthEvent
+	7,  // 7: natron.v1.Event.run:type_name -> natron.v1.RunEvent
+	6,  // 8: natron.v1.Event.presence:type_name -> natron.v1.PresenceEvent
+	12, // 9: natron.v1.Event.data:type_name -> natron.v1.Map
+	1,  // 10: natron.v1.Event.origin:type_name -> natron.v1.Origin
+	12, // 11: natron.v1.CloudEvent.kwargs:type_name -> natron.v1.Map
+	13, // 12: natron.v1.CloudEvent.failure:type_name -> natron.v1.Failure
+	3,  // 13: natron.v1.CloudEvent.instance:type_name -> natron.v1.Summary
+	14, // 14: natron.v1.PresenceEvent.present:type_name -> natron.v1.List
+	14, // 15: natron.v1.PresenceEvent.new:type_name -> natron.v1.List
+	14, // 16: natron.v1.PresenceEvent.lost:type_name -> natron.v1.List
+	14, // 17: natron.v1.RunEvent.fun_args:type_name -> natron.v1.List
+	15, // 18: natron.v1.RunEvent.return:type_name -> natron.v1.Value
+	15, // 19: natron.v1.MinionEvent.pretag:type_name -> natron.v1.Value
+	15, // 20: natron.v1.MinionEvent.data:type_name -> natron.v1.Value
+	14, // 21: natron.v1.JobEvent.arg:type_name -> natron.v1.List
+	14, // 22: natron.v1.ReturnEvent.fun_args:type_name -> natron.v1.List
+	15, // 23: natron.v1.ReturnEvent.return:type_name -> natron.v1.Value
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_event_proto_init() }
@@ -954,18 +1386,25 @@ func file_event_proto_init() {
 		(*Event_Minion)(nil),
 		(*Event_Job)(nil),
 		(*Event_Return)(nil),
+		(*Event_Auth)(nil),
+		(*Event_Run)(nil),
+		(*Event_Presence)(nil),
+		(*Event_Data)(nil),
 	}
-	file_event_proto_msgTypes[1].OneofWrappers = []any{}
 	file_event_proto_msgTypes[2].OneofWrappers = []any{}
 	file_event_proto_msgTypes[3].OneofWrappers = []any{}
+	file_event_proto_msgTypes[4].OneofWrappers = []any{}
+	file_event_proto_msgTypes[5].OneofWrappers = []any{}
 	file_event_proto_msgTypes[6].OneofWrappers = []any{}
+	file_event_proto_msgTypes[7].OneofWrappers = []any{}
+	file_event_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_event_proto_rawDesc), len(file_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -65,15 +65,20 @@ func (c Caller) Start(ctx context.Context, operation string, request proto.Messa
 	if err != nil {
 		return nil, err
 	}
+	opening := nats.NewMsg(c.Principal.Request(operation))
+	if err := writeOrigin(ctx, opening.Header); err != nil {
+		return nil, err
+	}
 	inbox, err := c.Conn.SubscribeSync(c.Principal.Inbox() + "." + nuid.Next())
 	if err != nil {
 		return nil, err
 	}
 	answers := &Answers{inbox: inbox}
-	if len(data) <= partSize {
-		err = c.Conn.PublishRequest(c.Principal.Request(operation), inbox.Subject, data)
+	if opening.Reply = inbox.Subject; len(data) <= partSize {
+		opening.Data = data
+		err = c.Conn.PublishMsg(opening)
 	} else {
-		err = c.upload(ctx, operation, inbox, data)
+		err = c.upload(ctx, opening, inbox, data)
 	}
 	if err != nil {
 		answers.Close()
@@ -82,9 +87,8 @@ func (c Caller) Start(ctx context.Context, operation string, request proto.Messa
 	return answers, nil
 }
 
-func (c Caller) upload(ctx context.Context, operation string, inbox *nats.Subscription, data []byte) error {
-	opening := marked(c.Principal.Request(operation), kindUpload, nil)
-	opening.Reply = inbox.Subject
+func (c Caller) upload(ctx context.Context, opening *nats.Msg, inbox *nats.Subscription, data []byte) error {
+	opening.Header.Set(kindHeader, kindUpload)
 	if err := c.Conn.PublishMsg(opening); err != nil {
 		return err
 	}

@@ -115,9 +115,12 @@ func (s Service) serve(ctx context.Context, call *Call, operation string, messag
 	if handler == nil {
 		return fmt.Errorf("this master has no operation %q: use a client of the master's version", operation)
 	}
+	ctx, err := readOrigin(ctx, message.Header)
+	if err != nil {
+		return Errorf(pb.ErrorCode_ERROR_CODE_USAGE, "the request's origin is malformed: %v", err)
+	}
 	request := message.Data
 	if message.Header.Get(kindHeader) == kindUpload {
-		var err error
 		if request, err = call.download(ctx); err != nil {
 			return err
 		}

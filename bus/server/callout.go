@@ -24,7 +24,7 @@ const staleLogin = time.Second
 // Callout answers the server's question of who may connect.
 type Callout struct {
 	// Admit returns what a client may do, or why it may not connect.
-	Admit  func(bus.Login) (bus.Grant, error)
+	Admit  func(context.Context, bus.Login) (bus.Grant, error)
 	Issuer nkeys.KeyPair
 	Log    *zap.Logger
 }
@@ -65,21 +65,21 @@ func (c Callout) work(ctx context.Context, queue <-chan queuedLogin) {
 			if time.Since(login.arrived) > staleLogin {
 				continue
 			}
-			if err := c.answer(login.message); err != nil {
+			if err := c.answer(ctx, login.message); err != nil {
 				c.Log.Warn("could not answer a login", zap.Error(err))
 			}
 		}
 	}
 }
 
-func (c Callout) answer(message *nats.Msg) error {
+func (c Callout) answer(ctx context.Context, message *nats.Msg) error {
 	request, err := jwt.DecodeAuthorizationRequestClaims(string(message.Data))
 	if err != nil {
 		return err
 	}
 	response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
 	response.Audience = request.Server.ID
-	if response.Jwt, err = c.admit(request); err != nil {
+	if response.Jwt, err = c.admit(ctx, request); err != nil {
 		c.Log.Warn("refused a connection", zap.String("from", request.ClientInformation.Host),
 			zap.String("name", request.ConnectOptions.Name[:min(len(request.ConnectOptions.Name), 253)]), zap.Error(err))
 		response.Error = "refused"
@@ -91,11 +91,13 @@ func (c Callout) answer(message *nats.Msg) error {
 	return message.Respond([]byte(token))
 }
 
-func (c Callout) admit(request *jwt.AuthorizationRequestClaims) (string, error) {
+func (c Callout) admit(ctx context.Context, request *jwt.AuthorizationRequestClaims) (string, error) {
 	if err := verifyNonce(request); err != nil {
 		return "", err
 	}
-	grant, err := c.Admit(bus.Login{PublicKey: request.ConnectOptions.Nkey, Name: request.ConnectOptions.Name})
+	grant, err := c.Admit(ctx, bus.Login{
+		PublicKey: request.ConnectOptions.Nkey, Name: request.ConnectOptions.Name, Token: request.ConnectOptions.Token, From: request.ClientInformation.Host,
+	})
 	if err != nil {
 		return "", err
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"strings"
@@ -26,7 +27,7 @@ type testBus struct {
 	secrets *keys.Secrets
 }
 
-func startBus(t *testing.T, admit func(bus.Login) (bus.Grant, error)) testBus {
+func startBus(t *testing.T, admit func(context.Context, bus.Login) (bus.Grant, error)) testBus {
 	dir := filepath.Join(t.TempDir(), "secrets")
 	secrets := testenv.Must(keys.LoadSecrets(testenv.Must(dir, keys.CreateSecrets(dir))))
 	server := testenv.Must(Start(Config{
@@ -57,7 +58,7 @@ func (b testBus) dial(extra ...nats.Option) (*nats.Conn, error) {
 }
 
 func TestClientMustProveThatItHoldsItsKey(t *testing.T) {
-	b := startBus(t, func(bus.Login) (bus.Grant, error) {
+	b := startBus(t, func(context.Context, bus.Login) (bus.Grant, error) {
 		return bus.Grant{Account: bus.AccountFleet, User: "anyone", MaxSubscriptions: 1}, nil
 	})
 	if _, err := b.dial(); err != nil {
@@ -77,7 +78,7 @@ func TestClientMustProveThatItHoldsItsKey(t *testing.T) {
 }
 
 func TestSubscriberSeesStoredEventsAndAnEmptyGrantAllowsNothing(t *testing.T) {
-	b := startBus(t, func(bus.Login) (bus.Grant, error) {
+	b := startBus(t, func(context.Context, bus.Login) (bus.Grant, error) {
 		return bus.Grant{Account: bus.AccountWatch, User: "watcher", Subscribe: []string{"salt.cloud.*.created"}, MaxSubscriptions: 4}, nil
 	})
 	js := testenv.Must(streams.Open(b.master(bus.AccountCore)))
@@ -107,7 +108,7 @@ func TestKeyDeletedDuringTheHandshakeIsStillCutOff(t *testing.T) {
 		deleted atomic.Bool
 		evictor Evictor
 	)
-	b := startBus(t, func(bus.Login) (bus.Grant, error) {
+	b := startBus(t, func(context.Context, bus.Login) (bus.Grant, error) {
 		// The key is good when it is looked up, and goes before the connection can be found.
 		deleted.Store(true)
 		evictor.Evict("web1")
@@ -125,7 +126,7 @@ func TestKeyDeletedDuringTheHandshakeIsStillCutOff(t *testing.T) {
 }
 
 func TestLoginsThatQueuedTooLongAreNotAnswered(t *testing.T) {
-	b := startBus(t, func(bus.Login) (bus.Grant, error) { return bus.Grant{}, errors.New("no") })
+	b := startBus(t, func(context.Context, bus.Login) (bus.Grant, error) { return bus.Grant{}, errors.New("no") })
 	// A real request, as the server sends it.
 	auth := b.master(bus.AccountAuth)
 	requests := testenv.Must(auth.SubscribeSync("$SYS.REQ.USER.AUTH"))
@@ -138,7 +139,7 @@ func TestLoginsThatQueuedTooLongAreNotAnswered(t *testing.T) {
 	for name, age := range map[string]time.Duration{"stale": 2 * staleLogin, "fresh": -time.Hour} {
 		queue <- queuedLogin{&nats.Msg{Sub: request.Sub, Reply: "answers." + name, Data: request.Data}, time.Now().Add(-age)}
 	}
-	refuse := func(bus.Login) (bus.Grant, error) { return bus.Grant{}, errors.New("no") }
+	refuse := func(context.Context, bus.Login) (bus.Grant, error) { return bus.Grant{}, errors.New("no") }
 	go Callout{Admit: refuse, Issuer: b.secrets.Issuer(), Log: zap.NewNop()}.work(t.Context(), queue)
 	if first := testenv.Must(answers.NextMsg(time.Minute)); first.Subject != "answers.fresh" {
 		t.Errorf("answered %s", first.Subject)

@@ -143,7 +143,7 @@ func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb
 		err          error
 	)
 	if !query.LifecycleOnly {
-		if activity, moreActivity, err = readPage(ctx, f.js, Activity, activityPrefix+">", at.activity+1); err != nil {
+		if activity, moreActivity, err = readPage(ctx, f.js, Activity, ActivityPrefix+">", at.activity+1); err != nil {
 			return false, err
 		}
 		if len(activity) == 0 || activity[0].Sequence > at.activity+1 {

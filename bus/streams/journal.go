@@ -60,7 +60,7 @@ func (j *Journal) Append(topic bus.Topic, event *pb.Event, stored func(error)) {
 		stored(err)
 		return
 	}
-	j.enqueue(activityPrefix+topic.Subject(), data, stored)
+	j.enqueue(ActivityPrefix+topic.Subject(), data, stored)
 }
 
 // Store writes an event and waits until it is on disk.
@@ -82,7 +82,7 @@ func (j *Journal) AppendPiece(id string, piece *pb.Piece, stored func(error)) {
 
 // Event returns the last event of a topic, or ErrNotStored.
 func (j *Journal) Event(ctx context.Context, topic bus.Topic) (*pb.Event, error) {
-	message, err := j.stream.GetLastMsgForSubject(ctx, activityPrefix+topic.Subject())
+	message, err := j.stream.GetLastMsgForSubject(ctx, ActivityPrefix+topic.Subject())
 	if err != nil {
 		return nil, err
 	}

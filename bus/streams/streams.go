@@ -28,12 +28,16 @@ const (
 )
 
 // KeysBucket is the key-value bucket that holds the minions' keys, by escaped id.
+// Join tokens, credentials and the like are there too, under names of two tokens.
 const KeysBucket = "keys"
+
+// ReportsBucket holds what minions say of themselves, such as grains. They say it again if it is lost.
+const ReportsBucket = "reports"
 
 // Events are stored under their topic's subject, behind one of these.
 const (
 	LifecyclePrefix = "life."
-	activityPrefix  = "act."
+	ActivityPrefix  = "act."
 )
 
 // LivePrefix is where the server repeats each lifecycle event once it is stored.
@@ -68,7 +72,7 @@ func Create(ctx context.Context, js jetstream.JetStream) error {
 		RePublish:   &jetstream.RePublish{Source: LifecyclePrefix + ">", Destination: LivePrefix + ">"},
 	}, {
 		Name:     Activity,
-		Subjects: []string{activityPrefix + ">", piecePrefix + ">"},
+		Subjects: []string{ActivityPrefix + ">", piecePrefix + ">"},
 		MaxBytes: 2 << 30,
 		MaxAge:   activityRetention,
 	}} {
@@ -77,8 +81,12 @@ func Create(ctx context.Context, js jetstream.JetStream) error {
 			return fmt.Errorf("creating stream %s: %w", config.Name, err)
 		}
 	}
-	_, err := js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: KeysBucket})
-	return err
+	for _, config := range []jetstream.KeyValueConfig{{Bucket: KeysBucket}, {Bucket: ReportsBucket, MaxBytes: 2 << 30}} {
+		if _, err := js.CreateOrUpdateKeyValue(ctx, config); err != nil {
+			return fmt.Errorf("creating bucket %s: %w", config.Bucket, err)
+		}
+	}
+	return nil
 }
 
 // LifecycleMessage returns the message that stores a lifecycle event.

@@ -40,7 +40,7 @@ func Verify(ctx context.Context, js jetstream.JetStream, stamp []byte) error {
 	if _, err := js.Stream(ctx, Activity); err != nil {
 		return fmt.Errorf("stream %s: %w", Activity, err)
 	}
-	for name, vital := range map[string]string{Lifecycle: RecordPrefix + "*", keysStream: "$KV." + KeysBucket + ".*"} {
+	for name, vital := range map[string]string{Lifecycle: RecordPrefix + "*", keysStream: "$KV." + KeysBucket + ".>"} {
 		if err := verifyStream(ctx, js, name, vital, stamp); err != nil {
 			return fmt.Errorf("stream %s: %w", name, err)
 		}

@@ -16,6 +16,8 @@ import (
 const usage = `Usage:
   natron-minion [-c DIR] [-l LEVEL]   connect to the master and run its jobs
   natron-minion call FUNCTION [ARG]   run one function on this host (salt-call)
+  natron-minion join --master HOST    enrol with a join token, and install the service
+  natron-minion diagnose              find out why the master cannot be reached
   natron-minion uninstall             stop the minion and remove it from this host
 `
 
@@ -23,11 +25,17 @@ func main() {
 	if filepath.Base(os.Args[0]) == "salt-call" {
 		os.Exit(call.Main(os.Args[1:], os.Stdout, os.Stderr))
 	}
-	if len(os.Args) > 1 && os.Args[1] == "call" {
-		os.Exit(call.Main(os.Args[2:], os.Stdout, os.Stderr))
-	}
-	if len(os.Args) > 1 && (os.Args[1] == "install" || os.Args[1] == "uninstall") {
-		os.Exit(install.Command(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	if len(os.Args) > 1 {
+		switch os.Args[1] {
+		case "call":
+			os.Exit(call.Main(os.Args[2:], os.Stdout, os.Stderr))
+		case "join":
+			os.Exit(minion.JoinCommand(os.Args[2:], os.Stdin, os.Stdout, os.Stderr))
+		case "diagnose":
+			os.Exit(minion.DiagnoseCommand(os.Args[2:], os.Stdout, os.Stderr))
+		case "install", "uninstall":
+			os.Exit(install.Command(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+		}
 	}
 	os.Exit(daemon.Main("natron-minion", usage, os.Args[1:], func(ctx context.Context, d daemon.Daemon) error {
 		configured, err := settings.LoadMinion(d.ConfigDir)

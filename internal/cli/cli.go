@@ -69,6 +69,8 @@ func Main(ctx context.Context, argv []string, streams Streams) int {
 		args = append([]string{"cloud"}, args...)
 	case "salt-key":
 		args = append([]string{"key"}, args...)
+	case "salt-run":
+		args = append([]string{"run"}, args...)
 	}
 	root.SetArgs(args)
 	return a.report(ctx, errors.Join(root.ExecuteContext(ctx), a.printing.close()))
@@ -94,7 +96,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError("%v", err) })
 	root.PersistentFlags().StringVarP(&a.configDir, "config-dir", "c", "", settings.DirHelp)
 	a.printing.AddTo(root.PersistentFlags())
-	for _, command := range []*cobra.Command{a.cloudCommand(), a.execCommand(), a.keyCommand(), a.eventsCommand()} {
+	for _, command := range []*cobra.Command{a.cloudCommand(), a.execCommand(), a.keyCommand(), a.runCommand(), a.eventsCommand(), a.accessCommand()} {
 		command.Version = root.Version
 		root.AddCommand(command)
 	}

@@ -30,7 +30,9 @@ type Host struct {
 	Files    Files
 	// Master is nil under `call --local`.
 	Master Master
-	Table  *Table
+	// Jobs is nil outside the minion's daemon.
+	Jobs  Jobs
+	Table *Table
 	// Render renders a Jinja template with Salt's variables, and vars over them. The name is its
 	// path in the environment, for errors and relative imports.
 	Render func(ctx context.Context, host *Host, name, text string, vars *value.Map) (string, error)

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
@@ -34,11 +35,11 @@ type Config struct {
 	// Conn is a connection to the FLEET account.
 	Conn *nats.Conn
 	Keys *keys.Store
-	// Accepted reports whether an address belongs to its id's present key.
-	Accepted func(bus.Minion) bool
 	// Evict closes the connections of a user whose key has gone, or with no user of all such.
 	Evict   func(user string)
 	Journal *streams.Journal
+	// Reports is the bucket that holds what minions say of themselves.
+	Reports jetstream.KeyValue
 	// Settings names the trees of states and pillar, and Table has what pillar templates can call.
 	Settings settings.Master
 	Table    *execution.Table
@@ -53,12 +54,17 @@ type Fleet struct {
 	arrivals  waiters[struct{}]
 	roster    roster
 	trees     *trees
+	mine      *mine
 }
 
 // Open serves minions until ctx ends.
 func Open(ctx context.Context, config Config) (*Fleet, error) {
 	f := &Fleet{config: config, jobs: jobTable{open: map[string]*job{}}, trees: newTrees(config)}
-	_, err := config.Conn.QueueSubscribe(bus.AllUp, "masters", func(message *nats.Msg) {
+	var err error
+	if f.mine, err = openMine(ctx, config); err != nil {
+		return nil, err
+	}
+	_, err = config.Conn.QueueSubscribe(bus.AllUp, "masters", func(message *nats.Msg) {
 		if err := f.receive(ctx, message); err != nil {
 			config.Log.Warn("dropped a minion's message", zap.String("subject", message.Subject), zap.Error(err))
 		}
@@ -96,7 +102,7 @@ func (f *Fleet) receive(ctx context.Context, message *nats.Msg) error {
 	if err != nil {
 		return err
 	}
-	if !f.config.Accepted(from) {
+	if !f.config.Keys.Accepted(from) {
 		return errors.New("its key is no longer accepted")
 	}
 	if kind != bus.UpAnswer && kind != bus.UpProgress && !bus.InInbox(message.Reply, from.Inbox()) {
@@ -118,6 +124,8 @@ func (f *Fleet) receive(ctx context.Context, message *nats.Msg) error {
 		return handle(ctx, up, message.Data, aside(f, f.serveFiles))
 	case bus.UpPillar:
 		return handle(ctx, up, message.Data, aside(f, f.servePillar))
+	case bus.UpMine:
+		return handle(ctx, up, message.Data, aside(f, f.serveMine))
 	case bus.UpEvent:
 		return handle(ctx, up, message.Data, aside(f, f.takeEvent))
 	}

@@ -2,7 +2,6 @@ package master
 
 import (
 	"context"
-	"os"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -10,57 +9,101 @@ import (
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/server"
 	"github.com/natron-fleet/natron/bus/streams"
+	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/internal/fleet"
 	"github.com/natron-fleet/natron/internal/modules"
 	"github.com/natron-fleet/natron/keys"
+	pb "github.com/natron-fleet/natron/proto"
 )
 
-// startServices builds each part on those before it, and opens the door last.
+// services are the parts of a running master.
+type services struct {
+	*Master
+	js         jetstream.JetStream
+	keys       *keys.Store
+	journal    *streams.Journal
+	feed       *streams.Feed
+	records    *cloud.Records
+	gate       *keys.Gate
+	authoriser *keys.Authoriser
+	evictor    server.Evictor
+	fleet      *fleet.Fleet
+	planner    *cloud.Planner
+	// operations is what operators can ask for. Each part adds its own.
+	operations map[string]rpc.Handler
+}
+
+// startServices builds each part on those before it. What acts by itself starts once the door is open.
 func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) error {
-	store, err := keys.OpenStore(ctx, js)
+	s := &services{Master: m, js: js, operations: map[string]rpc.Handler{}}
+	var acting []func(context.Context) error
+	for _, start := range []func(context.Context) error{
+		s.openStores, s.openGate, s.openAccess, s.openFleet, s.openWorker, s.offerCloud, s.offerKeys, s.offerEvents, s.offerRunners, s.offerMine,
+	} {
+		if err := start(ctx); err != nil {
+			return err
+		}
+	}
+	react, err := s.prepareReactor(ctx)
 	if err != nil {
 		return err
 	}
-	journal, err := streams.OpenJournal(ctx, js)
+	acting = append(acting, s.openDoor, react, s.startSchedule, s.startPresence)
+	for _, start := range acting {
+		if err := start(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// as returns a client that acts for a principal, with its rights.
+func (s *services) as(principal bus.Principal) *client.Client {
+	return client.Over(s.conns[bus.AccountOps], principal)
+}
+
+func (s *services) openStores(ctx context.Context) (err error) {
+	if s.keys, err = keys.OpenStore(ctx, s.js); err != nil {
+		return err
+	}
+	if s.journal, err = streams.OpenJournal(ctx, s.js); err != nil {
+		return err
+	}
+	if s.feed, err = streams.OpenFeed(s.js, s.secrets.InstallationID()[:8]); err != nil {
+		return err
+	}
+	s.records, err = cloud.OpenRecords(ctx, s.js)
+	return err
+}
+
+func (s *services) openFleet(ctx context.Context) error {
+	reports, err := s.js.KeyValue(ctx, streams.ReportsBucket)
 	if err != nil {
 		return err
 	}
-	feed, err := streams.OpenFeed(js, m.secrets.InstallationID()[:8])
-	if err != nil {
-		return err
-	}
-	records, err := cloud.OpenRecords(ctx, js)
-	if err != nil {
-		return err
-	}
-	authoriser := keys.NewAuthoriser(m.secrets, store)
-	evictor := server.Evictor{Conn: m.conns[bus.AccountSystem], Admitted: authoriser.MayStay, Log: m.Log}
-	minions, err := fleet.Open(ctx, fleet.Config{
-		Conn: m.conns[bus.AccountFleet], Keys: store, Accepted: authoriser.Accepted, Evict: evictor.Evict, Journal: journal,
-		Settings: m.Settings, Table: modules.All(), Log: m.Log,
+	s.fleet, err = fleet.Open(ctx, fleet.Config{
+		Conn: s.conns[bus.AccountFleet], Keys: s.keys, Evict: s.evictor.Evict, Journal: s.journal, Reports: reports,
+		Settings: s.Settings, Table: modules.All(), Log: s.Log,
 	})
-	if err != nil {
+	s.operations[bus.OpJobRun] = rpc.Streaming(s.runJob)
+	s.operations[bus.OpJobCheck] = rpc.Unary(s.fleet.CheckJob)
+	s.operations[bus.OpJobPiece] = rpc.Unary(s.fleet.Piece)
+	return err
+}
+
+func (s *services) openDoor(ctx context.Context) error {
+	operators := rpc.Service{Operations: s.operations, Permit: s.authoriser.Permit, Log: s.Log}
+	if err := operators.Serve(ctx, s.conns[bus.AccountOps]); err != nil {
 		return err
 	}
-	m.Worker = &cloud.Worker{
-		Records: records, Drivers: m.Drivers, Secrets: m.secrets, DeployKey: m.secrets.DeployKey, Fleet: minions, Minion: m.Minion,
-		Master: cloud.MasterAddress{Advertise: m.Settings.Advertise, Port: m.server.Port(), CA: m.secrets.CA.PEM()},
-		Environment: cloud.Environment{
-			ConfigDir: m.Settings.Dir, DataDir: m.Settings.DataDir(), BusAddress: m.Address(), Getenv: os.LookupEnv, Accounts: &cloud.Accounts{},
-		},
-		Log: m.Log.Named("cloud"),
-	}
-	planner := &cloud.Planner{ConfigDir: m.Settings.Dir, Records: records, Sealer: m.secrets, Key: minions.Key}
-	operators := rpc.Service{Operations: api{fleet: minions, feed: feed, planner: planner}.operations(), Permit: authoriser.Permit, Log: m.Log}
-	if err := m.Worker.Serve(ctx); err != nil {
+	if err := s.evictor.Watch(ctx); err != nil {
 		return err
 	}
-	if err := operators.Serve(ctx, m.conns[bus.AccountOps]); err != nil {
-		return err
-	}
-	if err := evictor.Watch(ctx); err != nil {
-		return err
-	}
-	return server.Callout{Admit: authoriser.Admit, Issuer: m.secrets.Issuer(), Log: m.Log}.Serve(ctx, m.conns[bus.AccountAuth])
+	return server.Callout{Admit: s.authoriser.Admit, Issuer: s.secrets.Issuer(), Log: s.Log}.Serve(ctx, s.conns[bus.AccountAuth])
+}
+
+func (s *services) runJob(ctx context.Context, call *rpc.Call, request *pb.RunRequest) error {
+	// A caller that has gone loses nothing: the returns are stored.
+	return s.fleet.StartJob(ctx, call.Principal, request, func(update *pb.JobUpdate) { _ = call.Answer(update) })
 }

@@ -1,9 +1,34 @@
 package minion
 
 import (
+	"cmp"
 	"context"
 	"net"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/internal/settings"
 )
+
+// dialMaster makes one connection to the master at HOST:PORT, under the minion's id.
+func dialMaster(ctx context.Context, configured settings.Minion, master string, options []nats.Option) (*nats.Conn, error) {
+	dialer := &contextDialer{ctx: ctx}
+	defer dialer.release()
+	conn, err := nats.Connect("tls://"+master, append([]nats.Option{
+		nats.Name(configured.ID),
+		nats.Timeout(connectTimeout),
+		nats.SetCustomDialer(dialer),
+		nats.SkipHostLookup(),
+		nats.NoReconnect(),
+		nats.SyncQueueLen(rpc.MaxParts),
+	}, options...)...)
+	if err != nil {
+		// nats.go reports a failed dial as "no servers available".
+		return nil, cmp.Or(dialer.err, err)
+	}
+	return conn, nil
+}
 
 // contextDialer makes one connection, and breaks it off if the minion stops during the handshake.
 type contextDialer struct {

@@ -1,7 +1,6 @@
 package minion
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,21 +133,12 @@ func (l *link) hold(ctx context.Context, master string) (wasLinked bool, err err
 // connect returns a connection on which the master has answered a hello.
 func (l *link) connect(ctx context.Context, master string) (*nats.Conn, <-chan struct{}, error) {
 	closed := make(chan struct{})
-	dialer := &contextDialer{ctx: ctx}
-	conn, err := nats.Connect("tls://"+master, append([]nats.Option{
-		nats.Name(l.address.ID),
-		nats.Timeout(connectTimeout),
-		nats.SetCustomDialer(dialer),
-		nats.SkipHostLookup(),
-		nats.NoReconnect(),
-		nats.SyncQueueLen(rpc.MaxParts),
+	conn, err := dialMaster(ctx, l.config.Settings, master, append([]nats.Option{
 		nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { l.config.Log.Warn("bus error", zap.Error(err)) }),
-	}, l.options...)...)
-	dialer.release()
+	}, l.options...))
 	if err != nil {
-		// nats.go reports a failed dial as "no servers available".
-		return nil, nil, cmp.Or(dialer.err, err)
+		return nil, nil, err
 	}
 	l.conn.Store(conn)
 	if err := l.greet(ctx, conn); err != nil {

@@ -65,6 +65,7 @@ func Run(ctx context.Context, config Config) error {
 	m.idle = time.AfterFunc(idleAfter, debug.FreeOSMemory)
 	defer m.idle.Stop()
 	m.link.obey = func(command *pb.Command) { m.obey(ctx, command) }
+	m.jobs.Go(func() { m.keepSchedule(ctx) })
 	m.link.keep(ctx)
 	m.mu.Lock()
 	stop := m.stop

@@ -217,8 +217,8 @@ func BenchmarkLoadMaster(b *testing.B) {
 }
 
 func TestFeaturesThatNatronLacksAreNeverPassedOverInSilence(t *testing.T) {
-	master, err := LoadMaster(folder(t, files{"master": "auto_accept: False\nreactor: [{a: b}]\n"}))
-	if err != nil || len(master.Warnings) != 1 || !strings.Contains(master.Warnings[0], "master:2: reactor is not supported") {
+	master, err := LoadMaster(folder(t, files{"master": "auto_accept: False\nengines: [{a: b}]\n"}))
+	if err != nil || len(master.Warnings) != 1 || !strings.Contains(master.Warnings[0], "master:2: engines is not supported") {
 		t.Errorf("warnings %q, %v", master.Warnings, err)
 	}
 	_, err = LoadMaster(folder(t, files{"master": "bus_urls: [nats://a]\n"}))

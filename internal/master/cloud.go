@@ -1,0 +1,34 @@
+package master
+
+import (
+	"context"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/cloud"
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+func (s *services) offerCloud(context.Context) error {
+	s.planner = &cloud.Planner{ConfigDir: s.Settings.Dir, Records: s.records, Sealer: s.secrets, Key: s.fleet.Key}
+	s.operations[bus.OpCloudPlan] = rpc.Unary(s.planner.Plan)
+	s.operations[bus.OpCloudApply] = rpc.Unary(s.apply)
+	s.operations[bus.OpCloudSurvey] = rpc.Unary(s.planner.Survey)
+	s.operations[bus.OpCloudPower] = rpc.Unary(s.planner.Power)
+	s.operations[bus.OpCloudCatalogue] = rpc.Unary(s.planner.Catalogue)
+	return nil
+}
+
+// apply takes the cursor first, so that no event of the operations can come before it.
+func (s *services) apply(ctx context.Context, user bus.Principal, request *pb.CloudRequest) (*pb.CloudPlan, error) {
+	cursor, err := s.feed.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := s.planner.Apply(ctx, user, request)
+	if err != nil {
+		return nil, err
+	}
+	plan.Cursor = cursor
+	return plan, nil
+}

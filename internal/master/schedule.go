@@ -1,0 +1,7 @@
+package master
+
+import (
+	"context"
+)
+
+func (s *services) startSchedule(context.Context) error { return nil }

@@ -1,0 +1,5 @@
+package minion
+
+import "context"
+
+func (m *minion) keepSchedule(context.Context) {}
