@@ -3,22 +3,30 @@ package cloud
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
+	"net/url"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/time/rate"
+
+	"github.com/natron-fleet/natron/internal/proxy"
 )
 
 const (
 	// requestTimeout bounds one attempt, up to the last byte of the answer.
 	requestTimeout = time.Minute
+	// connectStep bounds a dial or a TLS handshake, and connectTimeout those two and a proxy's part together.
+	connectStep, connectTimeout = 10 * time.Second, 15 * time.Second
 	// maxAnswer is far more than a page of any listing.
 	maxAnswer = 64 << 20
 	// throttleLimit bounds the wait for a provider that throttles. Hourly quotas last longer, and fail.
@@ -36,7 +44,11 @@ var errOutage = errors.New("the provider's API is not answering")
 //
 // A client repeats a request that was throttled, and any but a POST after a server error or a broken
 // connection. A POST may have taken effect then, so it fails with ErrUnsure and is never sent again.
+// Where a proxy is set, an error says which way the request went and what to change.
 type Accounts struct {
+	// Getenv, if set, is asked for HTTPS_PROXY, HTTP_PROXY and NO_PROXY, in upper and lower case.
+	Getenv func(name string) (string, bool)
+
 	mu       sync.Mutex
 	accounts map[string]*account
 }
@@ -47,68 +59,139 @@ type RateLimit struct {
 	Burst     int
 }
 
+// API says how a provider's API differs from a REST API with a public certificate.
+type API struct {
+	// TLS, if set, holds the roots or the pin. Its own checks fail with a *tls.CertificateVerificationError,
+	// which is not retried. Clients of an account share connections if they have the same Trust, so that must
+	// differ whenever TLS does.
+	TLS   *tls.Config
+	Trust string
+	// Status, if set, returns the status that an answer is to be treated as: 429 pauses the account and
+	// repeats the request, 500 and above is a server error, and with any other the driver gets the answer as it came.
+	Status func(status int, body []byte) int
+	// Repeatable, if set, reports whether a POST is safe to send twice.
+	Repeatable func(*http.Request) bool
+}
+
 // Client returns the client for an account. The key is whatever the provider counts requests by,
 // such as endpoint and token. The limit given first holds.
 func (a *Accounts) Client(key string, limit RateLimit) *http.Client {
+	return a.ClientFor(key, limit, API{})
+}
+
+// ClientFor is Client for an API with ways of its own.
+func (a *Accounts) ClientFor(key string, limit RateLimit, api API) *http.Client {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.accounts[key] == nil {
-		if a.accounts == nil {
-			a.accounts = map[string]*account{}
-		}
-		a.accounts[key] = &account{
-			limiter: rate.NewLimiter(rate.Limit(limit.PerSecond), limit.Burst),
-			transport: &http.Transport{
-				Proxy:               http.ProxyFromEnvironment,
-				DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-				ForceAttemptHTTP2:   true,
-				MaxIdleConnsPerHost: 32,
-				IdleConnTimeout:     30 * time.Second,
-				TLSHandshakeTimeout: 10 * time.Second,
-			},
-		}
+	if a.accounts == nil {
+		a.accounts = map[string]*account{}
 	}
-	return &http.Client{Transport: a.accounts[key]}
+	if a.accounts[key] == nil {
+		a.accounts[key] = &account{limiter: rate.NewLimiter(rate.Limit(limit.PerSecond), limit.Burst), transports: map[string]*http.Transport{}}
+	}
+	shared := a.accounts[key]
+	if shared.transports[api.Trust] == nil {
+		shared.transports[api.Trust] = a.newTransport(api.TLS)
+	}
+	return &http.Client{Transport: &sender{account: shared, api: api, route: a.Route, transport: shared.transports[api.Trust]}}
+}
+
+func (a *Accounts) newTransport(trust *tls.Config) *http.Transport {
+	return &http.Transport{
+		Proxy: func(request *http.Request) (*url.URL, error) {
+			route, err := a.Route(request.URL)
+			return route.proxy, err
+		},
+		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
+			if response.StatusCode != http.StatusOK {
+				return proxy.Refusal(response.StatusCode)
+			}
+			return nil
+		},
+		DialContext:         (&net.Dialer{Timeout: connectStep}).DialContext,
+		TLSClientConfig:     trust.Clone(),
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 32,
+		IdleConnTimeout:     30 * time.Second,
+		TLSHandshakeTimeout: connectStep,
+	}
 }
 
 type account struct {
-	limiter   *rate.Limiter
-	transport http.RoundTripper
+	limiter *rate.Limiter
+	// transports is by API.Trust, and guarded by the lock of Accounts.
+	transports map[string]*http.Transport
 
 	mu          sync.Mutex
 	pausedUntil time.Time
 }
 
-func (a *account) RoundTrip(request *http.Request) (*http.Response, error) {
+// sender is one client's way to an account.
+type sender struct {
+	*account
+	api       API
+	route     func(*url.URL) (Route, error)
+	transport http.RoundTripper
+}
+
+func (s *sender) RoundTrip(request *http.Request) (*http.Response, error) {
+	route, err := s.route(request.URL)
+	if err != nil {
+		return nil, err
+	}
+	if request.Body != nil && request.Body != http.NoBody && request.GetBody == nil {
+		// SDKs hand over bodies that can be read only once, and a repeat needs them again.
+		body, err := io.ReadAll(request.Body)
+		if err = errors.Join(err, request.Body.Close()); err != nil {
+			return nil, err
+		}
+		request = request.Clone(request.Context())
+		request.ContentLength = int64(len(body))
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	}
+	response, err := s.insist(request, route)
+	if err != nil && request.Context().Err() == nil {
+		err = route.explain(err)
+	}
+	return response, err
+}
+
+func (s *sender) insist(request *http.Request, route Route) (*http.Response, error) {
 	ctx := request.Context()
 	delays := &backoff.ExponentialBackOff{
 		InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 20 * time.Second,
 	}
-	giveUp := time.Now().Add(throttleLimit)
-	for faults := 0; ; {
-		response, err := a.send(request)
+	repeatable := request.Method != http.MethodPost || s.api.Repeatable != nil && s.api.Repeatable(request)
+	for faults, began := 0, time.Now(); ; {
+		response, status, err := s.send(request)
 		switch {
 		case ctx.Err() != nil:
 			return response, err
-		case err == nil && response.StatusCode == http.StatusTooManyRequests:
+		case err == nil && route.refusedBy(request, response):
+			return nil, proxy.Refusal(response.StatusCode)
+		case err == nil && status == http.StatusTooManyRequests:
 			resume := time.Now().Add(max(retryAfter(response), delays.NextBackOff()))
-			if resume.After(giveUp) {
+			if resume.Sub(began) > throttleLimit {
 				return response, nil
 			}
 			response.Body.Close()
-			a.pause(resume)
+			s.pause(resume)
 			continue
-		case err == nil && response.StatusCode < http.StatusInternalServerError:
+		case err == nil && status < http.StatusInternalServerError:
 			return response, nil
 		case err == nil:
 			detail, _ := io.ReadAll(io.LimitReader(response.Body, 200))
 			response.Body.Close()
 			err = fmt.Errorf("%s %q", response.Status, detail)
+		case isFinal(err):
+			return nil, err
 		}
-		if request.Method == http.MethodPost && !neverSent(err) {
+		_, unsent := errors.AsType[neverSent](err)
+		if !repeatable && !unsent {
 			return nil, fmt.Errorf("%w: %w", ErrUnsure, err)
 		}
-		if faults++; faults > faultRetries {
+		// Where there is a proxy, the route is the likely fault, and the user should hear of it soon.
+		if faults++; faults > faultRetries || route.variable != "" && time.Since(began) > connectStep {
 			return nil, fmt.Errorf("%w (tried %d times): %w", errOutage, faults, err)
 		}
 		if err := sleep(ctx, delays.NextBackOff()); err != nil {
@@ -117,37 +200,62 @@ func (a *account) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 }
 
+// isFinal reports whether a connection was refused on grounds that a repeat would meet again.
+func isFinal(err error) bool {
+	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	refusal, refused := errors.AsType[proxy.Refusal](err)
+	return distrusted || refused && refusal < http.StatusInternalServerError && refusal != http.StatusTooManyRequests
+}
+
 // send makes one attempt, when the account's pause and rate limit allow. It reads the whole answer,
 // so that one which stalls or breaks off counts as a broken connection.
-func (a *account) send(request *http.Request) (*http.Response, error) {
+func (s *sender) send(request *http.Request) (response *http.Response, status int, err error) {
 	ctx := request.Context()
-	a.mu.Lock()
-	pause := time.Until(a.pausedUntil)
-	a.mu.Unlock()
-	if err := sleep(ctx, pause+a.limiter.Reserve().Delay()); err != nil {
-		return nil, err
+	s.mu.Lock()
+	pause := time.Until(s.pausedUntil)
+	s.mu.Unlock()
+	if err := sleep(ctx, pause+s.limiter.Reserve().Delay()); err != nil {
+		return nil, 0, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	attempt := request.Clone(ctx)
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	// net/http would give a proxy a whole minute to open a tunnel.
+	var connected atomic.Bool
+	defer time.AfterFunc(connectTimeout, func() {
+		if !connected.Load() {
+			abort(fmt.Errorf("no connection was made within %v", connectTimeout))
+		}
+	}).Stop()
+	attempt := request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}))
 	if request.GetBody != nil {
-		var err error
 		if attempt.Body, err = request.GetBody(); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
-	response, err := a.transport.RoundTrip(attempt)
-	if err != nil {
-		return nil, err
+	if response, err = s.transport.RoundTrip(attempt); err != nil {
+		if !connected.Load() {
+			err = neverSent{err}
+		}
+		return nil, 0, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
-	return response, nil
+	if s.api.Status != nil {
+		return response, s.api.Status(response.StatusCode, body), nil
+	}
+	return response, response.StatusCode, nil
 }
+
+// neverSent is the failure of a request that got no connection.
+type neverSent struct{ error }
+
+func (n neverSent) Unwrap() error { return n.error }
 
 func (a *account) pause(until time.Time) {
 	a.mu.Lock()
@@ -161,11 +269,6 @@ func (a *account) pause(until time.Time) {
 func retryAfter(response *http.Response) time.Duration {
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
 	return time.Duration(seconds) * time.Second
-}
-
-func neverSent(err error) bool {
-	var failure *net.OpError
-	return errors.As(err, &failure) && (failure.Op == "dial" || failure.Op == "proxyconnect")
 }
 
 func sleep(ctx context.Context, duration time.Duration) error {
