@@ -1,17 +1,48 @@
 package bus
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/google/renameio/v2"
+
+	pb "github.com/natron-fleet/natron/proto"
 )
 
 // LocalCredentialFile is where, in its data folder, a master leaves the credential for its own host.
 const LocalCredentialFile = "admin.cred"
 
 const credentialFormat = 1
+
+// RequesterName is the connection name of a client that makes requests. Under any other name, a
+// named credential connects as a plain subscriber to events.
+const RequesterName = "natron client"
+
+// PrincipalOf returns who holds a credential: its name, and from the name's second holder on a
+// number too, as in ci#2. Subjects and jobs carry it, so no holder shares either with another.
+func PrincipalOf(access *pb.Access) Principal {
+	if earlier := len(access.GetFormerKeys()); earlier > 0 {
+		return Principal(fmt.Sprintf("%s#%d", access.GetName(), earlier+1))
+	}
+	return Principal(access.GetName())
+}
+
+// Name returns the name of the principal's credential.
+func (p Principal) Name() string {
+	name, _, _ := strings.Cut(string(p), "#")
+	return name
+}
+
+// Ended is the subject on which a principal hears that its credential has been revoked or has expired.
+func (p Principal) Ended() string { return p.Inbox() + ".ended" }
+
+// RoleName is watch, operate or admin.
+func RoleName(role pb.Role) string {
+	return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_"))
+}
 
 // Credential is everything that an operator needs to reach a master.
 type Credential struct {
@@ -30,11 +61,14 @@ func ReadCredential(path string) (Credential, error) {
 	if err != nil {
 		return credential, err
 	}
-	if err := json.Unmarshal(text, &credential); err != nil {
-		return credential, fmt.Errorf("%s is not a credential: %w", path, err)
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &credential); err != nil {
+		return credential, fmt.Errorf("%s is not a credential from `natron access issue`: %w", path, err)
 	}
 	if credential.Format != credentialFormat {
 		return credential, fmt.Errorf("%s has format %d, and this version reads %d", path, credential.Format, credentialFormat)
+	}
+	if credential.Principal == "" || credential.Address == "" || credential.CA == "" || credential.Seed == "" {
+		return credential, fmt.Errorf("%s lacks one of principal, address, ca and seed: copy it again, or have a new one issued", path)
 	}
 	return credential, nil
 }

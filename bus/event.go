@@ -20,6 +20,9 @@ func JobTopic(jid string) Topic { return Topic{"salt", "job", jid, "new"} }
 // ReturnTopic names one minion's result for a job.
 func ReturnTopic(jid, id string) Topic { return Topic{"salt", "job", jid, "ret", id} }
 
+// PresenceTopic names the list of connected minions, "present", or a "change" in it.
+func PresenceTopic(kind string) Topic { return Topic{"salt", "presence", kind} }
+
 // Tag returns the topic as Salt writes it: salt/cloud/web1.example.com/created.
 func (t Topic) Tag() string { return strings.Join(t, "/") }
 

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -36,9 +37,24 @@ const (
 // Error is a refusal or failure that the master reported.
 type Error = rpc.Error
 
+// ErrCredentialEnded means that the master has closed the connection for good.
+var ErrCredentialEnded = errors.New("the credential has been revoked or has expired: ask an admin for a new one")
+
 // Client is a connection to a master.
 type Client struct {
 	caller rpc.Caller
+	// address is what was dialled, if anything.
+	address string
+	ended   atomic.Bool
+}
+
+// Remote connects with a file from `natron access issue`. It needs nothing else of the master's.
+func Remote(credentialFile string) (*Client, error) {
+	credential, err := bus.ReadCredential(credentialFile)
+	if err != nil {
+		return nil, err
+	}
+	return Connect(credential)
 }
 
 // Local connects to the master on this host that uses a configuration folder. An empty folder means
@@ -82,6 +98,7 @@ func Connect(credential bus.Credential) (*Client, error) {
 		return nil, err
 	}
 	conn, err := nats.Connect("tls://"+credential.Address, append(options,
+		nats.Name(bus.RequesterName),
 		nats.Timeout(connectTimeout),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(retryInterval),
@@ -92,13 +109,25 @@ func Connect(credential bus.Credential) (*Client, error) {
 		nats.ReconnectBufSize(-1),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	)...)
-	if errors.Is(err, nats.ErrNoServers) {
+	switch {
+	case errors.Is(err, nats.ErrNoServers):
 		return nil, fmt.Errorf("no master answers at %s: start natron-master", credential.Address)
-	}
-	if err != nil {
+	case errors.Is(err, nats.ErrAuthorization):
+		return nil, fmt.Errorf("the master at %s refused the credential %s (%w): it has been revoked or has expired, or else the master is starting or very busy",
+			credential.Address, credential.Principal, err)
+	case err != nil:
 		return nil, fmt.Errorf("connecting to the master at %s: %w", credential.Address, err)
 	}
-	return &Client{caller: rpc.Caller{Conn: conn, Principal: credential.Principal}}, nil
+	client := &Client{caller: rpc.Caller{Conn: conn, Principal: credential.Principal}, address: credential.Address}
+	// Without this notice, being cut off looks like an outage, which is waited out.
+	if _, err := conn.Subscribe(credential.Principal.Ended(), func(*nats.Msg) {
+		client.ended.Store(true)
+		conn.Close()
+	}); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return client, nil
 }
 
 // Over returns a client on a connection that the caller made and will close. A master uses it to act
@@ -118,6 +147,9 @@ func call[T any, Answer interface {
 	defer cancel()
 	answer := Answer(new(T))
 	if err := c.caller.Call(ctx, operation, request, answer); err != nil {
+		if c.ended.Load() {
+			return nil, ErrCredentialEnded
+		}
 		return nil, err
 	}
 	return answer, nil
@@ -128,7 +160,8 @@ func persist[Answer any](ctx context.Context, limit time.Duration, request func(
 	var firstFailure time.Time
 	for {
 		answer, err := request()
-		if _, refused := errors.AsType[*Error](err); err == nil || refused || ctx.Err() != nil || errors.Is(err, nats.ErrConnectionClosed) {
+		_, refused := errors.AsType[*Error](err)
+		if err == nil || refused || ctx.Err() != nil || errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, ErrCredentialEnded) {
 			return answer, err
 		}
 		if firstFailure.IsZero() {

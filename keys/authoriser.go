@@ -2,9 +2,18 @@ package keys
 
 import (
 	"context"
+	"crypto/subtle"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nkeys"
 
 	"github.com/natron-fleet/natron/bus"
+	pb "github.com/natron-fleet/natron/proto"
 )
 
 // The principals that every installation has.
@@ -16,50 +25,98 @@ const (
 	Schedule bus.Principal = "Schedule"
 )
 
+func builtIn() []bus.Principal { return []bus.Principal{Admin, Reactor, Schedule} }
+
+func isBuiltIn(principal bus.Principal) bool { return slices.Contains(builtIn(), principal) }
+
+// ErrWrongSecret does not say which of a name and a secret is wrong.
+var ErrWrongSecret = errors.New("no credential in force has this name and secret")
+
 // Authoriser decides who may connect and do what.
 type Authoriser struct {
-	minions   *Gate
-	adminKey  string
-	masterKey string
+	minions     *Gate
+	credentials *Credentials
+	adminKey    string
+	// masterKeys has the masters' public key for each account that others are let into.
+	masterKeys     map[string]string
+	lastSubscriber atomic.Pointer[time.Time]
 }
 
-// NewAuthoriser returns the Authoriser for an installation and its minions.
-func NewAuthoriser(secrets *Secrets, minions *Gate) *Authoriser {
-	return &Authoriser{
-		minions:   minions,
-		adminKey:  must(secrets.AdminKey().PublicKey()),
-		masterKey: must(secrets.MasterKey(bus.AccountFleet).PublicKey()),
+// NewAuthoriser returns the Authoriser for an installation, its minions and its operators.
+func NewAuthoriser(secrets *Secrets, minions *Gate, credentials *Credentials) *Authoriser {
+	a := &Authoriser{minions: minions, credentials: credentials, adminKey: must(secrets.AdminKey().PublicKey()), masterKeys: map[string]string{}}
+	for _, account := range []string{bus.AccountFleet, bus.AccountOps} {
+		a.masterKeys[account] = must(secrets.MasterKey(account).PublicKey())
 	}
+	return a
 }
 
 // Admit returns what a client may do. The key alone says who it is.
 func (a *Authoriser) Admit(ctx context.Context, login bus.Login) (bus.Grant, error) {
-	if grant, isOperator := a.admitOperator(login); isOperator {
-		return grant, nil
+	if login.PublicKey == a.adminKey {
+		return requesterGrant(Admin), nil
 	}
-	return a.minions.Admit(ctx, login)
+	name, isCredential := a.credentials.nameOf(login.PublicKey)
+	if !isCredential {
+		return a.minions.Admit(ctx, login)
+	}
+	access := a.credentials.named(name).Access
+	if !inForce(access) || access.GetPublicKey() != login.PublicKey {
+		return bus.Grant{}, fmt.Errorf("its credential, %s, has been revoked or has expired", name)
+	}
+	if login.Name == bus.RequesterName {
+		return requesterGrant(bus.PrincipalOf(access)), nil
+	}
+	a.lastSubscriber.Store(new(time.Now()))
+	return bus.Grant{
+		Account: bus.AccountWatch, User: string(bus.PrincipalOf(access)), Subscribe: []string{rightsOf(access).Pattern.Subject()}, MaxSubscriptions: 256,
+	}, nil
 }
 
-func (a *Authoriser) admitOperator(login bus.Login) (bus.Grant, bool) {
+func requesterGrant(principal bus.Principal) bus.Grant {
 	return bus.Grant{
 		Account:          bus.AccountOps,
-		User:             string(Admin),
-		Publish:          []string{Admin.Request(">")},
-		Subscribe:        []string{Admin.Inbox() + ".>"},
+		User:             string(principal),
+		Publish:          []string{principal.Request(">")},
+		Subscribe:        []string{principal.Inbox() + ".>"},
 		MaxSubscriptions: 10_000,
-	}, login.PublicKey == a.adminKey
-}
-
-// MayStay reports whether a user of the FLEET account may keep its connection.
-func (a *Authoriser) MayStay(user string) bool {
-	minion, err := bus.ParseMinion(user)
-	return user == a.masterKey || err == nil && a.minions.Store.Accepted(minion)
-}
-
-// Permit decides whether an operator may use an operation.
-func (a *Authoriser) Permit(principal bus.Principal, operation string) error {
-	if principal != Admin && principal != Reactor && principal != Schedule {
-		return fmt.Errorf("%s may not use %s", principal, operation)
 	}
-	return nil
+}
+
+// JustAdmittedSubscriber reports whether a plain subscriber may be connected that the server has not yet told of.
+func (a *Authoriser) JustAdmittedSubscriber() bool {
+	last := a.lastSubscriber.Load()
+	return last != nil && time.Since(*last) < 10*time.Second
+}
+
+// MayStay reports whether a user may keep its connection to FLEET, OPS or WATCH.
+func (a *Authoriser) MayStay(account, user string) bool {
+	if key, ok := a.masterKeys[account]; ok && key == user {
+		return true
+	}
+	if account == bus.AccountFleet {
+		minion, err := bus.ParseMinion(user)
+		return err == nil && a.minions.Store.Accepted(minion)
+	}
+	_, err := a.Rights(bus.Principal(user))
+	return err == nil
+}
+
+// CheckSecret logs in with a credential's name and its seed, or fails with ErrWrongSecret. The time
+// that it takes tells nothing of the right seed, nor of whether the name exists.
+func (a *Authoriser) CheckSecret(name, secret string) (bus.Principal, pb.Role, error) {
+	var offered string
+	if pair, err := nkeys.FromSeed([]byte(strings.TrimSpace(secret))); err == nil {
+		offered, _ = pair.PublicKey()
+	}
+	// The principal is taken too, since that is what a credential's file shows.
+	name = bus.Principal(name).Name()
+	access := a.credentials.named(name).Access
+	if bus.Principal(name) == Admin || access == nil {
+		access = &pb.Access{Name: string(Admin), Role: pb.Role_ROLE_ADMIN, PublicKey: a.adminKey}
+	}
+	if subtle.ConstantTimeCompare([]byte(offered), []byte(access.GetPublicKey())) != 1 || access.GetName() != name || !inForce(access) {
+		return "", pb.Role_ROLE_UNSPECIFIED, ErrWrongSecret
+	}
+	return bus.PrincipalOf(access), access.GetRole(), nil
 }

@@ -2,8 +2,7 @@ package server
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
+	"errors"
 	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
@@ -13,95 +12,56 @@ import (
 	"github.com/natron-fleet/natron/bus"
 )
 
-const (
-	sweepInterval = 5 * time.Minute
-	systemTimeout = 10 * time.Second
-	connzPage     = 1024
-)
+const sweepInterval = 5 * time.Minute
 
-// Evictor closes minions' connections once their keys have gone.
+// Evictor closes connections, on every server, once their keys or credentials have gone.
 type Evictor struct {
 	// Conn is a connection to the SYS account.
 	Conn *nats.Conn
-	// Admitted reports whether a user that was let in may still stay.
-	Admitted func(user string) bool
+	// Admitted reports whether a user that was let into an account may still stay.
+	Admitted func(account, user string) bool
 	Log      *zap.Logger
 }
 
 // Watch checks each new connection again, since a key deleted during its handshake escapes Evict,
 // and now and then all of them, in case an event was lost. It runs until ctx ends.
 func (e Evictor) Watch(ctx context.Context) error {
-	_, err := e.Conn.Subscribe("$SYS.ACCOUNT."+bus.AccountFleet+".CONNECT", func(message *nats.Msg) {
-		var event natsserver.ConnectEventMsg
-		if err := json.Unmarshal(message.Data, &event); err == nil {
-			e.check(event.Server.ID, event.Client.ID, event.Client.User)
+	for _, account := range []string{bus.AccountFleet, bus.AccountOps, bus.AccountWatch} {
+		err := followConnections(e.Conn, account, "CONNECT", func(event connectionEvent) { e.check(account, event.connection(), event.Client.User) })
+		if err != nil {
+			return err
 		}
-	})
-	if err != nil {
-		return err
 	}
-	go func() {
-		for ticker := time.NewTicker(sweepInterval); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-				e.Evict("")
-			}
-		}
-	}()
+	go repeat(ctx, e.Conn, sweepInterval, func() {
+		e.Evict("")
+		e.EvictPrincipal("")
+	})
 	return e.Conn.Flush()
 }
 
-// Evict closes the connections of a user who may not stay. With no user, it checks them all.
-func (e Evictor) Evict(user string) {
-	for offset := 0; ; offset += connzPage {
-		page, err := e.connections(user, offset)
-		if err != nil {
-			e.Log.Warn("could not list connections", zap.Error(err))
-			return
-		}
-		for _, connection := range page.Conns {
-			if !e.check(page.ID, connection.Cid, connection.AuthorizedUser) {
-				offset--
-			}
-		}
-		if len(page.Conns) < connzPage {
-			return
-		}
+// Evict closes the connections of a minion that may not stay. With no user, it checks them all.
+func (e Evictor) Evict(user string) { e.evict(bus.AccountFleet, user) }
+
+// EvictPrincipal is Evict for operators and subscribers.
+func (e Evictor) EvictPrincipal(principal bus.Principal) {
+	e.evict(bus.AccountWatch, string(principal))
+	e.evict(bus.AccountOps, string(principal))
+}
+
+func (e Evictor) evict(account, user string) {
+	if err := eachConnection(e.Conn, account, user, func(at connection, user string) { e.check(account, at, user) }); err != nil {
+		e.Log.Warn("could not list connections", zap.Error(err))
 	}
 }
 
-func (e Evictor) connections(user string, offset int) (*natsserver.Connz, error) {
-	request, err := json.Marshal(natsserver.ConnzOptions{
-		Account: bus.AccountFleet, User: user, Username: true, Offset: offset, Limit: connzPage,
-	})
-	if err != nil {
-		return nil, err
+// check closes a connection that may not stay.
+func (e Evictor) check(account string, at connection, user string) {
+	if e.Admitted(account, user) {
+		return
 	}
-	message, err := e.Conn.Request("$SYS.REQ.SERVER.PING.CONNZ", request, systemTimeout)
-	if err != nil {
-		return nil, err
-	}
-	var answer natsserver.ServerAPIConnzResponse
-	if err := json.Unmarshal(message.Data, &answer); err != nil {
-		return nil, err
-	}
-	if answer.Error != nil {
-		return nil, answer.Error
-	}
-	return answer.Data, nil
-}
-
-// check closes a connection that may not stay, and reports whether it is still there.
-func (e Evictor) check(serverID string, connection uint64, user string) bool {
-	if e.Admitted(user) {
-		return true
-	}
-	request := fmt.Appendf(nil, `{"cid":%d}`, connection)
-	if _, err := e.Conn.Request("$SYS.REQ.SERVER."+serverID+".KICK", request, systemTimeout); err != nil {
+	err := askServer(e.Conn, at.server, "KICK", natsserver.KickClientReq{CID: at.id}, nil)
+	// The server refuses if the connection has gone, as it has when another master was quicker.
+	if _, gone := errors.AsType[*natsserver.ApiError](err); err != nil && !gone {
 		e.Log.Warn("could not close a connection", zap.String("user", user), zap.Error(err))
-		return true
 	}
-	return false
 }

@@ -114,7 +114,7 @@ func TestKeyDeletedDuringTheHandshakeIsStillCutOff(t *testing.T) {
 		evictor.Evict("web1")
 		return bus.Grant{Account: bus.AccountFleet, User: "web1", MaxSubscriptions: 1}, nil
 	})
-	evictor = Evictor{Conn: b.master(bus.AccountSystem), Admitted: func(string) bool { return !deleted.Load() }, Log: zap.NewNop()}
+	evictor = Evictor{Conn: b.master(bus.AccountSystem), Admitted: func(_, _ string) bool { return !deleted.Load() }, Log: zap.NewNop()}
 	if err := evictor.Watch(t.Context()); err != nil {
 		t.Fatal(err)
 	}

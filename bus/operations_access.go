@@ -1,0 +1,8 @@
+package bus
+
+// The operations on credentials.
+const (
+	OpAccessIssue  = "access-issue"
+	OpAccessList   = "access-list"
+	OpAccessRevoke = "access-revoke"
+)

@@ -1,0 +1,73 @@
+package keys
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/natron-fleet/natron/bus"
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+// ErrNoCredential means that a principal's credential is no longer in force, or never was.
+var ErrNoCredential = errors.New("the credential has been revoked or has expired: ask an admin for a new one")
+
+// Rights are what a principal may do.
+type Rights struct {
+	Role pb.Role
+	// Pattern holds the tags of the events that it may see.
+	Pattern bus.Pattern
+}
+
+func rightsOf(access *pb.Access) Rights {
+	if access.GetRole() == pb.Role_ROLE_WATCH {
+		return Rights{access.GetRole(), bus.Pattern(access.GetPattern())}
+	}
+	return Rights{access.GetRole(), bus.EveryTag}
+}
+
+// leastRole is the table of who may use what.
+func leastRole(operation string, pattern bus.Pattern) pb.Role {
+	switch operation {
+	case bus.OpEvents:
+		return pb.Role_ROLE_WATCH
+	case bus.OpPresence:
+		if pattern.Match(bus.PresenceTopic("present").Tag()) {
+			return pb.Role_ROLE_WATCH
+		}
+		return pb.Role_ROLE_OPERATE
+	case bus.OpJobRun, bus.OpJobCheck, bus.OpJobPiece, bus.OpJobMatch, bus.OpMine, bus.OpKeyList, bus.OpReactorStatus,
+		bus.OpCloudPlan, bus.OpCloudApply, bus.OpCloudSurvey, bus.OpCloudPower, bus.OpCloudCatalogue:
+		return pb.Role_ROLE_OPERATE
+	case bus.OpRunner, bus.OpWheel:
+		// These do their work through further requests in the caller's name, each checked here.
+		return pb.Role_ROLE_OPERATE
+	}
+	return pb.Role_ROLE_ADMIN
+}
+
+// Rights returns what a principal may do now, or ErrNoCredential.
+func (a *Authoriser) Rights(principal bus.Principal) (Rights, error) {
+	if isBuiltIn(principal) {
+		return Rights{pb.Role_ROLE_ADMIN, bus.EveryTag}, nil
+	}
+	if access := a.credentials.heldBy(principal); access != nil {
+		return rightsOf(access), nil
+	}
+	return Rights{}, ErrNoCredential
+}
+
+// IsAdmin reports whether a principal has the admin role, as Admin, Reactor and Schedule do.
+func (a *Authoriser) IsAdmin(principal bus.Principal) bool {
+	rights, _ := a.Rights(principal)
+	return rights.Role == pb.Role_ROLE_ADMIN
+}
+
+// Permit decides whether a principal may use an operation.
+func (a *Authoriser) Permit(principal bus.Principal, operation string) error {
+	rights, err := a.Rights(principal)
+	if least := leastRole(operation, rights.Pattern); err == nil && rights.Role < least {
+		return fmt.Errorf("%s may not use %s: that needs the role %s, and this credential has %s",
+			principal, operation, bus.RoleName(least), bus.RoleName(rights.Role))
+	}
+	return err
+}
