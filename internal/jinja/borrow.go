@@ -111,14 +111,7 @@ func (r *renderer) call(node *syntax.Call) (v value.Value, borrowed bool) {
 		of, borrowed = r.current(of, borrowed)
 		function, borrowed = r.Attribute(of, "get"), borrowed && r.Contains(of, args.Positional[0])
 	}
-	v = r.Call(function, args)
-	switch function.(type) {
-	case *macro, *blockCall, *loop:
-		r.calledMacro = true
-	default:
-		r.calledMacro = false
-	}
-	return v, borrowed
+	return r.called(r.Call(function, args), function, args), borrowed
 }
 
 // fullContext is Salt's show_full_context(), which gives every variable as plain data.

@@ -28,7 +28,7 @@ func (r *renderer) expression(node syntax.Node) value.Value {
 	case nil:
 		return value.None{}
 	case *syntax.Constant:
-		return node.Value
+		return r.literal(node)
 	case *syntax.Name, *syntax.Attribute, *syntax.Index, *syntax.Call:
 		return r.own(node)
 	case *syntax.List:
@@ -116,6 +116,9 @@ func (r *renderer) filter(node *syntax.Filter) value.Value {
 	}
 	args := r.arguments(&node.Arguments)
 	r.line = node.Line()
+	if r.env.Guard != nil {
+		return r.guardedFilter(node.Name, subject, args)
+	}
 	return library.Filter(&r.Runtime, node.Name, subject, args)
 }
 
@@ -130,13 +133,17 @@ func (r *renderer) binary(node *syntax.Binary) value.Value {
 	right := r.eval(node.Right)
 	r.line = node.Line()
 	r.Tick()
-	return r.Arithmetic(node.Operator, left, right)
+	result := r.Arithmetic(node.Operator, left, right)
+	if _, isPlain := result.(value.String); isPlain && node.Operator == "+" {
+		return r.concatenated(result, left, right)
+	}
+	return result
 }
 
 func (r *renderer) concat(node *syntax.Concat) value.Value {
 	items := r.evalAll(node.Items)
 	if !r.escaping {
-		return r.Text(r.Join("", items))
+		return r.concatenated(r.Text(r.Join("", items)), items...)
 	}
 	for i, item := range items {
 		items[i] = r.Escape(item)

@@ -130,19 +130,6 @@ func TestTheCacheFollowsTextAndOptions(t *testing.T) {
 	wantOutput(t, env, "{% include 'part' %}", nil, "new")
 }
 
-func TestThePrintHookSeesEveryExpression(t *testing.T) {
-	var seen []string
-	env := &jinja.Environment{OnPrint: func(p jinja.Printed) (string, error) {
-		seen = append(seen, fmt.Sprintf("%s %s %v", value.Repr(p.Value), p.Filter, p.FromMacro))
-		return "<" + p.Text + ">", nil
-	}}
-	wantOutput(t, env, "{% macro m() %}{{ 1 }}{% endmacro %}{{ m() }} {{ ('a',) }} {{ 'b'|json }} {{ m().strip() }}", nil, `<<1>> <('a',)> <"b"> <<1>>`)
-	want := []string{"1  false", "'<1>'  true", "['a']  false", `'"b"' json false`, "1  false", "'<1>'  false"}
-	if !slices.Equal(seen, want) {
-		t.Errorf("got %q, want %q", seen, want)
-	}
-}
-
 func TestOutputLinesPointToTheirSource(t *testing.T) {
 	env := files{"part": "{# note #}\nc\nd"}.environment()
 	template := "{% for i in [1, 2] -%}\n\n  a{{ i }}\n{% endfor %}  {% include 'part' %}\n{{ 'e\\nf' }}\n{% set x = 1 -%}\ng\n"

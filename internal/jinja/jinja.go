@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/natron-fleet/natron/internal/jinja/guard"
 	"github.com/natron-fleet/natron/internal/jinja/syntax"
 	"github.com/natron-fleet/natron/value"
 )
@@ -35,19 +36,8 @@ type Environment struct {
 	Options Options
 	// Filters adds to the built-in filters, or replaces them. The subject is the first argument.
 	Filters map[string]Func
-	// OnPrint, if set, decides what is written for each {{ expression }}.
-	OnPrint func(Printed) (string, error)
-}
-
-// Printed is the result of one {{ expression }}.
-type Printed struct {
-	Value value.Value
-	// Text is what would be written without the hook.
-	Text string
-	// Filter names the expression's last filter, if it ends in one.
-	Filter string
-	// FromMacro marks the output of a macro or block, whose own expressions have been through the hook.
-	FromMacro bool
+	// Guard, if set, makes the output masked text, which only the guard can parse. It serves one render at a time.
+	Guard *guard.Guard
 }
 
 // Render renders a template. The name is its path from the top of the tree; errors show it, and it

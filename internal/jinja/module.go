@@ -84,6 +84,6 @@ func (r *renderer) include(node *syntax.Include) {
 		r.within("included", frame{file: loaded, scope: r.scope}, func() { r.runFile() })
 		r.out.muted = muted
 	default:
-		r.write(r.sharedModule(loaded, "included").Print(&r.Runtime), false)
+		r.write(r.shown(r.sharedModule(loaded, "included")), false)
 	}
 }

@@ -83,10 +83,18 @@ func (r *renderer) capture(run func()) value.Value {
 	r.out = out
 	run()
 	r.out = out.outer
-	if r.Spend(out.size()); r.escaping {
-		return python.Markup(out.text.String())
+	r.Spend(out.size())
+	if r.env.Guard == nil {
+		return r.captured(out.text.String())
 	}
-	return value.String(out.text.String())
+	return r.remember(r.captured(r.env.Guard.Reveal(out.text.String())), out.text.String())
+}
+
+func (r *renderer) captured(text string) value.Value {
+	if r.escaping {
+		return python.Markup(text)
+	}
+	return value.String(text)
 }
 
 func (r *renderer) print(node *syntax.Print) {
@@ -95,25 +103,13 @@ func (r *renderer) print(node *syntax.Print) {
 	if r.escaping {
 		v = r.Escape(v)
 	}
-	text := r.Str(v)
-	if r.env.OnPrint != nil {
-		var err error
-		text, err = r.env.OnPrint(r.printed(node.Value, v, text))
-		checkCallback(&r.Runtime, "cannot print this", err)
+	switch node.Value.(type) {
+	case *syntax.Attribute, *syntax.Index:
+		// An empty field keeps its place in a list. Other expressions are often meant to print nothing.
+		if r.env.Guard != nil {
+			r.write(r.masked(v), false)
+			return
+		}
 	}
-	r.write(text, false)
-}
-
-func (r *renderer) printed(node syntax.Node, v value.Value, text string) Printed {
-	printed := Printed{Value: value.String(text), Text: text}
-	if _, hasOwnText := v.(python.Printable); !hasOwnText && !python.IsUndefined(v) {
-		printed.Value = r.plainCopy(v)
-	}
-	switch node := node.(type) {
-	case *syntax.Filter:
-		printed.Filter = node.Name
-	case *syntax.Call:
-		printed.FromMacro = r.calledMacro
-	}
-	return printed
+	r.write(r.shown(v), false)
 }

@@ -24,9 +24,10 @@ type renderer struct {
 	computed map[string]value.Value      // the results of Lazy variables
 	copies   map[value.Value]value.Value // of the lists and mappings in vars
 
-	files       map[string]*file // nil for a name that does not exist
-	latest      location         // of the template that was loaded last
-	calledMacro bool             // the call that ended last ran template code
+	files  map[string]*file // nil for a name that does not exist
+	latest location         // of the template that was loaded last
+
+	literals map[*syntax.Constant]value.Value // the guard's copies
 }
 
 // frame is where a render stands.
@@ -160,7 +161,7 @@ func (r *renderer) statement(node syntax.Node) flow {
 	case *syntax.Set:
 		return r.use(node.Value, func(v value.Value) { r.assign(r.scope, node.Target, v, !node.Imported) })
 	case *syntax.Emit:
-		return r.use(node.Value, func(v value.Value) { r.write(r.Str(v), false) })
+		return r.use(node.Value, func(v value.Value) { r.write(r.shown(v), false) })
 	case *syntax.Do:
 		r.eval(node.Value)
 	case *syntax.With:

@@ -53,6 +53,7 @@ func (j *job) environment(setting string) (context.Context, *jinja.Environment, 
 	env := &jinja.Environment{
 		Loader:  func(_ context.Context, name string) (string, error) { return j.read(name) },
 		Cache:   &j.cache().templates,
+		Guard:   j.guard,
 		Options: jinja.Options{TrimBlocks: isSet("jinja_trim_blocks"), LstripBlocks: isSet("jinja_lstrip_blocks")},
 	}
 	var err error

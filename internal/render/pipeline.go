@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/jinja/guard"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -37,10 +38,13 @@ func (j *job) pipelineOf(text, fallback string) (steps []string, body string, er
 
 // parse reads the last page of a pipeline as data, with the positions that its lines came from.
 func (j *job) parse(format string, p page) (value.Value, error) {
-	if format == "json" {
+	parse := j.cache().yaml
+	if j.guard != nil && guard.Hides(p.text) {
+		parse = j.guard.Parse // JSON has no place for a placeholder, but can be read as YAML
+	} else if format == "json" {
 		return j.parseJSON(p.text)
 	}
-	data, err := j.cache().yaml(j.name, p.text)
+	data, err := parse(j.name, p.text)
 	if p.origin == nil {
 		return data, err
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/jinja/guard"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -55,6 +56,8 @@ type job struct {
 	vars      *value.Map
 	// sources holds the text of each file read, for errors.
 	sources map[string]string
+	// guard is set while data is rendered under Guarded.
+	guard *guard.Guard
 }
 
 func newJob(ctx context.Context, host *execution.Host, name string, vars *value.Map) *job {
@@ -74,6 +77,9 @@ type page struct {
 
 func (j *job) data(text, pipeline string) (value.Value, error) {
 	j.sources[j.name] = text
+	if j.ctx.Value(guardedKey{}) != nil {
+		j.guard = new(guard.Guard)
+	}
 	data, err := j.runPipeline(text, pipeline)
 	return data, j.explain(err)
 }
@@ -93,6 +99,9 @@ func (j *job) runPipeline(text, pipeline string) (value.Value, error) {
 		case "yaml", "json":
 			return j.parse(step, current)
 		}
+	}
+	if j.guard != nil {
+		current.text = j.guard.Reveal(current.text)
 	}
 	return value.String(current.text), nil
 }
