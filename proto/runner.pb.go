@@ -9,6 +9,7 @@ package pb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -224,11 +225,147 @@ func (x *RunnerResult) GetRetcode() int32 {
 	return 0
 }
 
+// RunClaim is stored for a run until it has ended.
+type RunClaim struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The master that has the run answers here, for as long as it does.
+	Subject string `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
+	// Its caller may come back to resume it.
+	Resumable     bool `protobuf:"varint,2,opt,name=resumable,proto3" json:"resumable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunClaim) Reset() {
+	*x = RunClaim{}
+	mi := &file_runner_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunClaim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunClaim) ProtoMessage() {}
+
+func (x *RunClaim) ProtoReflect() protoreflect.Message {
+	mi := &file_runner_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunClaim.ProtoReflect.Descriptor instead.
+func (*RunClaim) Descriptor() ([]byte, []int) {
+	return file_runner_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RunClaim) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *RunClaim) GetResumable() bool {
+	if x != nil {
+		return x.Resumable
+	}
+	return false
+}
+
+// RunStep is what one state of an orchestration leaves behind, for later states and for a resumed run.
+type RunStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In Salt's shape.
+	Result *Map `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
+	// The run's new origin, if the state changed it.
+	Origin *Origin `protobuf:"bytes,2,opt,name=origin,proto3" json:"origin,omitempty"`
+	// The minions that it sent a job, and when.
+	Minions []string               `protobuf:"bytes,3,rep,name=minions,proto3" json:"minions,omitempty"`
+	Sent    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=sent,proto3" json:"sent,omitempty"`
+	// The events that it waited for, each as its time and tag.
+	Taken         []string `protobuf:"bytes,5,rep,name=taken,proto3" json:"taken,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunStep) Reset() {
+	*x = RunStep{}
+	mi := &file_runner_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunStep) ProtoMessage() {}
+
+func (x *RunStep) ProtoReflect() protoreflect.Message {
+	mi := &file_runner_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunStep.ProtoReflect.Descriptor instead.
+func (*RunStep) Descriptor() ([]byte, []int) {
+	return file_runner_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RunStep) GetResult() *Map {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *RunStep) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+func (x *RunStep) GetMinions() []string {
+	if x != nil {
+		return x.Minions
+	}
+	return nil
+}
+
+func (x *RunStep) GetSent() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Sent
+	}
+	return nil
+}
+
+func (x *RunStep) GetTaken() []string {
+	if x != nil {
+		return x.Taken
+	}
+	return nil
+}
+
 var File_runner_proto protoreflect.FileDescriptor
 
 const file_runner_proto_rawDesc = "" +
 	"\n" +
-	"\frunner.proto\x12\tnatron.v1\x1a\vvalue.proto\"\xaa\x01\n" +
+	"\frunner.proto\x12\tnatron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vevent.proto\x1a\vvalue.proto\"\xaa\x01\n" +
 	"\rRunnerRequest\x12\x10\n" +
 	"\x03fun\x18\x01 \x01(\tR\x03fun\x12#\n" +
 	"\x04args\x18\x02 \x01(\v2\x0f.natron.v1.ListR\x04args\x12&\n" +
@@ -242,7 +379,16 @@ const file_runner_proto_rawDesc = "" +
 	"\x06result\x18\x03 \x01(\v2\x17.natron.v1.RunnerResultR\x06result\"P\n" +
 	"\fRunnerResult\x12&\n" +
 	"\x05value\x18\x01 \x01(\v2\x10.natron.v1.ValueR\x05value\x12\x18\n" +
-	"\aretcode\x18\x02 \x01(\x05R\aretcodeB)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
+	"\aretcode\x18\x02 \x01(\x05R\aretcode\"B\n" +
+	"\bRunClaim\x12\x18\n" +
+	"\asubject\x18\x01 \x01(\tR\asubject\x12\x1c\n" +
+	"\tresumable\x18\x02 \x01(\bR\tresumable\"\xbc\x01\n" +
+	"\aRunStep\x12&\n" +
+	"\x06result\x18\x01 \x01(\v2\x0e.natron.v1.MapR\x06result\x12)\n" +
+	"\x06origin\x18\x02 \x01(\v2\x11.natron.v1.OriginR\x06origin\x12\x18\n" +
+	"\aminions\x18\x03 \x03(\tR\aminions\x12.\n" +
+	"\x04sent\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\x12\x14\n" +
+	"\x05taken\x18\x05 \x03(\tR\x05takenB)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
 
 var (
 	file_runner_proto_rawDescOnce sync.Once
@@ -256,25 +402,32 @@ func file_runner_proto_rawDescGZIP() []byte {
 	return file_runner_proto_rawDescData
 }
 
-var file_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_runner_proto_goTypes = []any{
-	(*RunnerRequest)(nil), // 0: natron.v1.RunnerRequest
-	(*RunnerUpdate)(nil),  // 1: natron.v1.RunnerUpdate
-	(*RunnerResult)(nil),  // 2: natron.v1.RunnerResult
-	(*List)(nil),          // 3: natron.v1.List
-	(*Map)(nil),           // 4: natron.v1.Map
-	(*Value)(nil),         // 5: natron.v1.Value
+	(*RunnerRequest)(nil),         // 0: natron.v1.RunnerRequest
+	(*RunnerUpdate)(nil),          // 1: natron.v1.RunnerUpdate
+	(*RunnerResult)(nil),          // 2: natron.v1.RunnerResult
+	(*RunClaim)(nil),              // 3: natron.v1.RunClaim
+	(*RunStep)(nil),               // 4: natron.v1.RunStep
+	(*List)(nil),                  // 5: natron.v1.List
+	(*Map)(nil),                   // 6: natron.v1.Map
+	(*Value)(nil),                 // 7: natron.v1.Value
+	(*Origin)(nil),                // 8: natron.v1.Origin
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_runner_proto_depIdxs = []int32{
-	3, // 0: natron.v1.RunnerRequest.args:type_name -> natron.v1.List
-	4, // 1: natron.v1.RunnerRequest.kwargs:type_name -> natron.v1.Map
+	5, // 0: natron.v1.RunnerRequest.args:type_name -> natron.v1.List
+	6, // 1: natron.v1.RunnerRequest.kwargs:type_name -> natron.v1.Map
 	2, // 2: natron.v1.RunnerUpdate.result:type_name -> natron.v1.RunnerResult
-	5, // 3: natron.v1.RunnerResult.value:type_name -> natron.v1.Value
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	7, // 3: natron.v1.RunnerResult.value:type_name -> natron.v1.Value
+	6, // 4: natron.v1.RunStep.result:type_name -> natron.v1.Map
+	8, // 5: natron.v1.RunStep.origin:type_name -> natron.v1.Origin
+	9, // 6: natron.v1.RunStep.sent:type_name -> google.protobuf.Timestamp
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_runner_proto_init() }
@@ -282,6 +435,7 @@ func file_runner_proto_init() {
 	if File_runner_proto != nil {
 		return
 	}
+	file_event_proto_init()
 	file_value_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -289,7 +443,7 @@ func file_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runner_proto_rawDesc), len(file_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -43,6 +43,18 @@ func FormatFor(function string) string {
 	return "nested"
 }
 
+// Unwrap opens a runner's result that names its own format, as {outputter: FORMAT, data: ...} does.
+// The format of any other is empty.
+func Unwrap(result value.Value) (format string, data value.Value) {
+	fields, _ := result.(*value.Map)
+	named, _ := fields.Get("outputter")
+	name, isText := named.(value.String)
+	if data, ok := fields.Get("data"); ok && isText {
+		return string(name), data
+	}
+	return "", result
+}
+
 // stateResult is one state's result, with its text made safe.
 type stateResult struct {
 	module, id, name, function string
@@ -220,14 +232,24 @@ func (w *highstateWriter) full(s stateResult) {
 	}
 	text := "     Changes:   "
 	if changes, _ := s.fields.Get("changes"); s.changed {
-		nested := nestedWriter{color: w.Color}
-		nested.value(changes, len(margin), "")
-		text += "\n" + strings.TrimRightFunc(nested.out.String(), unicode.IsSpace)
+		text += "\n" + strings.TrimRightFunc(w.changes(changes), unicode.IsSpace)
 	}
 	w.line("", s.color(), text)
 	if warnings := s.warnings(); warnings != nil {
 		w.line("   ", lightRed, " Warnings: "+wrap(strings.Join(warnings, " ")))
 	}
+}
+
+// changes shows the states that an orchestration applied to minions as states, and all else nested.
+func (w *highstateWriter) changes(changes value.Value) string {
+	fields, _ := changes.(*value.Map)
+	format, _ := fields.Get("out")
+	if minions, ok := fields.Get("ret"); ok && format == value.String("highstate") {
+		return margin + strings.ReplaceAll(renderHighstate(minions, w.Options), "\n", "\n"+margin)
+	}
+	nested := nestedWriter{color: w.Color}
+	nested.value(changes, len(margin), "")
+	return nested.out.String()
 }
 
 // wrap breaks text that starts at the margin into lines of 80 columns.

@@ -43,28 +43,33 @@ func Triggers(ctx context.Context) (labels []string) {
 	return labels
 }
 
-func (r *runner) apply(ctx context.Context, n *node, triggers []*group, listener bool) *result {
-	low := n.Low
-	r.host.Env, r.host.Required = cmp.Or(nameOf(low.arg("saltenv")), low.Env), n.required
+func (r *runner) apply(ctx context.Context, n *node, triggers []*group, listener bool) work {
+	low, host := n.Low, r.host
+	host.Env, host.Required = cmp.Or(nameOf(low.arg("saltenv")), low.Env), n.required
 	f, err := r.function(ctx, low)
 	if err != nil {
-		return failure(err.Error())
+		return settled(failure(err.Error()))
 	}
 	if listener && f.OnWatch == nil {
-		return failure(fmt.Sprintf("%s has nothing to do on a change, so it cannot listen; use onchanges", f.Name))
+		return settled(failure(fmt.Sprintf("%s has nothing to do on a change, so it cannot listen; use onchanges", f.Name)))
 	}
 	own, warnings, err := f.arguments(low, r.Lenient)
 	if err != nil {
-		return failure(err.Error())
+		return settled(failure(err.Error()))
 	}
-	ended := call{Low: low, host: r.host, function: f, own: own, triggers: triggers, listener: listener}.withUmask(ctx)
-	ended.warnings = append(warnings, ended.warnings...)
-	if reload := low.arg("reload_grains").Value; reload != nil && value.Truthy(reload) {
-		if err := r.host.RefreshGrains(ctx); err != nil {
-			ended.status, ended.comment = failed, "reload_grains: "+err.Error()
+	if r.runsBeside(low) {
+		host = new(*host)
+	}
+	return func(ctx context.Context) *result {
+		ended := call{Low: low, host: host, function: f, own: own, triggers: triggers, listener: listener}.withUmask(ctx)
+		ended.warnings = append(warnings, ended.warnings...)
+		if low.isSet("reload_grains") {
+			if err := host.RefreshGrains(ctx); err != nil {
+				ended.status, ended.comment = failed, "reload_grains: "+err.Error()
+			}
 		}
+		return ended
 	}
-	return ended
 }
 
 // retry is the argument of that name.

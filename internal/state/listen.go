@@ -56,12 +56,12 @@ func (r *runner) notifyListeners(ctx context.Context, g *graph) {
 	for _, n := range listeners {
 		shown := *n.Low
 		shown.ID, shown.Function, shown.warnings = "listener_"+n.ID, "mod_watch", nil
-		if r.stopsAt(&shown, r.record(ctx, &shown, func() *result { return r.apply(ctx, n, heard[n], true) })) {
+		if r.stopsAt(&shown, r.record(ctx, &shown, r.apply(ctx, n, heard[n], true))) {
 			break
 		}
 	}
 	for _, t := range lost {
 		shown := &Low{Module: "Listen_Error", Function: "Listen_Error", ID: "listen_" + t.name, Name: "listen_" + t.kind, args: value.NewMap()}
-		r.record(ctx, shown, func() *result { return failure(fmt.Sprintf("Referenced state %s does not exist (%s)", t, t.pos)) })
+		r.record(ctx, shown, settled(failure(fmt.Sprintf("Referenced state %s does not exist (%s)", t, t.pos))))
 	}
 }

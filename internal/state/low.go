@@ -41,6 +41,11 @@ func (l *Low) arg(name string) value.Entry {
 	return e
 }
 
+func (l *Low) isSet(name string) bool {
+	given, ok := l.args.Get(name)
+	return ok && value.Truthy(given)
+}
+
 // Value returns the state in the shape of Salt's state.show_low_sls.
 func (l *Low) Value() *value.Map {
 	m := value.NewMap()

@@ -36,6 +36,21 @@ func failure(comment string) *result { return &result{status: failed, comment: c
 
 func (r *result) isFailure() bool { return r != nil && r.status == failed }
 
+// resultIn reads what requisites go by from a result in Salt's shape.
+func resultIn(shown *value.Map) *result {
+	ended := &result{status: failed}
+	switch said, _ := shown.Get("result"); said {
+	case value.Bool(true):
+		ended.status = succeeded
+	case value.None{}:
+		ended.status = pending
+	}
+	changes, _ := shown.Get("changes")
+	ended.changes, _ = changes.(*value.Map)
+	_, ended.notRun = shown.Get("__state_ran__")
+	return ended
+}
+
 // value returns the result in Salt's shape.
 func (r *result) value(low *Low, number int, started time.Time) *value.Map {
 	m := value.NewMap()
