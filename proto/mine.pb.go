@@ -21,8 +21,14 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// MineRequest is what a minion asks of the mine. The answer is a Map, which is empty for a change.
 type MineRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*MineRequest_Query
+	//	*MineRequest_Change
+	Kind          isMineRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -57,13 +63,365 @@ func (*MineRequest) Descriptor() ([]byte, []int) {
 	return file_mine_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *MineRequest) GetKind() isMineRequest_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *MineRequest) GetQuery() *MineQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*MineRequest_Query); ok {
+			return x.Query
+		}
+	}
+	return nil
+}
+
+func (x *MineRequest) GetChange() *MineChange {
+	if x != nil {
+		if x, ok := x.Kind.(*MineRequest_Change); ok {
+			return x.Change
+		}
+	}
+	return nil
+}
+
+type isMineRequest_Kind interface {
+	isMineRequest_Kind()
+}
+
+type MineRequest_Query struct {
+	Query *MineQuery `protobuf:"bytes,1,opt,name=query,proto3,oneof"`
+}
+
+type MineRequest_Change struct {
+	Change *MineChange `protobuf:"bytes,2,opt,name=change,proto3,oneof"`
+}
+
+func (*MineRequest_Query) isMineRequest_Kind() {}
+
+func (*MineRequest_Change) isMineRequest_Kind() {}
+
+// MineQuery is answered with a Map from each id to its data or, with by_name, from each name to such a Map.
+type MineQuery struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Target string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	// One of Salt's, such as compound. Empty means glob.
+	TargetType    string   `protobuf:"bytes,2,opt,name=target_type,json=targetType,proto3" json:"target_type,omitempty"`
+	Delimiter     string   `protobuf:"bytes,3,opt,name=delimiter,proto3" json:"delimiter,omitempty"`
+	Names         []string `protobuf:"bytes,4,rep,name=names,proto3" json:"names,omitempty"`
+	ByName        bool     `protobuf:"varint,5,opt,name=by_name,json=byName,proto3" json:"by_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MineQuery) Reset() {
+	*x = MineQuery{}
+	mi := &file_mine_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MineQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MineQuery) ProtoMessage() {}
+
+func (x *MineQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_mine_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MineQuery.ProtoReflect.Descriptor instead.
+func (*MineQuery) Descriptor() ([]byte, []int) {
+	return file_mine_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *MineQuery) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *MineQuery) GetTargetType() string {
+	if x != nil {
+		return x.TargetType
+	}
+	return ""
+}
+
+func (x *MineQuery) GetDelimiter() string {
+	if x != nil {
+		return x.Delimiter
+	}
+	return ""
+}
+
+func (x *MineQuery) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *MineQuery) GetByName() bool {
+	if x != nil {
+		return x.ByName
+	}
+	return false
+}
+
+// MineChange edits the sender's own data. It is applied whole or not at all.
+type MineChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An item with no value keeps the one that it had.
+	Put    []*MineItem `protobuf:"bytes,1,rep,name=put,proto3" json:"put,omitempty"`
+	Delete []string    `protobuf:"bytes,2,rep,name=delete,proto3" json:"delete,omitempty"`
+	// Removes every item that put does not name.
+	Clear bool `protobuf:"varint,3,opt,name=clear,proto3" json:"clear,omitempty"`
+	// Removes every configured item that put does not name.
+	ClearConfigured bool `protobuf:"varint,4,opt,name=clear_configured,json=clearConfigured,proto3" json:"clear_configured,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *MineChange) Reset() {
+	*x = MineChange{}
+	mi := &file_mine_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MineChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MineChange) ProtoMessage() {}
+
+func (x *MineChange) ProtoReflect() protoreflect.Message {
+	mi := &file_mine_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MineChange.ProtoReflect.Descriptor instead.
+func (*MineChange) Descriptor() ([]byte, []int) {
+	return file_mine_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *MineChange) GetPut() []*MineItem {
+	if x != nil {
+		return x.Put
+	}
+	return nil
+}
+
+func (x *MineChange) GetDelete() []string {
+	if x != nil {
+		return x.Delete
+	}
+	return nil
+}
+
+func (x *MineChange) GetClear() bool {
+	if x != nil {
+		return x.Clear
+	}
+	return false
+}
+
+func (x *MineChange) GetClearConfigured() bool {
+	if x != nil {
+		return x.ClearConfigured
+	}
+	return false
+}
+
+type MineItem struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// An encoded Value, which takes a tenth of the memory.
+	Value []byte `protobuf:"bytes,2,opt,name=value,proto3,oneof" json:"value,omitempty"`
+	// The minions that may read it. Empty means all.
+	AllowTarget     string `protobuf:"bytes,3,opt,name=allow_target,json=allowTarget,proto3" json:"allow_target,omitempty"`
+	AllowTargetType string `protobuf:"bytes,4,opt,name=allow_target_type,json=allowTargetType,proto3" json:"allow_target_type,omitempty"`
+	// It came from mine_functions, not from mine.send.
+	Configured    bool `protobuf:"varint,5,opt,name=configured,proto3" json:"configured,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MineItem) Reset() {
+	*x = MineItem{}
+	mi := &file_mine_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MineItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MineItem) ProtoMessage() {}
+
+func (x *MineItem) ProtoReflect() protoreflect.Message {
+	mi := &file_mine_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MineItem.ProtoReflect.Descriptor instead.
+func (*MineItem) Descriptor() ([]byte, []int) {
+	return file_mine_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *MineItem) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MineItem) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *MineItem) GetAllowTarget() string {
+	if x != nil {
+		return x.AllowTarget
+	}
+	return ""
+}
+
+func (x *MineItem) GetAllowTargetType() string {
+	if x != nil {
+		return x.AllowTargetType
+	}
+	return ""
+}
+
+func (x *MineItem) GetConfigured() bool {
+	if x != nil {
+		return x.Configured
+	}
+	return false
+}
+
+// MineRecord is the stored data of one minion.
+type MineRecord struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Items         []*MineItem            `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MineRecord) Reset() {
+	*x = MineRecord{}
+	mi := &file_mine_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MineRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MineRecord) ProtoMessage() {}
+
+func (x *MineRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_mine_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MineRecord.ProtoReflect.Descriptor instead.
+func (*MineRecord) Descriptor() ([]byte, []int) {
+	return file_mine_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *MineRecord) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *MineRecord) GetItems() []*MineItem {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
 var File_mine_proto protoreflect.FileDescriptor
 
 const file_mine_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"mine.proto\x12\tnatron.v1\"\r\n" +
-	"\vMineRequestB)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
+	"mine.proto\x12\tnatron.v1\"t\n" +
+	"\vMineRequest\x12,\n" +
+	"\x05query\x18\x01 \x01(\v2\x14.natron.v1.MineQueryH\x00R\x05query\x12/\n" +
+	"\x06change\x18\x02 \x01(\v2\x15.natron.v1.MineChangeH\x00R\x06changeB\x06\n" +
+	"\x04kind\"\x91\x01\n" +
+	"\tMineQuery\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1f\n" +
+	"\vtarget_type\x18\x02 \x01(\tR\n" +
+	"targetType\x12\x1c\n" +
+	"\tdelimiter\x18\x03 \x01(\tR\tdelimiter\x12\x14\n" +
+	"\x05names\x18\x04 \x03(\tR\x05names\x12\x17\n" +
+	"\aby_name\x18\x05 \x01(\bR\x06byName\"\x8c\x01\n" +
+	"\n" +
+	"MineChange\x12%\n" +
+	"\x03put\x18\x01 \x03(\v2\x13.natron.v1.MineItemR\x03put\x12\x16\n" +
+	"\x06delete\x18\x02 \x03(\tR\x06delete\x12\x14\n" +
+	"\x05clear\x18\x03 \x01(\bR\x05clear\x12)\n" +
+	"\x10clear_configured\x18\x04 \x01(\bR\x0fclearConfigured\"\xb2\x01\n" +
+	"\bMineItem\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\x05value\x18\x02 \x01(\fH\x00R\x05value\x88\x01\x01\x12!\n" +
+	"\fallow_target\x18\x03 \x01(\tR\vallowTarget\x12*\n" +
+	"\x11allow_target_type\x18\x04 \x01(\tR\x0fallowTargetType\x12\x1e\n" +
+	"\n" +
+	"configured\x18\x05 \x01(\bR\n" +
+	"configuredB\b\n" +
+	"\x06_value\"O\n" +
+	"\n" +
+	"MineRecord\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\x12)\n" +
+	"\x05items\x18\x02 \x03(\v2\x13.natron.v1.MineItemR\x05itemsB)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
 
 var (
 	file_mine_proto_rawDescOnce sync.Once
@@ -77,16 +435,24 @@ func file_mine_proto_rawDescGZIP() []byte {
 	return file_mine_proto_rawDescData
 }
 
-var file_mine_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_mine_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_mine_proto_goTypes = []any{
 	(*MineRequest)(nil), // 0: natron.v1.MineRequest
+	(*MineQuery)(nil),   // 1: natron.v1.MineQuery
+	(*MineChange)(nil),  // 2: natron.v1.MineChange
+	(*MineItem)(nil),    // 3: natron.v1.MineItem
+	(*MineRecord)(nil),  // 4: natron.v1.MineRecord
 }
 var file_mine_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: natron.v1.MineRequest.query:type_name -> natron.v1.MineQuery
+	2, // 1: natron.v1.MineRequest.change:type_name -> natron.v1.MineChange
+	3, // 2: natron.v1.MineChange.put:type_name -> natron.v1.MineItem
+	3, // 3: natron.v1.MineRecord.items:type_name -> natron.v1.MineItem
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_mine_proto_init() }
@@ -94,13 +460,18 @@ func file_mine_proto_init() {
 	if File_mine_proto != nil {
 		return
 	}
+	file_mine_proto_msgTypes[0].OneofWrappers = []any{
+		(*MineRequest_Query)(nil),
+		(*MineRequest_Change)(nil),
+	}
+	file_mine_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_mine_proto_rawDesc), len(file_mine_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

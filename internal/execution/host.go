@@ -7,9 +7,11 @@ package execution
 import (
 	"context"
 	"io/fs"
+	"time"
 
 	"go.uber.org/zap"
 
+	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -25,14 +27,19 @@ type Host struct {
 	Pillar func(ctx context.Context) (*value.Map, error)
 	// ReloadGrains, if set, reads the custom grains afresh. Call it through RefreshGrains.
 	ReloadGrains func(ctx context.Context) error
+	// ReloadPillar, if set, makes Pillar render afresh. Call it through RefreshPillar.
+	ReloadPillar func(ctx context.Context) error
 	// PillarOf renders the pillar of a pillarenv afresh, and keeps nothing. Empty means the configured one.
 	PillarOf func(ctx context.Context, env string) (*value.Map, error)
 	Files    Files
 	// Master is nil under `call --local`.
 	Master Master
-	// Jobs is nil outside the minion's daemon.
-	Jobs  Jobs
-	Table *Table
+	// Mine is nil where there is no master to keep one.
+	Mine Mine
+	// Jobs and Routines are nil outside the minion's daemon.
+	Jobs     Jobs
+	Routines Routines
+	Table    *Table
 	// Render renders a Jinja template with Salt's variables, and vars over them. The name is its
 	// path in the environment, for errors and relative imports.
 	Render func(ctx context.Context, host *Host, name, text string, vars *value.Map) (string, error)
@@ -57,6 +64,14 @@ func (h *Host) RefreshGrains(ctx context.Context) error {
 		return nil
 	}
 	return h.ReloadGrains(ctx)
+}
+
+// RefreshPillar brings Pillar up to date for the rest of the job.
+func (h *Host) RefreshPillar(ctx context.Context) error {
+	if h.ReloadPillar == nil {
+		return nil
+	}
+	return h.ReloadPillar(ctx)
 }
 
 // Files is the file server: the master's file_roots, or the minion's own under `call --local`.
@@ -94,6 +109,21 @@ type Master interface {
 	SendEvent(ctx context.Context, tag string, data value.Value) error
 	// Progress tells whoever waits for this job how far it has got. It never blocks.
 	Progress(done, total int, what string)
+}
+
+// Mine reads the data that minions share through the master, or changes this minion's own.
+type Mine func(ctx context.Context, request *pb.MineRequest) (*value.Map, error)
+
+// Routines is what the minion's daemon does by itself: it runs its schedule and updates its mine.
+type Routines interface {
+	// Reload reads the schedule and the mine's settings from the minion's files again.
+	Reload() error
+	// UpdateMine runs the mine functions, unless the mine is turned off.
+	UpdateMine(ctx context.Context) error
+	// NextRun says when a job of the schedule is due, if it ever is.
+	NextRun(name string) (time.Time, bool)
+	// RunNow starts a job of the schedule in the background.
+	RunNow(name string) error
 }
 
 // Memo holds one value of each type. The zero value is ready to use.

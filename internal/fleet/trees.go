@@ -86,10 +86,15 @@ func (f *Fleet) pillarOf(ctx context.Context, key *keys.Key, env string, reporte
 	}
 	defer f.trees.rendering.Release(1)
 	configured := f.config.Settings
-	return pillar.Compile(ctx,
-		pillar.Source{Files: files, Table: f.config.Table, Options: configured.Options, Log: f.config.Log, TrustMinionGrains: configured.TrustMinionGrains},
-		pillar.Minion{
-			ID: key.GetId(), Env: env, Reported: reported,
-			Enrolled: value.MapFromProto(key.GetHostNames()), Assigned: value.MapFromProto(key.GetGrains()),
-		})
+	return pillar.Compile(ctx, pillar.Source{
+		Files: files, Table: f.config.Table, Options: configured.Options, Log: f.config.Log,
+		Mine: f.mineForPillar(key, reported), TrustMinionGrains: configured.TrustMinionGrains,
+	}, pillarMinion(key, env, reported))
+}
+
+func pillarMinion(key *keys.Key, env string, reported *value.Map) pillar.Minion {
+	return pillar.Minion{
+		ID: key.GetId(), Env: env, Reported: reported,
+		Enrolled: value.MapFromProto(key.GetHostNames()), Assigned: value.MapFromProto(key.GetGrains()),
+	}
 }

@@ -78,15 +78,19 @@ func New(configured settings.Minion, table *execution.Table, log *zap.Logger, fr
 		}
 	}
 	var loaded *value.Map
-	host.Pillar = func(ctx context.Context) (*value.Map, error) {
-		if loaded != nil {
-			return loaded, nil
-		}
+	host.ReloadPillar = func(ctx context.Context) error {
 		fresh, err := host.PillarOf(ctx, "")
 		if err == nil {
 			loaded = fresh
 		}
-		return fresh, err
+		return err
+	}
+	host.Pillar = func(ctx context.Context) (*value.Map, error) {
+		var err error
+		if loaded == nil {
+			err = host.ReloadPillar(ctx)
+		}
+		return loaded, err
 	}
 	return host, nil
 }

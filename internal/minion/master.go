@@ -44,7 +44,7 @@ func (m *master) host(cache *fileserver.Cache, log *zap.Logger) (*execution.Host
 		Options: value.MapFromProto(m.link.welcome.Load().GetOptions()),
 	})
 	if err == nil {
-		m.grains = host.Grains
+		m.grains, host.Mine = host.Grains, m.askMine
 	}
 	return host, err
 }
@@ -70,6 +70,15 @@ func (m *master) ask(ctx context.Context, kind string, request, answer proto.Mes
 func (m *master) askFiles(ctx context.Context, request *pb.FilesRequest) (*pb.FilesReply, error) {
 	reply := &pb.FilesReply{}
 	return reply, m.ask(ctx, bus.UpFiles, request, reply)
+}
+
+// askMine may repeat a change, since the second time changes nothing.
+func (m *master) askMine(ctx context.Context, request *pb.MineRequest) (*value.Map, error) {
+	var found pb.Map
+	if err := m.ask(ctx, bus.UpMine, request, &found); err != nil {
+		return nil, err
+	}
+	return value.MapFromProto(&found), nil
 }
 
 func (m *master) Pillar(ctx context.Context, env string) (*value.Map, error) {

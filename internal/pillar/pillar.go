@@ -34,6 +34,8 @@ type Source struct {
 	Options *value.Map
 	// Log gets the cause of each failure that is withheld from the minion. It may be nil.
 	Log *zap.Logger
+	// Mine answers mine.get. If it is nil, the minion is the only one there is.
+	Mine execution.Mine
 	// TrustMinionGrains lets every reported grain but id count.
 	TrustMinionGrains bool
 	// Local is for a minion that reads a tree of its own. Its grains are trusted, and errors are told in full.
@@ -99,7 +101,7 @@ func readOptions(all *value.Map) (options, error) {
 func (c *compiler) newHost(source Source) *execution.Host {
 	seen, empty := c.who.watched(&c.read), value.NewMap()
 	host := &execution.Host{
-		ID: c.who.id, Options: source.Options, Files: source.Files, Table: source.Table, Render: render.Template,
+		ID: c.who.id, Options: source.Options, Files: source.Files, Table: source.Table, Render: render.Template, Mine: source.Mine,
 		Grains:   func() *value.Map { return seen },
 		Pillar:   func(context.Context) (*value.Map, error) { return empty, nil },
 		PillarOf: func(context.Context, string) (*value.Map, error) { return empty, nil },

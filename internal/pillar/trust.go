@@ -1,6 +1,7 @@
 package pillar
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,6 +85,15 @@ func pick(from *value.Map, wanted func(name string) bool) *value.Map {
 		}
 	}
 	return picked
+}
+
+// Matches decides a target for a minion as a pillar's top file would, by the grains that the master believes.
+func Matches(compiled *target.Target, minion Minion, trustMinionGrains bool) (bool, error) {
+	matched, err := identify(minion, trustMinionGrains).matches(top.Rule{Target: compiled})
+	if claim, ok := errors.AsType[*ClaimError](err); ok {
+		return false, fmt.Errorf("the master has only the minion's word for the grain %.100q; assign it with `natron key --grains`", claim.Grains[0])
+	}
+	return matched, err
 }
 
 // matches goes by the trusted grains. It fails if the rule would match on a claim, or if a claim to

@@ -1,68 +1,174 @@
-// Package mine answers mine.get on a minion that has no master, where it is the only minion there is.
-// A master keeps no mine, so through one the function is refused.
+// Package mine shares the results of a minion's functions with other minions, through the master.
+//
+// Without a master the minion is the only one there is, nothing is stored, and mine.get runs the
+// function there and then.
 package mine
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/execution"
+	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
 
 // Module lists the package's functions.
 func Module() execution.Module {
 	return execution.Module{Functions: []execution.Function{
-		execution.Define("mine.get", "Under `call --local`, returns this minion's own result for one of its mine_functions.", get),
+		execution.Define("mine.get", "Returns what the minions of a target have stored under a name, by id.", get),
+		execution.Define("mine.update", "Runs this minion's mine_functions, and stores their results.", update),
+		execution.Define("mine.send", "Runs one function, and stores its result.", send),
+		execution.Define("mine.delete", "Removes what this minion has stored under a name.", remove),
+		execution.Define("mine.flush", "Removes all that this minion has stored.", flush),
+		execution.Define("mine.valid", "Returns those of the mine_functions that this minion can run.", valid),
 	}}
 }
 
+func configured(ctx context.Context, host *execution.Host) (Functions, error) {
+	pillar, err := host.Pillar(ctx)
+	if err != nil {
+		return Functions{}, err
+	}
+	return Configured(host.Options, pillar)
+}
+
 func get(ctx context.Context, host *execution.Host, p struct {
-	Target      value.Value `salt:"tgt"`
-	Function    string      `salt:"fun"`
+	Target      []string    `salt:"tgt"`
+	Names       value.Entry `salt:"fun"`
 	TargetType  string      `salt:"tgt_type"`
 	ExcludeSelf bool        `salt:"exclude_minion"`
 	OldType     string      `salt:"expr_form"`
 }) (value.Value, error) {
-	if host.Master != nil {
-		return nil, errors.New("the master keeps no mine; put the other minions' data in pillar")
+	query := &pb.MineQuery{}
+	query.Target, query.TargetType = joinTarget(p.Target, cmp.Or(p.TargetType, p.OldType))
+	for _, name := range p.Names.Items() {
+		query.Names = append(query.Names, strings.Split(value.Text(name.Value), ",")...)
 	}
-	if p.Target == nil || p.Function == "" || strings.Contains(p.Function, ",") {
-		return nil, errors.New("needs a target and one function")
+	if p.Target == nil || len(query.GetNames()) == 0 {
+		return nil, errors.New("needs a target and a name, as in: '*' network.ip_addrs")
 	}
-	found := value.NewMap()
-	matched, err := host.Call(ctx, "match."+cmp.Or(p.TargetType, p.OldType, "glob"), value.NewList(p.Target), nil)
-	if err != nil || !value.Truthy(matched.Value) || p.ExcludeSelf {
+	_, listed := p.Names.Value.(*value.List)
+	query.ByName = listed || len(query.GetNames()) > 1
+	found, err := ask(ctx, host, query)
+	if err != nil || !p.ExcludeSelf {
 		return found, err
 	}
-	configured, err := host.Call(ctx, "config.get", value.Strings([]string{"mine_functions"}), nil)
-	functions, _ := configured.Value.(*value.Map)
-	definition, offered := functions.Entry(p.Function)
-	if err != nil || !offered {
-		return found, err
+	if !query.GetByName() {
+		found.Delete(host.ID)
+		return found, nil
 	}
-	name, args, kwargs := read(definition)
-	result, err := host.Call(ctx, name, args, kwargs)
-	found.Set(host.ID, result.Value)
-	return found, err
+	for _, name := range found.Entries() {
+		found.Branch(name.KeyText()).Delete(host.ID)
+	}
+	return found, nil
 }
 
-// read takes a definition in any of Salt's forms: a list of arguments, a mapping of them, or a list
-// of both. With mine_function among them, the definition's name is an alias.
-func read(definition value.Entry) (name string, args *value.List, kwargs *value.Map) {
-	name, args, kwargs = definition.KeyText(), value.NewList(), value.NewMap()
-	for _, item := range definition.Items() {
-		if named, ok := item.Value.(*value.Map); ok {
-			kwargs = value.Merge(kwargs, named)
+func ask(ctx context.Context, host *execution.Host, query *pb.MineQuery) (*value.Map, error) {
+	if query.GetTarget() == "" {
+		return value.NewMap(), nil
+	}
+	if host.Mine != nil {
+		return host.Mine(ctx, &pb.MineRequest{Kind: &pb.MineRequest_Query{Query: query}})
+	}
+	found := value.NewMap()
+	matched, err := host.Call(ctx, "match."+cmp.Or(query.GetTargetType(), "glob"), value.Strings([]string{query.GetTarget()}), nil)
+	if err != nil || !value.Truthy(matched.Value) {
+		return found, err
+	}
+	functions, err := configured(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	for written := range functions.Definitions.All() {
+		if !slices.Contains(query.GetNames(), written.KeyText()) {
+			continue
+		}
+		defined, err := read(written)
+		if err != nil {
+			return nil, err
+		}
+		result, err := defined.result(ctx, host)
+		if err != nil {
+			return nil, err
+		}
+		if query.GetByName() {
+			found.Branch(defined.name).Set(host.ID, result)
 		} else {
-			args.AppendEntry(item)
+			found.Set(host.ID, result)
 		}
 	}
-	if function, aliased := kwargs.Get("mine_function"); aliased {
-		name = value.Text(function)
-		kwargs.Delete("mine_function")
+	return found, nil
+}
+
+func update(ctx context.Context, host *execution.Host, p struct {
+	Clear     bool        `salt:"clear"`
+	Functions value.Entry `salt:"mine_functions"`
+}) (_ value.Value, err error) {
+	functions := Functions{Definitions: value.NewMap()}
+	if err = functions.add(p.Functions); err == nil && functions.Definitions.Len() == 0 {
+		functions, err = configured(ctx, host)
 	}
-	return name, args, kwargs
+	if err != nil {
+		return nil, err
+	}
+	if err = functions.Update(ctx, host, p.Clear); functions.Definitions.Len() == 0 {
+		return value.None{}, err
+	}
+	return value.Bool(true), err
+}
+
+func send(ctx context.Context, host *execution.Host, p struct {
+	Name string `salt:"name,func"`
+	execution.Rest
+}) (value.Value, error) {
+	if p.Name == "" {
+		return nil, errors.New("needs a function, or a name and mine_function=FUNCTION")
+	} else if host.Mine == nil {
+		return nil, errors.New("there is no master to keep the result; list the function under mine_functions")
+	}
+	functions := Functions{Definitions: value.NewMap()}
+	functions.Definitions.Set(p.Name, value.NewList(append(p.Args, p.Kwargs)...))
+	return value.Bool(true), functions.Update(ctx, host, false)
+}
+
+func remove(ctx context.Context, host *execution.Host, p struct {
+	Name string `salt:"fun"`
+}) (value.Value, error) {
+	if p.Name == "" {
+		return nil, errors.New("needs a name; mine.flush removes them all")
+	}
+	return value.Bool(true), store(ctx, host, &pb.MineChange{Delete: []string{p.Name}})
+}
+
+func flush(ctx context.Context, host *execution.Host, _ struct{}) (value.Value, error) {
+	return value.Bool(true), store(ctx, host, &pb.MineChange{Clear: true})
+}
+
+func valid(ctx context.Context, host *execution.Host, _ struct{}) (value.Value, error) {
+	functions, err := configured(ctx, host)
+	if err != nil || functions.Definitions.Len() == 0 {
+		return value.None{}, err
+	}
+	usable := value.NewMap()
+	for written := range functions.Definitions.All() {
+		defined, err := read(written)
+		if _, known := host.Table.Functions()[defined.function]; err != nil || !known {
+			continue
+		}
+		if defined.function == defined.name {
+			usable.SetEntry(written)
+			continue
+		}
+		for argument := range defined.kwargs.All() {
+			pair := value.NewMap()
+			pair.SetEntry(argument)
+			defined.args.Items = append(defined.args.Items, pair)
+		}
+		usable.Branch(defined.name).Set(defined.function, defined.args)
+	}
+	return usable, nil
 }

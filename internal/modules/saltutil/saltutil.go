@@ -25,6 +25,7 @@ func Module() execution.Module {
 	module := execution.Module{Functions: []execution.Function{
 		execution.Define("saltutil.refresh_grains", "Reads the custom grains again, and tells the master.", refreshGrains),
 	}}
+	module.Functions = append(module.Functions, jobFunctions()...)
 	for _, kind := range []string{"pillar", "modules", "matchers"} {
 		module.Functions = append(module.Functions, execution.Define("saltutil.refresh_"+kind, "Succeeds, since every job starts afresh.", refresh))
 	}
