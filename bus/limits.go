@@ -19,3 +19,6 @@ const MaxMinionMessage = 960 << 10
 
 // MaxProgressText is the most bytes that a note on a job's progress may have.
 const MaxProgressText = 1024
+
+// SlowestRetry is the longest that a minion waits between attempts to connect, unless its master asks for more.
+const SlowestRetry = 2500 * time.Millisecond

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nuid"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
@@ -24,8 +26,8 @@ const (
 	DefaultPatience = 5 * time.Second
 	// checkedAtOnce keeps the answer to one check under the limit on a message.
 	checkedAtOnce = 1000
-	// reconnectGrace is how long minions are given to return after the master has been away.
-	reconnectGrace = 30 * time.Second
+	// resendAfter is how long a master may be silent about a job before the request is sent again.
+	resendAfter = 10 * time.Second
 )
 
 // Call is a function to run on the minions that a target means.
@@ -38,6 +40,19 @@ type Call struct {
 	Function  string
 	Args      *value.List
 	Kwargs    *value.Map
+	// Once, if set, makes the call safe to repeat: all calls of one credential with this key get the job
+	// of the first, for as long as the master keeps jobs.
+	Once string
+	// QueueFor is how long the job waits for a minion that is away, up to a day.
+	QueueFor time.Duration
+}
+
+func (c Call) request() *pb.RunRequest {
+	return &pb.RunRequest{
+		Target: c.Target, TargetType: c.TargetType, Delimiter: c.Delimiter,
+		Fun: c.Function, Args: value.ListToProto(c.Args), Kwargs: value.MapToProto(c.Kwargs),
+		Once: c.Once, QueueFor: durationpb.New(c.QueueFor),
+	}
 }
 
 // Job is a call that has been sent.
@@ -49,6 +64,8 @@ type Job struct {
 
 	client  *Client
 	updates *rpc.Answers
+	// earlier says that outcomes may have come before this Job listened.
+	earlier bool
 }
 
 // Outcome is how a job ended on one minion. Value and Retcode are set only if it returned.
@@ -59,29 +76,65 @@ type Outcome struct {
 	Retcode int
 }
 
-// Start sends a job. The caller closes it. If nothing matches, the error has the code NO_MATCH.
+// Succeeded reports whether the minion returned, and with no failure.
+func (o Outcome) Succeeded() bool {
+	return o.Status == pb.OutcomeStatus_OUTCOME_STATUS_RETURNED && o.Retcode == 0
+}
+
+// Result is the value or, for a silent minion, a text that starts as Salt's does, since scripts look for that.
+func (o Outcome) Result() value.Value {
+	switch o.Status {
+	case pb.OutcomeStatus_OUTCOME_STATUS_RETURNED:
+		return o.Value
+	case pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED:
+		return value.String("Minion did not return. [Not connected]")
+	case pb.OutcomeStatus_OUTCOME_STATUS_SKIPPED:
+		return value.String("Minion did not return. [Skipped] An earlier batch failed, so the job was not sent.")
+	case pb.OutcomeStatus_OUTCOME_STATUS_LOST:
+		return value.String("Minion did not return. [No response] It went away or restarted after the job was sent, so the job may have run.")
+	default:
+		return value.String("Minion did not return. [No response] It is connected but silent, so the job may still run.")
+	}
+}
+
+// Match returns the ids that a call's target means. If there is none, the error has the code NO_MATCH.
+func (c *Client) Match(ctx context.Context, target Call) ([]string, error) {
+	matched, err := call[pb.Matched](ctx, c, rpc.MaxCallTime, bus.OpJobMatch, target.request())
+	return matched.GetMinions(), err
+}
+
+// Start sends a job. The caller closes it. If nothing matches, the error has the code NO_MATCH. If the
+// master is silent or restarts, the request is repeated, and still starts one job.
 func (c *Client) Start(ctx context.Context, call Call) (*Job, error) {
-	ctx, cancel := context.WithTimeout(ctx, quickCall)
-	defer cancel()
-	updates, err := c.caller.Start(ctx, bus.OpJobRun, &pb.RunRequest{
-		Target: call.Target, TargetType: call.TargetType, Delimiter: call.Delimiter,
-		Fun: call.Function, Args: value.ListToProto(call.Args), Kwargs: value.MapToProto(call.Kwargs),
+	if !c.caller.Conn.IsConnected() {
+		return nil, rpc.ErrDisconnected
+	}
+	request := call.request()
+	request.Once = cmp.Or(request.GetOnce(), nuid.Next())
+	patience := resendAfter
+	return persist(ctx, quickCall, func() (*Job, error) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		// A target on pillar may rightly take long.
+		patience = quickCall
+		updates, err := c.caller.Start(ctx, bus.OpJobRun, request)
+		if err != nil {
+			return nil, err
+		}
+		var first pb.JobUpdate
+		if err := updates.Next(ctx, &first); err != nil {
+			updates.Close()
+			return nil, err
+		}
+		start := first.GetStart()
+		return &Job{JID: start.GetJid(), Minions: start.GetMinions(), client: c, updates: updates, earlier: start.GetRepeat()}, nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	var first pb.JobUpdate
-	if err := updates.Next(ctx, &first); err != nil {
-		updates.Close()
-		return nil, err
-	}
-	return &Job{JID: first.GetStart().GetJid(), Minions: first.GetStart().GetMinions(), client: c, updates: updates}, nil
 }
 
 // Attach returns a job that something else started, such as a create's start_action. Its outcomes
-// are found by asking after each spell of patience.
+// are found by asking, at once and after each spell of patience.
 func (c *Client) Attach(jid string, minions ...string) *Job {
-	return &Job{JID: jid, Minions: minions, client: c}
+	return &Job{JID: jid, Minions: minions, client: c, earlier: true}
 }
 
 // Close stops listening for outcomes. The job goes on.
@@ -110,8 +163,7 @@ func (j *Job) nextUpdate(ctx context.Context, update *pb.JobUpdate) error {
 // of patience, it asks the rest whether they are still at work, and goes on waiting for those that are.
 func (j *Job) Outcomes(ctx context.Context, patience time.Duration) iter.Seq2[Outcome, error] {
 	return func(yield func(Outcome, error) bool) {
-		w := &jobWait{Job: j, patience: cmp.Or(patience, DefaultPatience), pending: make(map[string]bool, len(j.Minions))}
-		w.reconnects = j.client.caller.Conn.Stats().Reconnects
+		w := &jobWait{Job: j, patience: cmp.Or(patience, DefaultPatience), pending: make(map[string]bool, len(j.Minions)), checkNow: j.earlier}
 		for _, id := range j.Minions {
 			w.pending[id] = true
 		}
@@ -122,7 +174,7 @@ func (j *Job) Outcomes(ctx context.Context, patience time.Duration) iter.Seq2[Ou
 				return
 			}
 			for _, outcome := range outcomes {
-				if !w.pending[outcome.GetId()] {
+				if !w.pending[outcome.GetId()] || !bus.Settled(outcome.GetStatus()) {
 					continue
 				}
 				delete(w.pending, outcome.GetId())
@@ -138,13 +190,15 @@ type jobWait struct {
 	*Job
 	patience time.Duration
 	pending  map[string]bool
-	// reconnects tells when the master has been away, and graceEnds until when that excuses a minion.
-	reconnects uint64
-	graceEnds  time.Time
+	checkNow bool
 }
 
-// next returns the outcome that comes next, or else those that a check settles.
+// next returns the outcome that comes next, or else those that a check finds.
 func (w *jobWait) next(ctx context.Context) ([]*pb.Outcome, error) {
+	if w.checkNow {
+		w.checkNow = false
+		return w.check(ctx)
+	}
 	waiting, cancel := context.WithTimeout(ctx, w.patience)
 	defer cancel()
 	var update pb.JobUpdate
@@ -157,7 +211,10 @@ func (w *jobWait) next(ctx context.Context) ([]*pb.Outcome, error) {
 	case !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, nats.ErrSlowConsumer):
 		return nil, err
 	}
-	var settled []*pb.Outcome
+	return w.check(ctx)
+}
+
+func (w *jobWait) check(ctx context.Context) (outcomes []*pb.Outcome, err error) {
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(w.pending)), checkedAtOnce) {
 		reply, err := persist(ctx, outageLimit, func() (*pb.CheckReply, error) {
 			return call[pb.CheckReply](ctx, w.client, quickCall, bus.OpJobCheck, &pb.CheckRequest{Jid: w.JID, Minions: ids})
@@ -165,17 +222,9 @@ func (w *jobWait) next(ctx context.Context) ([]*pb.Outcome, error) {
 		if err != nil {
 			return nil, err
 		}
-		if reconnects := w.client.caller.Conn.Stats().Reconnects; reconnects != w.reconnects {
-			w.reconnects, w.graceEnds = reconnects, time.Now().Add(reconnectGrace)
-		}
-		for _, outcome := range reply.GetOutcomes() {
-			status := outcome.GetStatus()
-			if status == pb.OutcomeStatus_OUTCOME_STATUS_RETURNED || status != pb.OutcomeStatus_OUTCOME_STATUS_RUNNING && time.Now().After(w.graceEnds) {
-				settled = append(settled, outcome)
-			}
-		}
+		outcomes = append(outcomes, reply.GetOutcomes()...)
 	}
-	return settled, nil
+	return outcomes, nil
 }
 
 // complete fetches a result that was stored in pieces.

@@ -30,6 +30,8 @@ const (
 	ErrorCode_ERROR_CODE_USAGE ErrorCode = 1
 	// No minion matched the target.
 	ErrorCode_ERROR_CODE_NO_MATCH ErrorCode = 2
+	// Nothing was done, and the same request may work shortly.
+	ErrorCode_ERROR_CODE_BUSY ErrorCode = 3
 )
 
 // Enum value maps for ErrorCode.
@@ -38,11 +40,13 @@ var (
 		0: "ERROR_CODE_FAILED",
 		1: "ERROR_CODE_USAGE",
 		2: "ERROR_CODE_NO_MATCH",
+		3: "ERROR_CODE_BUSY",
 	}
 	ErrorCode_value = map[string]int32{
 		"ERROR_CODE_FAILED":   0,
 		"ERROR_CODE_USAGE":    1,
 		"ERROR_CODE_NO_MATCH": 2,
+		"ERROR_CODE_BUSY":     3,
 	}
 )
 
@@ -84,6 +88,10 @@ const (
 	// The minion is connected and silent.
 	OutcomeStatus_OUTCOME_STATUS_NO_RESPONSE OutcomeStatus = 3
 	OutcomeStatus_OUTCOME_STATUS_RUNNING     OutcomeStatus = 4
+	// The job waits for the minion to connect.
+	OutcomeStatus_OUTCOME_STATUS_QUEUED OutcomeStatus = 5
+	// A rolling job stopped before this minion's turn.
+	OutcomeStatus_OUTCOME_STATUS_SKIPPED OutcomeStatus = 6
 )
 
 // Enum value maps for OutcomeStatus.
@@ -94,6 +102,8 @@ var (
 		2: "OUTCOME_STATUS_LOST",
 		3: "OUTCOME_STATUS_NO_RESPONSE",
 		4: "OUTCOME_STATUS_RUNNING",
+		5: "OUTCOME_STATUS_QUEUED",
+		6: "OUTCOME_STATUS_SKIPPED",
 	}
 	OutcomeStatus_value = map[string]int32{
 		"OUTCOME_STATUS_RETURNED":      0,
@@ -101,6 +111,8 @@ var (
 		"OUTCOME_STATUS_LOST":          2,
 		"OUTCOME_STATUS_NO_RESPONSE":   3,
 		"OUTCOME_STATUS_RUNNING":       4,
+		"OUTCOME_STATUS_QUEUED":        5,
+		"OUTCOME_STATUS_SKIPPED":       6,
 	}
 )
 
@@ -193,7 +205,11 @@ type RunRequest struct {
 	// One of Salt's, such as compound. Empty means glob.
 	TargetType string `protobuf:"bytes,5,opt,name=target_type,json=targetType,proto3" json:"target_type,omitempty"`
 	// Separates the steps of a path in grains or pillar. Empty means ":".
-	Delimiter     string `protobuf:"bytes,6,opt,name=delimiter,proto3" json:"delimiter,omitempty"`
+	Delimiter string `protobuf:"bytes,6,opt,name=delimiter,proto3" json:"delimiter,omitempty"`
+	// A principal's requests with the same key start one job between them.
+	Once string `protobuf:"bytes,7,opt,name=once,proto3" json:"once,omitempty"`
+	// How long the job waits for a minion that is away.
+	QueueFor      *durationpb.Duration `protobuf:"bytes,8,opt,name=queue_for,json=queueFor,proto3" json:"queue_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +284,20 @@ func (x *RunRequest) GetDelimiter() string {
 		return x.Delimiter
 	}
 	return ""
+}
+
+func (x *RunRequest) GetOnce() string {
+	if x != nil {
+		return x.Once
+	}
+	return ""
+}
+
+func (x *RunRequest) GetQueueFor() *durationpb.Duration {
+	if x != nil {
+		return x.QueueFor
+	}
+	return nil
 }
 
 // JobUpdate answers a RunRequest: first the start, then an outcome for each minion.
@@ -370,9 +400,11 @@ func (*JobUpdate_Outcome) isJobUpdate_Kind() {}
 func (*JobUpdate_Progress) isJobUpdate_Kind() {}
 
 type JobStart struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Jid           string                 `protobuf:"bytes,1,opt,name=jid,proto3" json:"jid,omitempty"`
-	Minions       []string               `protobuf:"bytes,2,rep,name=minions,proto3" json:"minions,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Jid     string                 `protobuf:"bytes,1,opt,name=jid,proto3" json:"jid,omitempty"`
+	Minions []string               `protobuf:"bytes,2,rep,name=minions,proto3" json:"minions,omitempty"`
+	// An earlier request started the job, so some outcomes may have come already.
+	Repeat        bool `protobuf:"varint,3,opt,name=repeat,proto3" json:"repeat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -421,6 +453,58 @@ func (x *JobStart) GetMinions() []string {
 	return nil
 }
 
+func (x *JobStart) GetRepeat() bool {
+	if x != nil {
+		return x.Repeat
+	}
+	return false
+}
+
+// Matched lists the ids that a RunRequest's target means.
+type Matched struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Minions       []string               `protobuf:"bytes,1,rep,name=minions,proto3" json:"minions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Matched) Reset() {
+	*x = Matched{}
+	mi := &file_api_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Matched) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Matched) ProtoMessage() {}
+
+func (x *Matched) ProtoReflect() protoreflect.Message {
+	mi := &file_api_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Matched.ProtoReflect.Descriptor instead.
+func (*Matched) Descriptor() ([]byte, []int) {
+	return file_api_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Matched) GetMinions() []string {
+	if x != nil {
+		return x.Minions
+	}
+	return nil
+}
+
 type Outcome struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -435,7 +519,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_api_proto_msgTypes[4]
+	mi := &file_api_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +531,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[4]
+	mi := &file_api_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +544,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{4}
+	return file_api_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Outcome) GetId() string {
@@ -509,7 +593,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_api_proto_msgTypes[5]
+	mi := &file_api_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -521,7 +605,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[5]
+	mi := &file_api_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -534,7 +618,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{5}
+	return file_api_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CheckRequest) GetJid() string {
@@ -560,7 +644,7 @@ type CheckReply struct {
 
 func (x *CheckReply) Reset() {
 	*x = CheckReply{}
-	mi := &file_api_proto_msgTypes[6]
+	mi := &file_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +656,7 @@ func (x *CheckReply) String() string {
 func (*CheckReply) ProtoMessage() {}
 
 func (x *CheckReply) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[6]
+	mi := &file_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +669,7 @@ func (x *CheckReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckReply.ProtoReflect.Descriptor instead.
 func (*CheckReply) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{6}
+	return file_api_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CheckReply) GetOutcomes() []*Outcome {
@@ -606,7 +690,7 @@ type PieceRequest struct {
 
 func (x *PieceRequest) Reset() {
 	*x = PieceRequest{}
-	mi := &file_api_proto_msgTypes[7]
+	mi := &file_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +702,7 @@ func (x *PieceRequest) String() string {
 func (*PieceRequest) ProtoMessage() {}
 
 func (x *PieceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[7]
+	mi := &file_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +715,7 @@ func (x *PieceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PieceRequest.ProtoReflect.Descriptor instead.
 func (*PieceRequest) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{7}
+	return file_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PieceRequest) GetJid() string {
@@ -665,7 +749,7 @@ type KeyListRequest struct {
 
 func (x *KeyListRequest) Reset() {
 	*x = KeyListRequest{}
-	mi := &file_api_proto_msgTypes[8]
+	mi := &file_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +761,7 @@ func (x *KeyListRequest) String() string {
 func (*KeyListRequest) ProtoMessage() {}
 
 func (x *KeyListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[8]
+	mi := &file_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +774,7 @@ func (x *KeyListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyListRequest.ProtoReflect.Descriptor instead.
 func (*KeyListRequest) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{8}
+	return file_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *KeyListRequest) GetMatch() string {
@@ -709,7 +793,7 @@ type KeyList struct {
 
 func (x *KeyList) Reset() {
 	*x = KeyList{}
-	mi := &file_api_proto_msgTypes[9]
+	mi := &file_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +805,7 @@ func (x *KeyList) String() string {
 func (*KeyList) ProtoMessage() {}
 
 func (x *KeyList) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[9]
+	mi := &file_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +818,7 @@ func (x *KeyList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyList.ProtoReflect.Descriptor instead.
 func (*KeyList) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{9}
+	return file_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *KeyList) GetKeys() []*MinionKey {
@@ -757,7 +841,7 @@ type AssignRequest struct {
 
 func (x *AssignRequest) Reset() {
 	*x = AssignRequest{}
-	mi := &file_api_proto_msgTypes[10]
+	mi := &file_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +853,7 @@ func (x *AssignRequest) String() string {
 func (*AssignRequest) ProtoMessage() {}
 
 func (x *AssignRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[10]
+	mi := &file_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +866,7 @@ func (x *AssignRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignRequest.ProtoReflect.Descriptor instead.
 func (*AssignRequest) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{10}
+	return file_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AssignRequest) GetMatch() string {
@@ -816,7 +900,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_api_proto_msgTypes[11]
+	mi := &file_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +912,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[11]
+	mi := &file_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +925,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{11}
+	return file_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *EventsRequest) GetPattern() string {
@@ -892,7 +976,7 @@ type EventsReply struct {
 
 func (x *EventsReply) Reset() {
 	*x = EventsReply{}
-	mi := &file_api_proto_msgTypes[12]
+	mi := &file_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +988,7 @@ func (x *EventsReply) String() string {
 func (*EventsReply) ProtoMessage() {}
 
 func (x *EventsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[12]
+	mi := &file_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1001,7 @@ func (x *EventsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsReply.ProtoReflect.Descriptor instead.
 func (*EventsReply) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{12}
+	return file_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *EventsReply) GetEvents() []*PlacedEvent {
@@ -952,7 +1036,7 @@ type PlacedEvent struct {
 
 func (x *PlacedEvent) Reset() {
 	*x = PlacedEvent{}
-	mi := &file_api_proto_msgTypes[13]
+	mi := &file_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1048,7 @@ func (x *PlacedEvent) String() string {
 func (*PlacedEvent) ProtoMessage() {}
 
 func (x *PlacedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[13]
+	mi := &file_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1061,7 @@ func (x *PlacedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedEvent.ProtoReflect.Descriptor instead.
 func (*PlacedEvent) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{13}
+	return file_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PlacedEvent) GetCursor() string {
@@ -1001,7 +1085,7 @@ const file_api_proto_rawDesc = "" +
 	"\tapi.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\vevent.proto\x1a\tkey.proto\x1a\fminion.proto\x1a\vvalue.proto\"K\n" +
 	"\x05Error\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12(\n" +
-	"\x04code\x18\x02 \x01(\x0e2\x14.natron.v1.ErrorCodeR\x04code\"\xc2\x01\n" +
+	"\x04code\x18\x02 \x01(\x0e2\x14.natron.v1.ErrorCodeR\x04code\"\x8e\x02\n" +
 	"\n" +
 	"RunRequest\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x10\n" +
@@ -1010,15 +1094,20 @@ const file_api_proto_rawDesc = "" +
 	"\x06kwargs\x18\x04 \x01(\v2\x0e.natron.v1.MapR\x06kwargs\x12\x1f\n" +
 	"\vtarget_type\x18\x05 \x01(\tR\n" +
 	"targetType\x12\x1c\n" +
-	"\tdelimiter\x18\x06 \x01(\tR\tdelimiter\"\xa3\x01\n" +
+	"\tdelimiter\x18\x06 \x01(\tR\tdelimiter\x12\x12\n" +
+	"\x04once\x18\a \x01(\tR\x04once\x126\n" +
+	"\tqueue_for\x18\b \x01(\v2\x19.google.protobuf.DurationR\bqueueFor\"\xa3\x01\n" +
 	"\tJobUpdate\x12+\n" +
 	"\x05start\x18\x01 \x01(\v2\x13.natron.v1.JobStartH\x00R\x05start\x12.\n" +
 	"\aoutcome\x18\x02 \x01(\v2\x12.natron.v1.OutcomeH\x00R\aoutcome\x121\n" +
 	"\bprogress\x18\x03 \x01(\v2\x13.natron.v1.ProgressH\x00R\bprogressB\x06\n" +
-	"\x04kind\"6\n" +
+	"\x04kind\"N\n" +
 	"\bJobStart\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x18\n" +
-	"\aminions\x18\x02 \x03(\tR\aminions\"\xa5\x01\n" +
+	"\aminions\x18\x02 \x03(\tR\aminions\x12\x16\n" +
+	"\x06repeat\x18\x03 \x01(\bR\x06repeat\"#\n" +
+	"\aMatched\x12\x18\n" +
+	"\aminions\x18\x01 \x03(\tR\aminions\"\xa5\x01\n" +
 	"\aOutcome\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x120\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x18.natron.v1.OutcomeStatusR\x06status\x12&\n" +
@@ -1054,17 +1143,20 @@ const file_api_proto_rawDesc = "" +
 	"\x03gap\x18\x03 \x01(\bR\x03gap\"M\n" +
 	"\vPlacedEvent\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12&\n" +
-	"\x05event\x18\x02 \x01(\v2\x10.natron.v1.EventR\x05event*Q\n" +
+	"\x05event\x18\x02 \x01(\v2\x10.natron.v1.EventR\x05event*f\n" +
 	"\tErrorCode\x12\x15\n" +
 	"\x11ERROR_CODE_FAILED\x10\x00\x12\x14\n" +
 	"\x10ERROR_CODE_USAGE\x10\x01\x12\x17\n" +
-	"\x13ERROR_CODE_NO_MATCH\x10\x02*\xa3\x01\n" +
+	"\x13ERROR_CODE_NO_MATCH\x10\x02\x12\x13\n" +
+	"\x0fERROR_CODE_BUSY\x10\x03*\xda\x01\n" +
 	"\rOutcomeStatus\x12\x1b\n" +
 	"\x17OUTCOME_STATUS_RETURNED\x10\x00\x12 \n" +
 	"\x1cOUTCOME_STATUS_NOT_CONNECTED\x10\x01\x12\x17\n" +
 	"\x13OUTCOME_STATUS_LOST\x10\x02\x12\x1e\n" +
 	"\x1aOUTCOME_STATUS_NO_RESPONSE\x10\x03\x12\x1a\n" +
-	"\x16OUTCOME_STATUS_RUNNING\x10\x04B)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
+	"\x16OUTCOME_STATUS_RUNNING\x10\x04\x12\x19\n" +
+	"\x15OUTCOME_STATUS_QUEUED\x10\x05\x12\x1a\n" +
+	"\x16OUTCOME_STATUS_SKIPPED\x10\x06B)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
 
 var (
 	file_api_proto_rawDescOnce sync.Once
@@ -1079,7 +1171,7 @@ func file_api_proto_rawDescGZIP() []byte {
 }
 
 var file_api_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_api_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_api_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_api_proto_goTypes = []any{
 	(ErrorCode)(0),              // 0: natron.v1.ErrorCode
 	(OutcomeStatus)(0),          // 1: natron.v1.OutcomeStatus
@@ -1087,45 +1179,47 @@ var file_api_proto_goTypes = []any{
 	(*RunRequest)(nil),          // 3: natron.v1.RunRequest
 	(*JobUpdate)(nil),           // 4: natron.v1.JobUpdate
 	(*JobStart)(nil),            // 5: natron.v1.JobStart
-	(*Outcome)(nil),             // 6: natron.v1.Outcome
-	(*CheckRequest)(nil),        // 7: natron.v1.CheckRequest
-	(*CheckReply)(nil),          // 8: natron.v1.CheckReply
-	(*PieceRequest)(nil),        // 9: natron.v1.PieceRequest
-	(*KeyListRequest)(nil),      // 10: natron.v1.KeyListRequest
-	(*KeyList)(nil),             // 11: natron.v1.KeyList
-	(*AssignRequest)(nil),       // 12: natron.v1.AssignRequest
-	(*EventsRequest)(nil),       // 13: natron.v1.EventsRequest
-	(*EventsReply)(nil),         // 14: natron.v1.EventsReply
-	(*PlacedEvent)(nil),         // 15: natron.v1.PlacedEvent
-	(*List)(nil),                // 16: natron.v1.List
-	(*Map)(nil),                 // 17: natron.v1.Map
-	(*Progress)(nil),            // 18: natron.v1.Progress
-	(*Value)(nil),               // 19: natron.v1.Value
-	(*MinionKey)(nil),           // 20: natron.v1.MinionKey
-	(*durationpb.Duration)(nil), // 21: google.protobuf.Duration
-	(*Event)(nil),               // 22: natron.v1.Event
+	(*Matched)(nil),             // 6: natron.v1.Matched
+	(*Outcome)(nil),             // 7: natron.v1.Outcome
+	(*CheckRequest)(nil),        // 8: natron.v1.CheckRequest
+	(*CheckReply)(nil),          // 9: natron.v1.CheckReply
+	(*PieceRequest)(nil),        // 10: natron.v1.PieceRequest
+	(*KeyListRequest)(nil),      // 11: natron.v1.KeyListRequest
+	(*KeyList)(nil),             // 12: natron.v1.KeyList
+	(*AssignRequest)(nil),       // 13: natron.v1.AssignRequest
+	(*EventsRequest)(nil),       // 14: natron.v1.EventsRequest
+	(*EventsReply)(nil),         // 15: natron.v1.EventsReply
+	(*PlacedEvent)(nil),         // 16: natron.v1.PlacedEvent
+	(*List)(nil),                // 17: natron.v1.List
+	(*Map)(nil),                 // 18: natron.v1.Map
+	(*durationpb.Duration)(nil), // 19: google.protobuf.Duration
+	(*Progress)(nil),            // 20: natron.v1.Progress
+	(*Value)(nil),               // 21: natron.v1.Value
+	(*MinionKey)(nil),           // 22: natron.v1.MinionKey
+	(*Event)(nil),               // 23: natron.v1.Event
 }
 var file_api_proto_depIdxs = []int32{
 	0,  // 0: natron.v1.Error.code:type_name -> natron.v1.ErrorCode
-	16, // 1: natron.v1.RunRequest.args:type_name -> natron.v1.List
-	17, // 2: natron.v1.RunRequest.kwargs:type_name -> natron.v1.Map
-	5,  // 3: natron.v1.JobUpdate.start:type_name -> natron.v1.JobStart
-	6,  // 4: natron.v1.JobUpdate.outcome:type_name -> natron.v1.Outcome
-	18, // 5: natron.v1.JobUpdate.progress:type_name -> natron.v1.Progress
-	1,  // 6: natron.v1.Outcome.status:type_name -> natron.v1.OutcomeStatus
-	19, // 7: natron.v1.Outcome.value:type_name -> natron.v1.Value
-	6,  // 8: natron.v1.CheckReply.outcomes:type_name -> natron.v1.Outcome
-	20, // 9: natron.v1.KeyList.keys:type_name -> natron.v1.MinionKey
-	17, // 10: natron.v1.AssignRequest.grains:type_name -> natron.v1.Map
-	21, // 11: natron.v1.EventsRequest.since:type_name -> google.protobuf.Duration
-	21, // 12: natron.v1.EventsRequest.wait:type_name -> google.protobuf.Duration
-	15, // 13: natron.v1.EventsReply.events:type_name -> natron.v1.PlacedEvent
-	22, // 14: natron.v1.PlacedEvent.event:type_name -> natron.v1.Event
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	17, // 1: natron.v1.RunRequest.args:type_name -> natron.v1.List
+	18, // 2: natron.v1.RunRequest.kwargs:type_name -> natron.v1.Map
+	19, // 3: natron.v1.RunRequest.queue_for:type_name -> google.protobuf.Duration
+	5,  // 4: natron.v1.JobUpdate.start:type_name -> natron.v1.JobStart
+	7,  // 5: natron.v1.JobUpdate.outcome:type_name -> natron.v1.Outcome
+	20, // 6: natron.v1.JobUpdate.progress:type_name -> natron.v1.Progress
+	1,  // 7: natron.v1.Outcome.status:type_name -> natron.v1.OutcomeStatus
+	21, // 8: natron.v1.Outcome.value:type_name -> natron.v1.Value
+	7,  // 9: natron.v1.CheckReply.outcomes:type_name -> natron.v1.Outcome
+	22, // 10: natron.v1.KeyList.keys:type_name -> natron.v1.MinionKey
+	18, // 11: natron.v1.AssignRequest.grains:type_name -> natron.v1.Map
+	19, // 12: natron.v1.EventsRequest.since:type_name -> google.protobuf.Duration
+	19, // 13: natron.v1.EventsRequest.wait:type_name -> google.protobuf.Duration
+	16, // 14: natron.v1.EventsReply.events:type_name -> natron.v1.PlacedEvent
+	23, // 15: natron.v1.PlacedEvent.event:type_name -> natron.v1.Event
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_api_proto_init() }
@@ -1148,7 +1242,7 @@ func file_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_proto_rawDesc), len(file_api_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

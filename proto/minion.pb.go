@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -22,6 +23,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type TwinState int32
+
+const (
+	// It has connected, and asks whether another has.
+	TwinState_TWIN_STATE_ASKING TwinState = 0
+	// It answers that it takes the minion's jobs, or is about to.
+	TwinState_TWIN_STATE_SERVING TwinState = 1
+	// It got no answer, and takes the jobs from now on.
+	TwinState_TWIN_STATE_TAKING_OVER TwinState = 2
+)
+
+// Enum value maps for TwinState.
+var (
+	TwinState_name = map[int32]string{
+		0: "TWIN_STATE_ASKING",
+		1: "TWIN_STATE_SERVING",
+		2: "TWIN_STATE_TAKING_OVER",
+	}
+	TwinState_value = map[string]int32{
+		"TWIN_STATE_ASKING":      0,
+		"TWIN_STATE_SERVING":     1,
+		"TWIN_STATE_TAKING_OVER": 2,
+	}
+)
+
+func (x TwinState) Enum() *TwinState {
+	p := new(TwinState)
+	*p = x
+	return p
+}
+
+func (x TwinState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (TwinState) Descriptor() protoreflect.EnumDescriptor {
+	return file_minion_proto_enumTypes[0].Descriptor()
+}
+
+func (TwinState) Type() protoreflect.EnumType {
+	return &file_minion_proto_enumTypes[0]
+}
+
+func (x TwinState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use TwinState.Descriptor instead.
+func (TwinState) EnumDescriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{0}
+}
+
 // Hello is a minion's first request on each connection, sent once it listens for jobs. It is sent
 // again when the minion's grains have changed.
 type Hello struct {
@@ -31,7 +84,9 @@ type Hello struct {
 	Started bool `protobuf:"varint,2,opt,name=started,proto3" json:"started,omitempty"`
 	Grains  *Map `protobuf:"bytes,3,opt,name=grains,proto3" json:"grains,omitempty"`
 	// With started: the job that startup_states asks for. The master gives it an id and sends it back.
-	Startup       *Job `protobuf:"bytes,4,opt,name=startup,proto3" json:"startup,omitempty"`
+	Startup *Job `protobuf:"bytes,4,opt,name=startup,proto3" json:"startup,omitempty"`
+	// The first hello on a connection that takes jobs. The master then sends those that are queued.
+	Listening     bool `protobuf:"varint,5,opt,name=listening,proto3" json:"listening,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -94,13 +149,22 @@ func (x *Hello) GetStartup() *Job {
 	return nil
 }
 
+func (x *Hello) GetListening() bool {
+	if x != nil {
+		return x.Listening
+	}
+	return false
+}
+
 type Welcome struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Version string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
 	// After losing the master, the minion spreads its attempts over this long.
 	ReconnectWindow *durationpb.Duration `protobuf:"bytes,2,opt,name=reconnect_window,json=reconnectWindow,proto3" json:"reconnect_window,omitempty"`
 	// The master's settings that govern state runs.
-	Options       *Map `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
+	Options *Map `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
+	// The master's time, by which jobs expire.
+	Now           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -152,6 +216,13 @@ func (x *Welcome) GetReconnectWindow() *durationpb.Duration {
 func (x *Welcome) GetOptions() *Map {
 	if x != nil {
 		return x.Options
+	}
+	return nil
+}
+
+func (x *Welcome) GetNow() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Now
 	}
 	return nil
 }
@@ -265,11 +336,17 @@ func (*Command_Probe) isCommand_Kind() {}
 func (*Command_Retire) isCommand_Kind() {}
 
 type Job struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Jid           string                 `protobuf:"bytes,1,opt,name=jid,proto3" json:"jid,omitempty"`
-	Fun           string                 `protobuf:"bytes,2,opt,name=fun,proto3" json:"fun,omitempty"`
-	Args          *List                  `protobuf:"bytes,3,opt,name=args,proto3" json:"args,omitempty"`
-	Kwargs        *Map                   `protobuf:"bytes,4,opt,name=kwargs,proto3" json:"kwargs,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Jid    string                 `protobuf:"bytes,1,opt,name=jid,proto3" json:"jid,omitempty"`
+	Fun    string                 `protobuf:"bytes,2,opt,name=fun,proto3" json:"fun,omitempty"`
+	Args   *List                  `protobuf:"bytes,3,opt,name=args,proto3" json:"args,omitempty"`
+	Kwargs *Map                   `protobuf:"bytes,4,opt,name=kwargs,proto3" json:"kwargs,omitempty"`
+	// By the master's clock. A job that reaches the minion later is not run.
+	Expires *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	User    string                 `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	// Left out when it is long.
+	Target        string `protobuf:"bytes,7,opt,name=target,proto3" json:"target,omitempty"`
+	TargetType    string `protobuf:"bytes,8,opt,name=target_type,json=targetType,proto3" json:"target_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -332,6 +409,212 @@ func (x *Job) GetKwargs() *Map {
 	return nil
 }
 
+func (x *Job) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
+func (x *Job) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Job) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *Job) GetTargetType() string {
+	if x != nil {
+		return x.TargetType
+	}
+	return ""
+}
+
+// QueuedJob is stored beside a job that waits for minions that are away.
+type QueuedJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Jid   string                 `protobuf:"bytes,1,opt,name=jid,proto3" json:"jid,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	// Addresses, which hold each key's fingerprint.
+	Minions       []string `protobuf:"bytes,3,rep,name=minions,proto3" json:"minions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueuedJob) Reset() {
+	*x = QueuedJob{}
+	mi := &file_minion_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueuedJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueuedJob) ProtoMessage() {}
+
+func (x *QueuedJob) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueuedJob.ProtoReflect.Descriptor instead.
+func (*QueuedJob) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *QueuedJob) GetJid() string {
+	if x != nil {
+		return x.Jid
+	}
+	return ""
+}
+
+func (x *QueuedJob) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *QueuedJob) GetMinions() []string {
+	if x != nil {
+		return x.Minions
+	}
+	return nil
+}
+
+// Twin is what a process that holds a minion's key says to any other that does.
+type Twin struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Random for each process.
+	Instance string `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	// Its host, address and process id, for people.
+	Source        string    `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	State         TwinState `protobuf:"varint,3,opt,name=state,proto3,enum=natron.v1.TwinState" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Twin) Reset() {
+	*x = Twin{}
+	mi := &file_minion_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Twin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Twin) ProtoMessage() {}
+
+func (x *Twin) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Twin.ProtoReflect.Descriptor instead.
+func (*Twin) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Twin) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+func (x *Twin) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Twin) GetState() TwinState {
+	if x != nil {
+		return x.State
+	}
+	return TwinState_TWIN_STATE_ASKING
+}
+
+// Conflict tells the master that a process stays away because another has its key.
+type Conflict struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Serving       string                 `protobuf:"bytes,1,opt,name=serving,proto3" json:"serving,omitempty"`
+	Refused       string                 `protobuf:"bytes,2,opt,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Conflict) Reset() {
+	*x = Conflict{}
+	mi := &file_minion_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Conflict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Conflict) ProtoMessage() {}
+
+func (x *Conflict) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Conflict.ProtoReflect.Descriptor instead.
+func (*Conflict) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Conflict) GetServing() string {
+	if x != nil {
+		return x.Serving
+	}
+	return ""
+}
+
+func (x *Conflict) GetRefused() string {
+	if x != nil {
+		return x.Refused
+	}
+	return ""
+}
+
 // Probe asks whether the minion is there, and whether it is working on a job.
 type Probe struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -342,7 +625,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_minion_proto_msgTypes[4]
+	mi := &file_minion_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +637,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[4]
+	mi := &file_minion_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +650,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{4}
+	return file_minion_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Probe) GetJid() string {
@@ -386,7 +669,7 @@ type Retire struct {
 
 func (x *Retire) Reset() {
 	*x = Retire{}
-	mi := &file_minion_proto_msgTypes[5]
+	mi := &file_minion_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +681,7 @@ func (x *Retire) String() string {
 func (*Retire) ProtoMessage() {}
 
 func (x *Retire) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[5]
+	mi := &file_minion_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,22 +694,24 @@ func (x *Retire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retire.ProtoReflect.Descriptor instead.
 func (*Retire) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{5}
+	return file_minion_proto_rawDescGZIP(), []int{8}
 }
 
 type Answer struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Ticket string                 `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	// The probed job runs, or its return is on its way.
-	Running       bool   `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
-	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Running bool   `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
+	Error   string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// The probed job has reached the minion.
+	Seen          bool `protobuf:"varint,4,opt,name=seen,proto3" json:"seen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_minion_proto_msgTypes[6]
+	mi := &file_minion_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +723,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[6]
+	mi := &file_minion_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +736,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{6}
+	return file_minion_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Answer) GetTicket() string {
@@ -475,6 +760,13 @@ func (x *Answer) GetError() string {
 	return ""
 }
 
+func (x *Answer) GetSeen() bool {
+	if x != nil {
+		return x.Seen
+	}
+	return false
+}
+
 // Return is a job's result. The minion sends it until a master confirms that it is stored.
 type Return struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -489,7 +781,7 @@ type Return struct {
 
 func (x *Return) Reset() {
 	*x = Return{}
-	mi := &file_minion_proto_msgTypes[7]
+	mi := &file_minion_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +793,7 @@ func (x *Return) String() string {
 func (*Return) ProtoMessage() {}
 
 func (x *Return) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[7]
+	mi := &file_minion_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +806,7 @@ func (x *Return) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Return.ProtoReflect.Descriptor instead.
 func (*Return) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{7}
+	return file_minion_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Return) GetJid() string {
@@ -557,7 +849,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_minion_proto_msgTypes[8]
+	mi := &file_minion_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +861,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[8]
+	mi := &file_minion_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +874,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{8}
+	return file_minion_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Piece) GetJid() string {
@@ -617,7 +909,7 @@ type PillarRequest struct {
 
 func (x *PillarRequest) Reset() {
 	*x = PillarRequest{}
-	mi := &file_minion_proto_msgTypes[9]
+	mi := &file_minion_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +921,7 @@ func (x *PillarRequest) String() string {
 func (*PillarRequest) ProtoMessage() {}
 
 func (x *PillarRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[9]
+	mi := &file_minion_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +934,7 @@ func (x *PillarRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PillarRequest.ProtoReflect.Descriptor instead.
 func (*PillarRequest) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{9}
+	return file_minion_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PillarRequest) GetEnv() string {
@@ -660,16 +952,18 @@ func (x *PillarRequest) GetGrains() *Map {
 }
 
 type EventRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tag           string                 `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
-	Data          *Value                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tag   string                 `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
+	Data  *Value                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// The job that sends it, if the master started that.
+	Jid           string `protobuf:"bytes,3,opt,name=jid,proto3" json:"jid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EventRequest) Reset() {
 	*x = EventRequest{}
-	mi := &file_minion_proto_msgTypes[10]
+	mi := &file_minion_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +975,7 @@ func (x *EventRequest) String() string {
 func (*EventRequest) ProtoMessage() {}
 
 func (x *EventRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[10]
+	mi := &file_minion_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +988,7 @@ func (x *EventRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventRequest.ProtoReflect.Descriptor instead.
 func (*EventRequest) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{10}
+	return file_minion_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *EventRequest) GetTag() string {
@@ -711,6 +1005,13 @@ func (x *EventRequest) GetData() *Value {
 	return nil
 }
 
+func (x *EventRequest) GetJid() string {
+	if x != nil {
+		return x.Jid
+	}
+	return ""
+}
+
 // Confirmation answers a Return, a Piece or an EventRequest, once that is stored.
 type Confirmation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -720,7 +1021,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_minion_proto_msgTypes[11]
+	mi := &file_minion_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +1033,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[11]
+	mi := &file_minion_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +1046,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{11}
+	return file_minion_proto_rawDescGZIP(), []int{14}
 }
 
 // Progress says how far a job has got. It is passed on to whoever waits, and not stored.
@@ -764,7 +1065,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_minion_proto_msgTypes[12]
+	mi := &file_minion_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -776,7 +1077,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[12]
+	mi := &file_minion_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -789,7 +1090,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{12}
+	return file_minion_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Progress) GetJid() string {
@@ -831,34 +1132,53 @@ var File_minion_proto protoreflect.FileDescriptor
 
 const file_minion_proto_rawDesc = "" +
 	"\n" +
-	"\fminion.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\vvalue.proto\"\x8d\x01\n" +
+	"\fminion.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\xab\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x18\n" +
 	"\astarted\x18\x02 \x01(\bR\astarted\x12&\n" +
 	"\x06grains\x18\x03 \x01(\v2\x0e.natron.v1.MapR\x06grains\x12(\n" +
-	"\astartup\x18\x04 \x01(\v2\x0e.natron.v1.JobR\astartup\"\x93\x01\n" +
+	"\astartup\x18\x04 \x01(\v2\x0e.natron.v1.JobR\astartup\x12\x1c\n" +
+	"\tlistening\x18\x05 \x01(\bR\tlistening\"\xc1\x01\n" +
 	"\aWelcome\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12D\n" +
 	"\x10reconnect_window\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0freconnectWindow\x12(\n" +
-	"\aoptions\x18\x03 \x01(\v2\x0e.natron.v1.MapR\aoptions\"\xa4\x01\n" +
+	"\aoptions\x18\x03 \x01(\v2\x0e.natron.v1.MapR\aoptions\x12,\n" +
+	"\x03now\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\xa4\x01\n" +
 	"\aCommand\x12\"\n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.natron.v1.JobH\x00R\x03job\x12(\n" +
 	"\x05probe\x18\x02 \x01(\v2\x10.natron.v1.ProbeH\x00R\x05probe\x12+\n" +
 	"\x06retire\x18\x03 \x01(\v2\x11.natron.v1.RetireH\x00R\x06retire\x12\x16\n" +
 	"\x06ticket\x18\x04 \x01(\tR\x06ticketB\x06\n" +
-	"\x04kind\"v\n" +
+	"\x04kind\"\xf9\x01\n" +
 	"\x03Job\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x10\n" +
 	"\x03fun\x18\x02 \x01(\tR\x03fun\x12#\n" +
 	"\x04args\x18\x03 \x01(\v2\x0f.natron.v1.ListR\x04args\x12&\n" +
-	"\x06kwargs\x18\x04 \x01(\v2\x0e.natron.v1.MapR\x06kwargs\"\x19\n" +
+	"\x06kwargs\x18\x04 \x01(\v2\x0e.natron.v1.MapR\x06kwargs\x124\n" +
+	"\aexpires\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x12\n" +
+	"\x04user\x18\x06 \x01(\tR\x04user\x12\x16\n" +
+	"\x06target\x18\a \x01(\tR\x06target\x12\x1f\n" +
+	"\vtarget_type\x18\b \x01(\tR\n" +
+	"targetType\"i\n" +
+	"\tQueuedJob\x12\x10\n" +
+	"\x03jid\x18\x01 \x01(\tR\x03jid\x120\n" +
+	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x18\n" +
+	"\aminions\x18\x03 \x03(\tR\aminions\"f\n" +
+	"\x04Twin\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\tR\binstance\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\x12*\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x14.natron.v1.TwinStateR\x05state\">\n" +
+	"\bConflict\x12\x18\n" +
+	"\aserving\x18\x01 \x01(\tR\aserving\x12\x18\n" +
+	"\arefused\x18\x02 \x01(\tR\arefused\"\x19\n" +
 	"\x05Probe\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\"\b\n" +
-	"\x06Retire\"P\n" +
+	"\x06Retire\"d\n" +
 	"\x06Answer\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"t\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x12\x12\n" +
+	"\x04seen\x18\x04 \x01(\bR\x04seen\"t\n" +
 	"\x06Return\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12&\n" +
 	"\x05value\x18\x02 \x01(\v2\x10.natron.v1.ValueR\x05value\x12\x18\n" +
@@ -870,17 +1190,22 @@ const file_minion_proto_rawDesc = "" +
 	"\x04data\x18\x03 \x01(\fR\x04data\"I\n" +
 	"\rPillarRequest\x12\x10\n" +
 	"\x03env\x18\x01 \x01(\tR\x03env\x12&\n" +
-	"\x06grains\x18\x02 \x01(\v2\x0e.natron.v1.MapR\x06grains\"F\n" +
+	"\x06grains\x18\x02 \x01(\v2\x0e.natron.v1.MapR\x06grains\"X\n" +
 	"\fEventRequest\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\tR\x03tag\x12$\n" +
-	"\x04data\x18\x02 \x01(\v2\x10.natron.v1.ValueR\x04data\"\x0e\n" +
+	"\x04data\x18\x02 \x01(\v2\x10.natron.v1.ValueR\x04data\x12\x10\n" +
+	"\x03jid\x18\x03 \x01(\tR\x03jid\"\x0e\n" +
 	"\fConfirmation\"j\n" +
 	"\bProgress\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x05R\x04done\x12\x14\n" +
 	"\x05total\x18\x03 \x01(\x05R\x05total\x12\x12\n" +
 	"\x04what\x18\x04 \x01(\tR\x04what\x12\x0e\n" +
-	"\x02id\x18\x05 \x01(\tR\x02idB)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
+	"\x02id\x18\x05 \x01(\tR\x02id*V\n" +
+	"\tTwinState\x12\x15\n" +
+	"\x11TWIN_STATE_ASKING\x10\x00\x12\x16\n" +
+	"\x12TWIN_STATE_SERVING\x10\x01\x12\x1a\n" +
+	"\x16TWIN_STATE_TAKING_OVER\x10\x02B)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
 
 var (
 	file_minion_proto_rawDescOnce sync.Once
@@ -894,44 +1219,54 @@ func file_minion_proto_rawDescGZIP() []byte {
 	return file_minion_proto_rawDescData
 }
 
-var file_minion_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_minion_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_minion_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_minion_proto_goTypes = []any{
-	(*Hello)(nil),               // 0: natron.v1.Hello
-	(*Welcome)(nil),             // 1: natron.v1.Welcome
-	(*Command)(nil),             // 2: natron.v1.Command
-	(*Job)(nil),                 // 3: natron.v1.Job
-	(*Probe)(nil),               // 4: natron.v1.Probe
-	(*Retire)(nil),              // 5: natron.v1.Retire
-	(*Answer)(nil),              // 6: natron.v1.Answer
-	(*Return)(nil),              // 7: natron.v1.Return
-	(*Piece)(nil),               // 8: natron.v1.Piece
-	(*PillarRequest)(nil),       // 9: natron.v1.PillarRequest
-	(*EventRequest)(nil),        // 10: natron.v1.EventRequest
-	(*Confirmation)(nil),        // 11: natron.v1.Confirmation
-	(*Progress)(nil),            // 12: natron.v1.Progress
-	(*Map)(nil),                 // 13: natron.v1.Map
-	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
-	(*List)(nil),                // 15: natron.v1.List
-	(*Value)(nil),               // 16: natron.v1.Value
+	(TwinState)(0),                // 0: natron.v1.TwinState
+	(*Hello)(nil),                 // 1: natron.v1.Hello
+	(*Welcome)(nil),               // 2: natron.v1.Welcome
+	(*Command)(nil),               // 3: natron.v1.Command
+	(*Job)(nil),                   // 4: natron.v1.Job
+	(*QueuedJob)(nil),             // 5: natron.v1.QueuedJob
+	(*Twin)(nil),                  // 6: natron.v1.Twin
+	(*Conflict)(nil),              // 7: natron.v1.Conflict
+	(*Probe)(nil),                 // 8: natron.v1.Probe
+	(*Retire)(nil),                // 9: natron.v1.Retire
+	(*Answer)(nil),                // 10: natron.v1.Answer
+	(*Return)(nil),                // 11: natron.v1.Return
+	(*Piece)(nil),                 // 12: natron.v1.Piece
+	(*PillarRequest)(nil),         // 13: natron.v1.PillarRequest
+	(*EventRequest)(nil),          // 14: natron.v1.EventRequest
+	(*Confirmation)(nil),          // 15: natron.v1.Confirmation
+	(*Progress)(nil),              // 16: natron.v1.Progress
+	(*Map)(nil),                   // 17: natron.v1.Map
+	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*List)(nil),                  // 20: natron.v1.List
+	(*Value)(nil),                 // 21: natron.v1.Value
 }
 var file_minion_proto_depIdxs = []int32{
-	13, // 0: natron.v1.Hello.grains:type_name -> natron.v1.Map
-	3,  // 1: natron.v1.Hello.startup:type_name -> natron.v1.Job
-	14, // 2: natron.v1.Welcome.reconnect_window:type_name -> google.protobuf.Duration
-	13, // 3: natron.v1.Welcome.options:type_name -> natron.v1.Map
-	3,  // 4: natron.v1.Command.job:type_name -> natron.v1.Job
-	4,  // 5: natron.v1.Command.probe:type_name -> natron.v1.Probe
-	5,  // 6: natron.v1.Command.retire:type_name -> natron.v1.Retire
-	15, // 7: natron.v1.Job.args:type_name -> natron.v1.List
-	13, // 8: natron.v1.Job.kwargs:type_name -> natron.v1.Map
-	16, // 9: natron.v1.Return.value:type_name -> natron.v1.Value
-	13, // 10: natron.v1.PillarRequest.grains:type_name -> natron.v1.Map
-	16, // 11: natron.v1.EventRequest.data:type_name -> natron.v1.Value
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	17, // 0: natron.v1.Hello.grains:type_name -> natron.v1.Map
+	4,  // 1: natron.v1.Hello.startup:type_name -> natron.v1.Job
+	18, // 2: natron.v1.Welcome.reconnect_window:type_name -> google.protobuf.Duration
+	17, // 3: natron.v1.Welcome.options:type_name -> natron.v1.Map
+	19, // 4: natron.v1.Welcome.now:type_name -> google.protobuf.Timestamp
+	4,  // 5: natron.v1.Command.job:type_name -> natron.v1.Job
+	8,  // 6: natron.v1.Command.probe:type_name -> natron.v1.Probe
+	9,  // 7: natron.v1.Command.retire:type_name -> natron.v1.Retire
+	20, // 8: natron.v1.Job.args:type_name -> natron.v1.List
+	17, // 9: natron.v1.Job.kwargs:type_name -> natron.v1.Map
+	19, // 10: natron.v1.Job.expires:type_name -> google.protobuf.Timestamp
+	19, // 11: natron.v1.QueuedJob.until:type_name -> google.protobuf.Timestamp
+	0,  // 12: natron.v1.Twin.state:type_name -> natron.v1.TwinState
+	21, // 13: natron.v1.Return.value:type_name -> natron.v1.Value
+	17, // 14: natron.v1.PillarRequest.grains:type_name -> natron.v1.Map
+	21, // 15: natron.v1.EventRequest.data:type_name -> natron.v1.Value
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_minion_proto_init() }
@@ -950,13 +1285,14 @@ func file_minion_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_minion_proto_rawDesc), len(file_minion_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   13,
+			NumEnums:      1,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_minion_proto_goTypes,
 		DependencyIndexes: file_minion_proto_depIdxs,
+		EnumInfos:         file_minion_proto_enumTypes,
 		MessageInfos:      file_minion_proto_msgTypes,
 	}.Build()
 	File_minion_proto = out.File

@@ -82,7 +82,7 @@ func TestSubscriberSeesStoredEventsAndAnEmptyGrantAllowsNothing(t *testing.T) {
 		return bus.Grant{Account: bus.AccountWatch, User: "watcher", Subscribe: []string{"salt.cloud.*.created"}, MaxSubscriptions: 4}, nil
 	})
 	js := testenv.Must(streams.Open(b.master(bus.AccountCore)))
-	if err := streams.Create(t.Context(), js); err != nil {
+	if err := streams.Create(t.Context(), js, time.Hour); err != nil {
 		t.Fatal(err)
 	}
 	watcher := testenv.Must(b.dial(nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))

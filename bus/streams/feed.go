@@ -110,7 +110,7 @@ func (f *Feed) start(ctx context.Context, query Query) (at position, gap bool, e
 	gap = query.Since > LifecycleRetention && time.Since(lifecycle.Created) > LifecycleRetention
 	if dropped := activity.State.FirstSeq > 1 && at.activity < activity.State.FirstSeq; dropped && !query.LifecycleOnly {
 		// What was dropped for its age lies before any start within the retention.
-		gap = gap || query.Since > activityRetention || activity.State.Bytes > uint64(activity.Config.MaxBytes)-batchBytes
+		gap = gap || activity.Config.MaxAge > 0 && query.Since > activity.Config.MaxAge || activity.State.Bytes > uint64(activity.Config.MaxBytes)-batchBytes
 	}
 	return at, gap, nil
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -21,33 +23,40 @@ const (
 	// batchMessages is the server's limit on an atomic batch.
 	batchMessages = 1000
 	batchBytes    = 8 << 20
+	// entryMessages is the most that one entry has: an event, its key, and its place in the queue.
+	entryMessages = 3
 	// headerRoom is kept free in each message for the headers of batches and reads.
 	headerRoom = 8 << 10
 )
 
-// ErrNotStored means that the stream has no such message, or no longer has it.
-var ErrNotStored = jetstream.ErrMsgNotFound
-
 // Journal writes to the ACTIVITY stream. Writes that arrive during one fsync share the next.
 type Journal struct {
-	js      jetstream.JetStream
-	stream  jetstream.Stream
-	queue   chan entry
-	stopped <-chan struct{}
+	js       jetstream.JetStream
+	stream   jetstream.Stream
+	queue    chan entry
+	stopped  <-chan struct{}
+	announce func(bus.Topic, *pb.Event)
+	// lastJID is in microseconds.
+	lastJID atomic.Int64
 }
 
+// entry is messages that are stored together or not at all.
 type entry struct {
-	message *nats.Msg
-	stored  func(error)
+	// event is nil for a piece.
+	topic    bus.Topic
+	event    *pb.Event
+	messages []*nats.Msg
+	stored   func(error)
 }
 
-// OpenJournal returns a Journal that writes until ctx ends.
-func OpenJournal(ctx context.Context, js jetstream.JetStream) (*Journal, error) {
+// OpenJournal returns a Journal that writes until ctx ends. It calls announce with each event that it
+// has stored, in order.
+func OpenJournal(ctx context.Context, js jetstream.JetStream, announce func(bus.Topic, *pb.Event)) (*Journal, error) {
 	stream, err := js.Stream(ctx, Activity)
 	if err != nil {
 		return nil, err
 	}
-	journal := &Journal{js: js, stream: stream, queue: make(chan entry, 4*batchMessages), stopped: ctx.Done()}
+	journal := &Journal{js: js, stream: stream, queue: make(chan entry, 4*batchMessages), stopped: ctx.Done(), announce: announce}
 	go journal.write(ctx)
 	return journal, nil
 }
@@ -55,18 +64,34 @@ func OpenJournal(ctx context.Context, js jetstream.JetStream) (*Journal, error) 
 // Append queues an event, in order, and calls stored once it is on disk or has failed. stored must
 // not block or write to the Journal.
 func (j *Journal) Append(topic bus.Topic, event *pb.Event, stored func(error)) {
+	j.appendEvent(topic, event, nil, nil, stored)
+}
+
+// AppendFirst is Append for a topic that has one event at most. If it has it, IsConflict holds for the error.
+func (j *Journal) AppendFirst(topic bus.Topic, event *pb.Event, stored func(error)) {
+	j.appendEvent(topic, event, onlyFirst(), nil, stored)
+}
+
+func onlyFirst() nats.Header { return nats.Header{jetstream.ExpectedLastSubjSeqHeader: {"0"}} }
+
+func (j *Journal) appendEvent(topic bus.Topic, event *pb.Event, header nats.Header, beside []*nats.Msg, stored func(error)) {
 	data, err := proto.Marshal(topic.Stamp(event))
 	if err != nil {
 		stored(err)
 		return
 	}
-	j.enqueue(ActivityPrefix+topic.Subject(), data, stored)
+	message := &nats.Msg{Subject: ActivityPrefix + topic.Subject(), Header: header, Data: data}
+	j.enqueue(entry{topic: topic, event: event, messages: append(beside, message), stored: stored})
 }
 
 // Store writes an event and waits until it is on disk.
 func (j *Journal) Store(ctx context.Context, topic bus.Topic, event *pb.Event) error {
+	return await(ctx, func(stored func(error)) { j.Append(topic, event, stored) })
+}
+
+func await(ctx context.Context, write func(stored func(error))) error {
 	result := make(chan error, 1)
-	j.Append(topic, event, func(err error) { result <- err })
+	write(func(err error) { result <- err })
 	select {
 	case err := <-result:
 		return err
@@ -77,64 +102,70 @@ func (j *Journal) Store(ctx context.Context, topic bus.Topic, event *pb.Event) e
 
 // AppendPiece queues part of a minion's large result, as Append does an event.
 func (j *Journal) AppendPiece(id string, piece *pb.Piece, stored func(error)) {
-	j.enqueue(pieceSubject(piece.GetJid(), id, piece.GetIndex()), piece.GetData(), stored)
-}
-
-// Event returns the last event of a topic, or ErrNotStored.
-func (j *Journal) Event(ctx context.Context, topic bus.Topic) (*pb.Event, error) {
-	message, err := j.stream.GetLastMsgForSubject(ctx, ActivityPrefix+topic.Subject())
-	if err != nil {
-		return nil, err
-	}
-	event := &pb.Event{}
-	return event, proto.Unmarshal(message.Data, event)
-}
-
-// Piece returns part of a minion's large result, or ErrNotStored.
-func (j *Journal) Piece(ctx context.Context, jid, id string, index int32) (*pb.Piece, error) {
-	message, err := j.stream.GetLastMsgForSubject(ctx, pieceSubject(jid, id, index))
-	if err != nil {
-		return nil, err
-	}
-	return &pb.Piece{Jid: jid, Index: index, Data: message.Data}, nil
+	message := &nats.Msg{Subject: pieceSubject(piece.GetJid(), id, piece.GetIndex()), Data: piece.GetData()}
+	j.enqueue(entry{messages: []*nats.Msg{message}, stored: stored})
 }
 
 func pieceSubject(jid, id string, index int32) string {
 	return piecePrefix + bus.Topic{jid, id, strconv.Itoa(int(index))}.Subject()
 }
 
-func (j *Journal) enqueue(subject string, data []byte, stored func(error)) {
+func (j *Journal) enqueue(e entry) {
 	// Refused here, one oversized message cannot fail the others in its batch.
-	if limit := j.js.Conn().MaxPayload() - headerRoom; int64(len(data)) > limit {
-		stored(fmt.Errorf("the event has %d KiB, and the limit is %d KiB", len(data)>>10, limit>>10))
-		return
+	for _, message := range e.messages {
+		if limit := j.js.Conn().MaxPayload() - headerRoom; int64(len(message.Data)) > limit {
+			e.stored(fmt.Errorf("the event has %d KiB, and the limit is %d KiB", len(message.Data)>>10, limit>>10))
+			return
+		}
 	}
 	select {
-	case j.queue <- entry{&nats.Msg{Subject: subject, Data: data}, stored}:
+	case j.queue <- e:
 	case <-j.stopped:
-		stored(errors.New("the master is stopping"))
+		e.stored(errors.New("the master is stopping"))
 	}
 }
 
 func (j *Journal) write(ctx context.Context) {
 	for {
-		var batch []entry
-		select {
-		case <-ctx.Done():
-			return
-		case first := <-j.queue:
-			batch = append(batch, first)
+		var (
+			batch       []entry
+			count, size int
+		)
+		for len(batch) == 0 || len(j.queue) > 0 && count <= batchMessages-entryMessages && size < batchBytes {
+			select {
+			case <-ctx.Done():
+				return
+			case next := <-j.queue:
+				batch = append(batch, next)
+				for _, message := range next.messages {
+					count, size = count+1, size+len(message.Data)
+				}
+			}
 		}
-		messages := []*nats.Msg{batch[0].message}
-		for size := 0; len(j.queue) > 0 && len(batch) < batchMessages && size < batchBytes; {
-			next := <-j.queue
-			batch, messages = append(batch, next), append(messages, next.message)
-			size += len(next.message.Data)
-		}
-		_, err := Write(ctx, j.js, messages)
-		_ = j.js.Conn().Publish(activityStored, nil)
-		for _, written := range batch {
-			written.stored(err)
+		j.commit(ctx, batch)
+	}
+}
+
+// commit stores a batch. One conflict refuses it whole, so it is halved until that entry stands alone.
+func (j *Journal) commit(ctx context.Context, batch []entry) {
+	var messages []*nats.Msg
+	for _, e := range batch {
+		for _, message := range e.messages {
+			// Each attempt adds headers of its own.
+			messages = append(messages, &nats.Msg{Subject: message.Subject, Header: maps.Clone(message.Header), Data: message.Data})
 		}
 	}
+	_, err := Write(ctx, j.js, messages)
+	if IsConflict(err) && len(batch) > 1 {
+		j.commit(ctx, batch[:len(batch)/2])
+		j.commit(ctx, batch[len(batch)/2:])
+		return
+	}
+	for _, written := range batch {
+		written.stored(err)
+		if err == nil && written.event != nil {
+			j.announce(written.topic, written.event)
+		}
+	}
+	_ = j.js.Conn().Publish(activityStored, nil)
 }

@@ -49,19 +49,17 @@ const RecordPrefix = "state."
 // LifecycleRetention is how long a lifecycle event is kept.
 const LifecycleRetention = 30 * 24 * time.Hour
 
-const (
-	activityRetention = 24 * time.Hour
-	// operationTimeout bounds one exchange with JetStream.
-	operationTimeout = 30 * time.Second
-)
+// operationTimeout bounds one exchange with JetStream.
+const operationTimeout = 30 * time.Second
 
 // Open returns the JetStream client for a connection to the CORE account.
 func Open(conn *nats.Conn) (jetstream.JetStream, error) {
 	return jetstream.New(conn, jetstream.WithDefaultTimeout(operationTimeout))
 }
 
-// Create makes both streams and the bucket, or brings their settings up to date.
-func Create(ctx context.Context, js jetstream.JetStream) error {
+// Create makes the streams and buckets, or brings their settings up to date. ACTIVITY keeps messages for
+// keepJobs or, if that is zero, until it is full.
+func Create(ctx context.Context, js jetstream.JetStream, keepJobs time.Duration) error {
 	for _, config := range []jetstream.StreamConfig{{
 		Name:        Lifecycle,
 		Subjects:    []string{RecordPrefix + "*", LifecyclePrefix + ">", stampSubject},
@@ -72,16 +70,16 @@ func Create(ctx context.Context, js jetstream.JetStream) error {
 		RePublish:   &jetstream.RePublish{Source: LifecyclePrefix + ">", Destination: LivePrefix + ">"},
 	}, {
 		Name:     Activity,
-		Subjects: []string{ActivityPrefix + ">", piecePrefix + ">"},
+		Subjects: []string{ActivityPrefix + ">", piecePrefix + ">", oncePrefix + "*", queuedPrefix + "*"},
 		MaxBytes: 2 << 30,
-		MaxAge:   activityRetention,
+		MaxAge:   keepJobs,
 	}} {
 		config.AllowAtomicPublish, config.AllowDirect = true, true
 		if _, err := js.CreateOrUpdateStream(ctx, config); err != nil {
 			return fmt.Errorf("creating stream %s: %w", config.Name, err)
 		}
 	}
-	for _, config := range []jetstream.KeyValueConfig{{Bucket: KeysBucket}, {Bucket: ReportsBucket, MaxBytes: 2 << 30}} {
+	for _, config := range []jetstream.KeyValueConfig{{Bucket: KeysBucket}, {Bucket: ReportsBucket, MaxBytes: 2 << 30, LimitMarkerTTL: time.Hour}} {
 		if _, err := js.CreateOrUpdateKeyValue(ctx, config); err != nil {
 			return fmt.Errorf("creating bucket %s: %w", config.Bucket, err)
 		}
@@ -123,13 +121,17 @@ const (
 
 // Each calls visit for every message under a subject, in order.
 func Each(ctx context.Context, js jetstream.JetStream, stream, subject string, visit func(*jetstream.RawStreamMsg) error) error {
-	for from := uint64(1); ; {
+	return eachFrom(ctx, js, stream, subject, 1, visit)
+}
+
+func eachFrom(ctx context.Context, js jetstream.JetStream, stream, subject string, first uint64, visit func(*jetstream.RawStreamMsg) error) error {
+	for from := first; ; {
 		page, more, err := readPage(ctx, js, stream, subject, from)
 		if err != nil {
 			return err
 		}
 		// The server passes over a message that fails its checksum as if the stream ended there.
-		if len(page) == 0 && from > 1 {
+		if len(page) == 0 && from > first && stream != Activity {
 			return fmt.Errorf("%w: %s cannot be read past message %d", ErrLost, stream, from-1)
 		}
 		for _, message := range page {

@@ -155,7 +155,7 @@ func (a *app) showResults(plan *pb.CloudPlan, goal pb.Goal, endings map[*pb.Step
 			result.Set("provider", value.String(end.GetProvider()))
 			result.Set("deployed", value.Bool(end.GetMinionId() != ""))
 			if outcome := end.startAction; outcome != nil {
-				if result.Branch("ret").Set(outcome.ID, resultOf(*outcome)); !succeeded(*outcome) {
+				if result.Branch("ret").Set(outcome.ID, outcome.Result()); !outcome.Succeeded() {
 					failed = append(failed, step.GetName()+": created, but its start_action failed")
 				}
 			}

@@ -122,10 +122,10 @@ func (a *app) exec(ctx context.Context, master *client.Client, call client.Call,
 		if err != nil {
 			return err
 		}
-		if failed = failed || !succeeded(outcome); f.hideTimeout && outcome.Status != pb.OutcomeStatus_OUTCOME_STATUS_RETURNED {
+		if failed = failed || !outcome.Succeeded(); f.hideTimeout && outcome.Status != pb.OutcomeStatus_OUTCOME_STATUS_RETURNED {
 			continue
 		}
-		if all.Set(outcome.ID, resultOf(outcome)); !f.static {
+		if all.Set(outcome.ID, outcome.Result()); !f.static {
 			if err := a.printing.print(all); err != nil {
 				return err
 			}
@@ -141,22 +141,4 @@ func (a *app) exec(ctx context.Context, master *client.Client, call client.Call,
 		return exit(exitFailed, "ERROR: Minions returned with non-zero exit code")
 	}
 	return nil
-}
-
-func succeeded(outcome client.Outcome) bool {
-	return outcome.Status == pb.OutcomeStatus_OUTCOME_STATUS_RETURNED && outcome.Retcode == 0
-}
-
-// resultOf words a silent minion's result as Salt does at its start, since scripts look for that.
-func resultOf(outcome client.Outcome) value.Value {
-	switch outcome.Status {
-	case pb.OutcomeStatus_OUTCOME_STATUS_RETURNED:
-		return outcome.Value
-	case pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED:
-		return value.String("Minion did not return. [Not connected]")
-	case pb.OutcomeStatus_OUTCOME_STATUS_LOST:
-		return value.String("Minion did not return. [No response] It went away or restarted after the job was sent, so the job may have run.")
-	default:
-		return value.String("Minion did not return. [No response] It is connected but silent, so the job may still run.")
-	}
 }

@@ -1,6 +1,7 @@
 package execution
 
 import (
+	"slices"
 	"time"
 
 	"github.com/natron-fleet/natron/value"
@@ -22,4 +23,30 @@ type RunningJob struct {
 	// Target, TargetType and User are as the job was asked for.
 	Target, TargetType, User string
 	Started                  time.Time
+}
+
+const keywordMark = "__kwarg__"
+
+// JoinArguments lists arguments as Salt's events do, with the keyword ones in a last, marked mapping.
+func JoinArguments(args *value.List, kwargs *value.Map) *value.List {
+	joined := value.NewList(args.Items...)
+	if kwargs.Len() > 0 {
+		marked := kwargs.Clone()
+		marked.Set(keywordMark, value.Bool(true))
+		joined.Items = append(slices.Clip(joined.Items), marked)
+	}
+	return joined
+}
+
+// SplitArguments reverses JoinArguments.
+func SplitArguments(joined *value.List) (args *value.List, kwargs *value.Map) {
+	if count := len(joined.Items); count > 0 {
+		last, _ := joined.Items[count-1].(*value.Map)
+		if mark, _ := last.Get(keywordMark); mark == value.Bool(true) {
+			kwargs = last.Clone()
+			kwargs.Delete(keywordMark)
+			return value.NewList(joined.Items[:count-1]...), kwargs
+		}
+	}
+	return joined, value.NewMap()
 }

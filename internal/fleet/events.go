@@ -8,8 +8,11 @@ import (
 	"strings"
 	"unicode"
 
+	"go.uber.org/zap"
+
 	"github.com/natron-fleet/natron/bus"
 	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
 )
 
 const (
@@ -22,10 +25,20 @@ func (f *Fleet) takeEvent(ctx context.Context, up uplink, request *pb.EventReque
 	if err != nil {
 		return err
 	}
-	if !f.roster.member(up.from).events.Allow() {
-		return fmt.Errorf("the event was refused: a minion may send %d a second", eventsPerSecond)
+	key, err := f.keyOf(up)
+	if err != nil {
+		return err
 	}
-	if err := f.storeMinionEvent(ctx, topic, up.from.ID, cmp.Or(request.GetData(), &pb.Value{})); err != nil {
+	if err := f.roster.member(up.from).allowEvent(); err != nil {
+		return err
+	}
+	origin := bus.OriginAt(key.MinionKey, 0)
+	if request.GetJid() != "" {
+		if j, err := f.recall(ctx, request.GetJid()); err == nil {
+			origin.Depth = j.depth
+		}
+	}
+	if err := f.config.Journal.Store(ctx, topic, minionEvent(topic, origin, cmp.Or(request.GetData(), &pb.Value{}))); err != nil {
 		return err
 	}
 	up.confirm()
@@ -54,8 +67,32 @@ func minionsTopic(tag, id string) (bus.Topic, error) {
 	return topic, nil
 }
 
-func (f *Fleet) storeMinionEvent(ctx context.Context, topic bus.Topic, id string, data *pb.Value) error {
-	return f.config.Journal.Store(ctx, topic, &pb.Event{Body: &pb.Event_Minion{Minion: &pb.MinionEvent{
-		Id: id, Tag: topic.Tag(), Cmd: "_minion_event", Pretag: &pb.Value{}, Data: data,
-	}}})
+func minionEvent(topic bus.Topic, origin *pb.Origin, data *pb.Value) *pb.Event {
+	return &pb.Event{Origin: origin, Body: &pb.Event_Minion{Minion: &pb.MinionEvent{
+		Id: origin.GetMinion(), Tag: topic.Tag(), Cmd: "_minion_event", Pretag: &pb.Value{}, Data: data,
+	}}}
+}
+
+// takeConflict announces that two processes hold one minion's key.
+func (f *Fleet) takeConflict(ctx context.Context, up uplink, conflict *pb.Conflict) error {
+	key, err := f.keyOf(up)
+	if err != nil {
+		return err
+	}
+	if err := f.roster.member(up.from).allowEvent(); err != nil {
+		return err
+	}
+	serving, refused := fmt.Sprintf("%.400s", conflict.GetServing()), fmt.Sprintf("%.400s", conflict.GetRefused())
+	f.config.Log.Warn("two processes hold one minion's key, and only one gets its jobs; give a cloned machine its own id and key",
+		zap.String("id", key.GetId()), zap.String("serving", serving), zap.String("refused", refused))
+	data := value.NewMap()
+	data.Set("id", value.String(key.GetId()))
+	data.Set("serving", value.String(serving))
+	data.Set("refused", value.String(refused))
+	event := &pb.Event{Origin: bus.OriginAt(key.MinionKey, 0), Body: &pb.Event_Data{Data: value.MapToProto(data)}}
+	if err := f.config.Journal.Store(ctx, bus.Topic{"natron", "minion", key.GetId(), "conflict"}, event); err != nil {
+		return err
+	}
+	up.confirm()
+	return nil
 }

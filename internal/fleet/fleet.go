@@ -10,10 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
@@ -49,18 +51,27 @@ type Config struct {
 // Fleet is safe for concurrent use.
 type Fleet struct {
 	config    Config
+	opened    time.Time
 	jobs      jobTable
+	recalling singleflight.Group
+	queue     *queue
 	questions waiters[*pb.Answer]
 	arrivals  waiters[struct{}]
-	roster    roster
+	roster    *roster
 	trees     *trees
 	mine      *mine
 }
 
 // Open serves minions until ctx ends.
 func Open(ctx context.Context, config Config) (*Fleet, error) {
-	f := &Fleet{config: config, jobs: jobTable{open: map[string]*job{}}, trees: newTrees(config)}
+	f := &Fleet{config: config, opened: time.Now(), jobs: jobTable{open: map[string]*job{}}, trees: newTrees(config)}
 	var err error
+	if f.roster, err = openRoster(ctx, config); err != nil {
+		return nil, err
+	}
+	if f.queue, err = openQueue(ctx, config.Journal); err != nil {
+		return nil, err
+	}
 	if f.mine, err = openMine(ctx, config); err != nil {
 		return nil, err
 	}
@@ -74,8 +85,8 @@ func Open(ctx context.Context, config Config) (*Fleet, error) {
 	}
 	_, err = config.Conn.Subscribe(undelivered+">", func(message *nats.Msg) {
 		switch kind, rest, _ := strings.Cut(strings.TrimPrefix(message.Subject, undelivered), "."); kind {
-		case "job":
-			f.jobUndelivered(rest)
+		case "job", "queued":
+			f.jobUndelivered(rest, kind == "queued")
 		case "question":
 			f.questions.tell(rest, nil)
 		}
@@ -83,7 +94,11 @@ func Open(ctx context.Context, config Config) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, err := config.Conn.Subscribe(forwarded+"*", f.takeForwarded); err != nil {
+		return nil, err
+	}
 	go f.jobs.expire(ctx)
+	go f.sweepQueue(ctx)
 	return f, config.Conn.Flush()
 }
 
@@ -115,9 +130,9 @@ func (f *Fleet) receive(ctx context.Context, message *nats.Msg) error {
 	case bus.UpAnswer:
 		return handle(ctx, up, message.Data, f.answer)
 	case bus.UpReturn:
-		return handle(ctx, up, message.Data, f.takeReturn)
+		return handle(ctx, up, message.Data, ifAwaited(f, f.takeReturn))
 	case bus.UpPiece:
-		return handle(ctx, up, message.Data, f.takePiece)
+		return handle(ctx, up, message.Data, ifAwaited(f, f.takePiece))
 	case bus.UpProgress:
 		return handle(ctx, up, message.Data, f.takeProgress)
 	case bus.UpFiles:
@@ -126,6 +141,10 @@ func (f *Fleet) receive(ctx context.Context, message *nats.Msg) error {
 		return handle(ctx, up, message.Data, aside(f, f.servePillar))
 	case bus.UpMine:
 		return handle(ctx, up, message.Data, aside(f, f.serveMine))
+	case bus.UpOwnJob:
+		return handle(ctx, up, message.Data, aside(f, f.takeOwnJob))
+	case bus.UpConflict:
+		return handle(ctx, up, message.Data, aside(f, f.takeConflict))
 	case bus.UpEvent:
 		return handle(ctx, up, message.Data, aside(f, f.takeEvent))
 	}
@@ -148,7 +167,7 @@ func aside[Message any](f *Fleet, handler func(context.Context, uplink, Message)
 	return func(ctx context.Context, up uplink, message Message) error {
 		member := f.roster.member(up.from)
 		if !member.requests.TryAcquire(1) {
-			up.Fail(errors.New("this minion has too many requests under way"))
+			up.Fail(rpc.Errorf(pb.ErrorCode_ERROR_CODE_BUSY, "this minion has too many requests under way"))
 			return nil
 		}
 		go func() {

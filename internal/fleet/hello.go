@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/grains"
@@ -37,7 +38,7 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 		return err
 	}
 	f.config.Log.Debug("minion connected", zap.String("id", key.GetId()), zap.String("version", hello.GetVersion()))
-	if err := f.roster.member(up.from).report(hello.GetGrains()); err != nil {
+	if err := f.roster.report(ctx, up.from, hello.GetGrains()); err != nil {
 		return err
 	}
 	first := key.GetHostNames() == nil
@@ -51,12 +52,25 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 	// Until it is welcomed the minion runs nothing and will say hello again, so a crash here loses no
 	// startup run, and a create that waits for the minion ends after its start event.
 	if hello.GetStarted() && (!first || !key.GetAdopted()) {
-		f.logUnstored(f.announceStart(ctx, key.GetId(), hello.GetStartup()))
+		f.logUnstored(f.announceStart(ctx, key, hello.GetStartup()))
+	}
+	if hello.GetListening() {
+		if err := f.sendQueued(ctx, key); err != nil {
+			return err
+		}
 	}
 	defer f.arrivals.tell(up.from.String(), struct{}{})
-	window := time.Duration(f.config.Keys.Len()) * reconnectSpacing
-	return up.Answer(&pb.Welcome{Version: version.String(), ReconnectWindow: durationpb.New(window), Options: f.optionsFor(key)})
+	return up.Answer(&pb.Welcome{
+		Version: version.String(), ReconnectWindow: durationpb.New(f.reconnectWindow()), Options: f.optionsFor(key), Now: timestamppb.Now(),
+	})
 }
+
+func (f *Fleet) reconnectWindow() time.Duration {
+	return time.Duration(f.config.Keys.Len()) * reconnectSpacing
+}
+
+// returnTime is how long the fleet takes to come back to a master that has been away.
+func (f *Fleet) returnTime() time.Duration { return max(bus.SlowestRetry, f.reconnectWindow()) * 3 / 2 }
 
 // optionsFor adds the grains assigned to a minion to the settings that every minion is handed.
 func (f *Fleet) optionsFor(key *keys.Key) *pb.Map {
@@ -80,9 +94,12 @@ func hostNames(reported *pb.Map) *pb.Map {
 }
 
 // announceStart stores the start event and begins the job that startup_states asks for.
-func (f *Fleet) announceStart(ctx context.Context, id string, startup *pb.Job) error {
-	text := fmt.Sprintf("Minion %s started at %s", id, time.Now().Format(time.ANSIC))
-	if err := f.storeMinionEvent(ctx, bus.Topic{"salt", "minion", id, "start"}, id, value.ToProto(value.String(text))); err != nil || startup == nil {
+func (f *Fleet) announceStart(ctx context.Context, key *keys.Key, startup *pb.Job) error {
+	id, origin := key.GetId(), bus.OriginAt(key.MinionKey, 0)
+	text := value.ToProto(value.String(fmt.Sprintf("Minion %s started at %s", id, time.Now().Format(time.ANSIC))))
+	older, topic := bus.Topic{"minion_start"}, bus.Topic{"salt", "minion", id, "start"}
+	f.config.Journal.Append(older, minionEvent(older, origin, text), f.logUnstored)
+	if err := f.config.Journal.Store(ctx, topic, minionEvent(topic, origin, text)); err != nil || startup == nil {
 		return err
 	}
 	if function := startup.GetFun(); function != "state.highstate" && function != "state.sls" && function != "state.top" {

@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"maps"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,79 +16,120 @@ const jobMemory = 10 * time.Minute
 // job is a job whose returns are still coming in.
 type job struct {
 	*pb.JobEvent
-	// tell reaches whoever started the job. It does nothing for a job read back from the stream.
-	tell func(*pb.JobUpdate)
-	// recalled says that some of the waiting minions may have returned before the job was read back.
-	recalled bool
+	started time.Time
+	// depth is how many reactions led to the job.
+	depth int32
 
-	// The table's lock guards these.
-	waiting map[string]bool // true while the minion's return is being stored
-	touched time.Time
+	mu sync.Mutex
+	// awaited has every minion of the job: true until this master has seen its outcome.
+	awaited map[string]bool
+	open    int
+	// unheard has the minions that were away when the job was queued, and have not been back to this master.
+	unheard map[string]bool
+	// listeners reach those who asked this master for the job.
+	listeners []func(*pb.JobUpdate)
+	touched   time.Time
 }
 
-func newJob(event *pb.JobEvent, tell func(*pb.JobUpdate)) *job {
-	j := &job{JobEvent: event, tell: tell, waiting: make(map[string]bool, len(event.GetMinions()))}
-	for _, id := range event.GetMinions() {
-		j.waiting[id] = false
+func newJob(event *pb.Event) *job {
+	minions := event.GetJob().GetMinions()
+	j := &job{
+		JobEvent: event.GetJob(), started: event.GetStamp().AsTime(), depth: event.GetOrigin().GetDepth(),
+		awaited: make(map[string]bool, len(minions)), open: len(minions), unheard: map[string]bool{}, touched: time.Now(),
+	}
+	for _, id := range minions {
+		j.awaited[id] = true
 	}
 	return j
+}
+
+// standing says whether a minion is one of the job's, and whether its outcome is still to come.
+func (j *job) standing(id string) (member, awaited bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.touched = time.Now()
+	awaited, member = j.awaited[id]
+	return member, awaited
+}
+
+func (j *job) touch() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.touched = time.Now()
+}
+
+func (j *job) setUnheard(id string, unheard bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.unheard[id] = unheard
+}
+
+func (j *job) wasUnheard(id string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.unheard[id]
+}
+
+func (j *job) listen(tell func(*pb.JobUpdate)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.listeners = append(j.listeners, tell)
+}
+
+// tell reports whether anybody listens on this master.
+func (j *job) tell(update *pb.JobUpdate) bool {
+	j.mu.Lock()
+	listeners := j.listeners
+	j.mu.Unlock()
+	for _, tell := range listeners {
+		tell(update)
+	}
+	return len(listeners) > 0
 }
 
 func (j *job) tellOutcome(outcome *pb.Outcome) {
 	j.tell(&pb.JobUpdate{Kind: &pb.JobUpdate_Outcome{Outcome: outcome}})
 }
 
+// jobTable is the jobs that this master has in memory. The stream is the record.
 type jobTable struct {
-	mu      sync.Mutex
-	open    map[string]*job
-	lastJID time.Time
+	mu   sync.Mutex
+	open map[string]*job
 }
 
-// nextJID returns the time in Salt's form, and never the same one twice.
-func (t *jobTable) nextJID() string {
+// add returns the job to use, which is an earlier one of that id if there is one.
+func (t *jobTable) add(j *job) *job {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lastJID = time.UnixMicro(max(time.Now().UnixMicro(), t.lastJID.UnixMicro()+1))
-	return strings.Replace(t.lastJID.UTC().Format("20060102150405.000000"), ".", "", 1)
-}
-
-func (t *jobTable) add(j *job) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.open[j.GetJid()], j.touched = j, time.Now()
+	if t.open[j.GetJid()] == nil {
+		t.open[j.GetJid()] = j
+	}
+	return t.open[j.GetJid()]
 }
 
 func (t *jobTable) get(jid string) *job {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	j := t.open[jid]
-	if j != nil {
-		j.touched = time.Now()
+	return t.open[jid]
+}
+
+// settle stops waiting for a minion, and forgets the job with its last one. It reports whether the
+// minion was still awaited.
+func (t *jobTable) settle(j *job, id string) bool {
+	j.mu.Lock()
+	awaited := j.awaited[id]
+	if awaited {
+		j.awaited[id] = false
+		j.open--
 	}
-	return j
-}
-
-// standing says whether a job waits for a minion, and whether its return is being stored already.
-func (t *jobTable) standing(j *job, id string) (awaited, storing bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	storing, awaited = j.waiting[id]
-	return awaited, storing
-}
-
-func (t *jobTable) setStoring(j *job, id string, storing bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	j.waiting[id] = storing
-}
-
-// settle stops waiting for a minion, and forgets the job with its last one.
-func (t *jobTable) settle(j *job, id string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if delete(j.waiting, id); len(j.waiting) == 0 {
+	last := awaited && j.open == 0
+	j.mu.Unlock()
+	if last {
+		t.mu.Lock()
+		defer t.mu.Unlock()
 		delete(t.open, j.GetJid())
 	}
+	return awaited
 }
 
 func (t *jobTable) expire(ctx context.Context) {
@@ -99,7 +139,11 @@ func (t *jobTable) expire(ctx context.Context) {
 		case <-ticker.C:
 		}
 		t.mu.Lock()
-		maps.DeleteFunc(t.open, func(_ string, j *job) bool { return time.Since(j.touched) > jobMemory })
+		maps.DeleteFunc(t.open, func(_ string, j *job) bool {
+			j.mu.Lock()
+			defer j.mu.Unlock()
+			return time.Since(j.touched) > jobMemory
+		})
 		t.mu.Unlock()
 	}
 }

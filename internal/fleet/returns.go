@@ -4,96 +4,131 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/streams"
+	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-func (f *Fleet) jobUndelivered(tokens string) {
+// forwarded is followed by a job's id. Any master may get a return, and passes it on there when the
+// caller is not its own. No minion may subscribe to it.
+const forwarded = "forwarded."
+
+// jobUndelivered handles the server's word that nobody listened for a job.
+func (f *Fleet) jobUndelivered(tokens string, mayBeQueued bool) {
 	jid, token, _ := strings.Cut(tokens, ".")
 	id, err := bus.Unescape(token)
-	if j := f.jobs.get(jid); j != nil && err == nil {
-		j.tellOutcome(&pb.Outcome{Id: id, Status: pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED})
-		f.jobs.settle(j, id)
+	j := f.jobs.get(jid)
+	if j == nil || err != nil {
+		return
+	}
+	if key := f.config.Keys.Get(id); mayBeQueued && key != nil && f.queue.holds(key.Address, jid) {
+		j.tell(note(jid, id, "not connected; the job waits for it"))
+		j.setUnheard(id, true)
+		return
+	}
+	j.tellOutcome(&pb.Outcome{Id: id, Status: pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED})
+	f.jobs.settle(j, id)
+}
+
+func note(jid, id, what string) *pb.JobUpdate {
+	return &pb.JobUpdate{Kind: &pb.JobUpdate_Progress{Progress: &pb.Progress{Jid: jid, Id: id, What: what}}}
+}
+
+type ofJob interface{ GetJid() string }
+
+// ifAwaited runs a handler if the message's job still wants this minion's result. Otherwise it confirms
+// the message, so that the minion stops: the result is stored, or belongs to no job of this minion's.
+func ifAwaited[Message ofJob](f *Fleet, handler func(*job, uplink, Message) error) func(context.Context, uplink, Message) error {
+	lookUp := aside(f, func(ctx context.Context, up uplink, message Message) error {
+		j, err := f.awaiting(ctx, message.GetJid(), up.from.ID)
+		switch {
+		case err != nil:
+			// With no answer, the minion sends it again.
+			f.logUnstored(err)
+		case j == nil:
+			up.confirm()
+		default:
+			return handler(j, up, message)
+		}
+		return nil
+	})
+	return func(ctx context.Context, up uplink, message Message) error {
+		if j := f.jobs.get(message.GetJid()); j != nil {
+			if _, awaited := j.standing(up.from.ID); awaited {
+				return handler(j, up, message)
+			}
+		}
+		return lookUp(ctx, up, message)
 	}
 }
 
-// awaiting returns the job if it still wants this minion's result. Otherwise it confirms what the
-// minion sent, so that it stops: that is stored already, or belongs to no job of this minion's.
-func (f *Fleet) awaiting(ctx context.Context, up uplink, jid string) (*job, error) {
-	j := f.jobs.get(jid)
-	if j == nil {
-		event, err := f.config.Journal.Event(ctx, bus.JobTopic(jid[:min(len(jid), 64)]))
-		if err != nil {
-			if errors.Is(err, streams.ErrNotStored) {
-				up.confirm()
-			}
-			return nil, fmt.Errorf("job %.20q: %w", jid, err)
-		}
-		j = newJob(event.GetJob(), func(*pb.JobUpdate) {})
-		j.recalled = true
-		f.jobs.add(j)
-	}
-	awaited, storing := f.jobs.standing(j, up.from.ID)
-	if awaited && !storing && j.recalled {
-		if _, err := f.config.Journal.Event(ctx, bus.ReturnTopic(jid, up.from.ID)); err == nil {
-			f.jobs.settle(j, up.from.ID)
-			awaited = false
-		}
-	}
-	if !awaited {
-		up.confirm()
-	}
-	if !awaited || storing {
+// awaiting returns the job if the stream has it, with this minion and without its return.
+func (f *Fleet) awaiting(ctx context.Context, jid, id string) (*job, error) {
+	j, err := f.recall(ctx, jid)
+	if errors.Is(err, streams.ErrNotStored) {
 		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if member, _ := j.standing(id); !member {
+		return nil, nil
+	}
+	if stored, err := f.storedOutcome(ctx, jid, id); err != nil || stored != nil {
+		return nil, err
 	}
 	return j, nil
 }
 
-// takeReturn passes a result on at once, and confirms it to the minion when it is on disk.
-func (f *Fleet) takeReturn(ctx context.Context, up uplink, result *pb.Return) error {
-	j, err := f.awaiting(ctx, up, result.GetJid())
-	if j == nil {
+// takeReturn confirms a result to the minion when it is on disk.
+func (f *Fleet) takeReturn(j *job, up uplink, result *pb.Return) error {
+	key, err := f.keyOf(up)
+	if err != nil {
 		return err
 	}
 	if proto.Size(result.GetValue()) > bus.MaxWholeResult || result.GetPieces() > bus.MaxPieces {
 		return errors.New("its result is too large")
 	}
-	id := up.from.ID
+	f.storeReturn(j, key, result, func(err error) {
+		if f.logUnstored(err); err == nil {
+			up.confirm()
+		}
+	})
+	return nil
+}
+
+// storeReturn passes a result on at once, and stores it unless the minion has one for the job.
+func (f *Fleet) storeReturn(j *job, key *keys.Key, result *pb.Return, stored func(error)) {
 	event := &pb.ReturnEvent{
-		Jid: j.GetJid(), Id: id, Fun: j.GetFun(), FunArgs: j.GetArg(), Cmd: "_return",
+		Jid: j.GetJid(), Id: key.GetId(), Fun: j.GetFun(), FunArgs: j.GetArg(), Cmd: "_return",
 		Return: cmp.Or(result.GetValue(), &pb.Value{}), Retcode: result.GetRetcode(), Success: result.GetRetcode() == 0,
 	}
 	if result.GetPieces() > 0 {
 		event.Pieces = new(result.GetPieces())
 	}
-	f.jobs.setStoring(j, id, true)
-	j.tellOutcome(outcomeOf(event))
-	f.config.Journal.Append(bus.ReturnTopic(j.GetJid(), id), &pb.Event{Body: &pb.Event_Return{Return: event}}, func(err error) {
-		if f.logUnstored(err); err != nil {
-			f.jobs.setStoring(j, id, false)
-			return
+	f.pass(j, j.GetJid(), &pb.JobUpdate{Kind: &pb.JobUpdate_Outcome{Outcome: outcomeOf(event)}})
+	f.jobs.settle(j, key.GetId())
+	whole := &pb.Event{Origin: bus.OriginAt(key.MinionKey, j.depth), Body: &pb.Event_Return{Return: event}}
+	f.config.Journal.AppendFirst(bus.ReturnTopic(j.GetJid(), key.GetId()), whole, func(err error) {
+		if err == nil || streams.IsConflict(err) {
+			f.queue.remove(key.Address, j.GetJid())
+			err = nil
 		}
-		f.jobs.settle(j, id)
-		up.confirm()
+		stored(err)
 	})
-	return nil
 }
 
 func outcomeOf(event *pb.ReturnEvent) *pb.Outcome {
 	return &pb.Outcome{Id: event.GetId(), Value: event.GetReturn(), Retcode: event.GetRetcode(), Pieces: event.GetPieces()}
 }
 
-func (f *Fleet) takePiece(ctx context.Context, up uplink, piece *pb.Piece) error {
-	j, err := f.awaiting(ctx, up, piece.GetJid())
-	if j == nil {
-		return err
-	}
+func (f *Fleet) takePiece(_ *job, up uplink, piece *pb.Piece) error {
 	if piece.GetIndex() < 0 || piece.GetIndex() >= bus.MaxPieces {
 		return errors.New("its result has too many pieces")
 	}
@@ -106,11 +141,43 @@ func (f *Fleet) takePiece(ctx context.Context, up uplink, piece *pb.Piece) error
 }
 
 func (f *Fleet) takeProgress(_ context.Context, up uplink, progress *pb.Progress) error {
-	if j := f.jobs.get(progress.GetJid()); j != nil && len(progress.GetWhat()) <= bus.MaxProgressText {
-		if awaited, _ := f.jobs.standing(j, up.from.ID); awaited {
-			progress.Id = up.from.ID
-			j.tell(&pb.JobUpdate{Kind: &pb.JobUpdate_Progress{Progress: progress}})
+	if len(progress.GetWhat()) > bus.MaxProgressText || len(progress.GetJid()) > 64 {
+		return errors.New("its note on progress is too long")
+	}
+	progress.Id = up.from.ID
+	j := f.jobs.get(progress.GetJid())
+	if j != nil {
+		if _, awaited := j.standing(up.from.ID); !awaited {
+			return nil
 		}
 	}
+	f.pass(j, progress.GetJid(), &pb.JobUpdate{Kind: &pb.JobUpdate_Progress{Progress: progress}})
 	return nil
+}
+
+// pass tells a job's callers, on this master or else on any other. The job may be nil.
+func (f *Fleet) pass(j *job, jid string, update *pb.JobUpdate) {
+	if j != nil && j.tell(update) {
+		return
+	}
+	if data, err := proto.Marshal(update); err == nil {
+		// A caller that misses it finds the outcome when it checks.
+		_ = f.config.Conn.Publish(forwarded+bus.Escape(jid), data)
+	}
+}
+
+func (f *Fleet) takeForwarded(message *nats.Msg) {
+	j := f.jobs.get(strings.TrimPrefix(message.Subject, forwarded))
+	update := &pb.JobUpdate{}
+	if j == nil || proto.Unmarshal(message.Data, update) != nil {
+		return
+	}
+	if outcome := update.GetOutcome(); outcome != nil {
+		if f.jobs.settle(j, outcome.GetId()) {
+			j.tell(update)
+		}
+	} else if _, awaited := j.standing(update.GetProgress().GetId()); awaited {
+		j.setUnheard(update.GetProgress().GetId(), false)
+		j.tell(update)
+	}
 }

@@ -46,11 +46,11 @@ func (f *Fleet) matches(ctx context.Context, compiled *target.Target, key *keys.
 		_, held := assigned.Get(name)
 		return !held && name != "id"
 	}
-	// With no grains to go by, `not G@role:db` would match a database that is about to reconnect.
-	if member.grains.Load() == nil && (compiled.UsesPillar() || slices.ContainsFunc(compiled.Grains(), unassigned)) {
+	// With no grains to go by, `not G@role:db` would match a database that has yet to connect.
+	if member.encodedGrains() == nil && (compiled.UsesPillar() || slices.ContainsFunc(compiled.Grains(), unassigned)) {
 		return false, nil
 	}
-	reported := member.reported()
+	reported := f.reportedGrains(key)
 	if compiled.UsesPillar() {
 		var err error
 		if minion.Pillar, err = f.pillarOf(ctx, key, "", reported); err != nil {

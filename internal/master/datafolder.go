@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/nats-io/nats.go/jetstream"
@@ -135,7 +136,7 @@ func (f *dataFolder) lost(cause error) error {
 }
 
 // prepareStreams makes the streams on the first start, and on any other checks that they are whole.
-func (f *dataFolder) prepareStreams(ctx context.Context, js jetstream.JetStream) error {
+func (f *dataFolder) prepareStreams(ctx context.Context, js jetstream.JetStream, keepJobs time.Duration) error {
 	stamp := append([]byte(f.secrets.InstallationID()+"\n"), f.secrets.CA.PEM()...)
 	if !f.fresh {
 		if err := streams.Verify(ctx, js, stamp); errors.Is(err, streams.ErrLost) {
@@ -144,7 +145,7 @@ func (f *dataFolder) prepareStreams(ctx context.Context, js jetstream.JetStream)
 			return f.damaged(err)
 		}
 	}
-	if err := streams.Create(ctx, js); err != nil || !f.fresh {
+	if err := streams.Create(ctx, js, keepJobs); err != nil || !f.fresh {
 		return err
 	}
 	if err := streams.Mark(ctx, js, stamp); err != nil {

@@ -29,3 +29,5 @@ func (s *services) events(ctx context.Context, _ bus.Principal, request *pb.Even
 		Wait:          min(request.GetWait().AsDuration(), longestEventWait),
 	})
 }
+
+func (s *services) publishLive(bus.Topic, *pb.Event) {}

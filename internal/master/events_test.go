@@ -44,7 +44,7 @@ func tagsOf(events []client.Event) []string {
 func TestEveryCursorResumesWithTheEventsAfterItAcrossStreamsAndPages(t *testing.T) {
 	m := mastertest.Start(t, nil)
 	js := dialAsMaster(t, m)
-	journal := testenv.Must(streams.OpenJournal(t.Context(), js))
+	journal := testenv.Must(streams.OpenJournal(t.Context(), js, func(bus.Topic, *pb.Event) {}))
 	var want []string
 	for round := range 5 {
 		for i := range 999 {

@@ -89,7 +89,7 @@ func (m *Master) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := folder.prepareStreams(ctx, js); err != nil {
+	if err := folder.prepareStreams(ctx, js, m.Settings.KeepJobs); err != nil {
 		return err
 	}
 	if err := m.startServices(services, js); err != nil {

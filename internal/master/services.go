@@ -37,7 +37,6 @@ type services struct {
 // startServices builds each part on those before it. What acts by itself starts once the door is open.
 func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) error {
 	s := &services{Master: m, js: js, operations: map[string]rpc.Handler{}}
-	var acting []func(context.Context) error
 	for _, start := range []func(context.Context) error{
 		s.openStores, s.openGate, s.openAccess, s.openFleet, s.openWorker, s.offerCloud, s.offerKeys, s.offerEvents, s.offerRunners, s.offerMine,
 	} {
@@ -49,8 +48,7 @@ func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) erro
 	if err != nil {
 		return err
 	}
-	acting = append(acting, s.openDoor, react, s.startSchedule, s.startPresence)
-	for _, start := range acting {
+	for _, start := range []func(context.Context) error{s.openDoor, react, s.startSchedule, s.startPresence} {
 		if err := start(ctx); err != nil {
 			return err
 		}
@@ -67,7 +65,7 @@ func (s *services) openStores(ctx context.Context) (err error) {
 	if s.keys, err = keys.OpenStore(ctx, s.js); err != nil {
 		return err
 	}
-	if s.journal, err = streams.OpenJournal(ctx, s.js); err != nil {
+	if s.journal, err = streams.OpenJournal(ctx, s.js, s.publishLive); err != nil {
 		return err
 	}
 	if s.feed, err = streams.OpenFeed(s.js, s.secrets.InstallationID()[:8]); err != nil {
@@ -87,6 +85,7 @@ func (s *services) openFleet(ctx context.Context) error {
 		Settings: s.Settings, Table: modules.All(), Log: s.Log,
 	})
 	s.operations[bus.OpJobRun] = rpc.Streaming(s.runJob)
+	s.operations[bus.OpJobMatch] = rpc.Unary(s.fleet.Match)
 	s.operations[bus.OpJobCheck] = rpc.Unary(s.fleet.CheckJob)
 	s.operations[bus.OpJobPiece] = rpc.Unary(s.fleet.Piece)
 	return err

@@ -1,14 +1,15 @@
 package minion
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/execution"
@@ -16,72 +17,191 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-// keepResult is how long a result is offered to a master that is away.
-const keepResult = 24 * time.Hour
+// mostUnreported bounds the results of the minion's own jobs that wait for a master.
+const mostUnreported = 100
 
-// start runs a job in the background. The caller holds m.mu.
+var errKilled = errors.New("the job was killed")
+
+// runningJob is a job from its arrival until its result is confirmed.
+type runningJob struct {
+	*pb.Job
+	started time.Time
+	// kill is nil once there is a result.
+	kill context.CancelCauseFunc
+}
+
+// start runs a job in the background, unless it has come before. The caller holds m.mu.
 func (m *minion) start(ctx context.Context, job *pb.Job) {
-	if m.running[job.GetJid()] {
+	if m.running[job.GetJid()] != nil || m.seen.has(job.GetJid()) {
 		return
 	}
-	m.running[job.GetJid()] = true
+	run := m.admit(ctx, job)
 	m.jobs.Go(func() {
-		log := m.link.config.Log.With(zap.String("jid", job.GetJid()), zap.String("function", job.GetFun()))
-		log.Debug("job started")
-		if err := m.deliver(ctx, job.GetJid(), m.call(ctx, job, log)); err != nil {
-			log.Warn("the result was not delivered", zap.Error(err))
+		defer m.release(job.GetJid())
+		if err := m.link.checkFresh(ctx, job); err != nil {
+			m.logOf(job).Warn("did not run a job", zap.Error(err))
+			return
 		}
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		delete(m.running, job.GetJid())
-		m.idle.Reset(idleAfter)
+		// A second ping does no harm, so it is spared the write.
+		if job.GetFun() != "test.ping" {
+			m.mu.Lock()
+			m.seen.add(job.GetJid())
+			m.mu.Unlock()
+		}
+		// What a job says when the minion's own end cuts it short is no result. The caller hears that it was lost.
+		if result := run(job.GetJid()); ctx.Err() == nil {
+			m.deliver(ctx, newReturn(job.GetJid(), result))
+		}
 	})
 }
 
-func (m *minion) call(ctx context.Context, job *pb.Job, log *zap.Logger) (result execution.Result) {
+// checkFresh refuses a job that has been long on its way, as to a host that was frozen. It goes by the
+// master's clock, and reads that again before it refuses, since this host's may have been set.
+func (l *link) checkFresh(ctx context.Context, job *pb.Job) error {
+	expired := func() bool {
+		return job.GetExpires() != nil && time.Until(job.GetExpires().AsTime()) < time.Duration(l.clockLead.Load())
+	}
+	if !expired() {
+		return nil
+	}
+	if err := l.hello(ctx, &pb.Hello{}); err != nil || expired() {
+		return errors.Join(errors.New("it had expired when it arrived"), err)
+	}
+	return nil
+}
+
+// admit lists a job as running, and returns the function that runs it. That takes the id under which
+// the master knows the job, if it does. The caller holds m.mu, and calls release in the end.
+func (m *minion) admit(ctx context.Context, job *pb.Job) (run func(jid string) execution.Result) {
+	ctx, kill := context.WithCancelCause(ctx)
+	running := &runningJob{Job: job, started: time.Now(), kill: kill}
+	m.running[job.GetJid()] = running
+	return func(jid string) execution.Result {
+		result := m.call(ctx, job, jid)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if errors.Is(context.Cause(ctx), errKilled) {
+			result = failure(errKilled)
+		}
+		kill(nil)
+		running.kill = nil
+		return result
+	}
+}
+
+func (m *minion) release(jid string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if running := m.running[jid]; running != nil && running.kill != nil {
+		running.kill(nil)
+	}
+	delete(m.running, jid)
+	m.idle.Reset(idleAfter)
+}
+
+func (m *minion) logOf(job *pb.Job) *zap.Logger {
+	return m.link.config.Log.With(zap.String("jid", job.GetJid()), zap.String("function", job.GetFun()))
+}
+
+func failure(cause error) execution.Result {
+	return execution.Result{Value: value.String(fmt.Sprintf("ERROR: %v", cause)), Retcode: 1}
+}
+
+func (m *minion) call(ctx context.Context, job *pb.Job, jid string) (result execution.Result) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			result = execution.Result{Value: value.String(fmt.Sprintf("ERROR: %s crashed: %v\n%s", job.GetFun(), fault, debug.Stack())), Retcode: 1}
+			result = failure(fmt.Errorf("%s crashed: %v\n%s", job.GetFun(), fault, debug.Stack()))
 		}
 	}()
-	master := &master{link: m.link, jid: job.GetJid()}
+	log := m.logOf(job)
+	log.Debug("job started")
+	master := &master{link: m.link, jid: jid}
 	defer master.close(ctx)
 	host, err := master.host(m.cache, log)
-	if err == nil && startsWithFreshGrains(job.GetFun()) {
-		err = host.RefreshGrains(ctx)
-	}
-	if err == nil {
-		result, err = host.Call(ctx, job.GetFun(), value.ListFromProto(job.GetArgs()), value.MapFromProto(job.GetKwargs()))
-	}
 	if err != nil {
-		return execution.Result{Value: value.String(fmt.Sprintf("ERROR: %v", err)), Retcode: 1}
+		return failure(err)
+	}
+	host.Jobs = otherJobs{minion: m, own: job.GetJid()}
+	if startsWithFreshGrains(job.GetFun()) {
+		if err := host.RefreshGrains(ctx); err != nil {
+			return failure(err)
+		}
+	}
+	if result, err = host.Call(ctx, job.GetFun(), value.ListFromProto(job.GetArgs()), value.MapFromProto(job.GetKwargs())); err != nil {
+		return failure(err)
 	}
 	return result
 }
 
-// deliver sends a result, a large one in pieces, each until it is confirmed.
-func (m *minion) deliver(ctx context.Context, jid string, result execution.Result) error {
-	// What a job says when the minion's own end cuts it short is no result. The caller hears that it was lost.
-	if err := ctx.Err(); err != nil {
-		return err
+// runOwn runs a job that the minion has begun by itself. With report, a master then gets to store it.
+func (m *minion) runOwn(ctx context.Context, job *pb.Job, user string, report bool) execution.Result {
+	job = &pb.Job{Fun: job.GetFun(), Args: job.GetArgs(), Kwargs: job.GetKwargs(), User: user}
+	m.mu.Lock()
+	for at := time.Now(); job.GetJid() == "" || m.running[job.GetJid()] != nil; at = at.Add(time.Microsecond) {
+		job.Jid = bus.JID(at)
 	}
-	ctx, cancel := context.WithTimeout(ctx, keepResult)
-	defer cancel()
-	final := &pb.Return{Jid: jid, Value: value.ToProto(result.Value), Retcode: int32(result.Retcode)}
-	if size := proto.Size(final.GetValue()); size > bus.MaxPieces*bus.PieceSize {
-		final.Value = value.ToProto(value.String(fmt.Sprintf("[cut: the result has %d MiB, past the limit of 64 MiB]", size>>20)))
-	} else if size > bus.MaxWholeResult {
-		encoded, err := proto.Marshal(final.GetValue())
-		if err != nil {
-			return err
+	run := m.admit(ctx, job)
+	m.mu.Unlock()
+	result := run("")
+	m.release(job.GetJid())
+	if report && ctx.Err() == nil {
+		m.report(ctx, job, result)
+	}
+	return result
+}
+
+func (m *minion) report(ctx context.Context, job *pb.Job, result execution.Result) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.unreported == mostUnreported {
+		m.logOf(job).Warn("dropped a result, since too many wait for the master already")
+		return
+	}
+	m.unreported++
+	final := newReturn("", result)
+	m.jobs.Go(func() {
+		request := &pb.RunRequest{Fun: job.GetFun(), Args: job.GetArgs(), Kwargs: job.GetKwargs(), Once: m.link.instance + job.GetJid()}
+		var stored pb.JobStart
+		if err := m.link.insist(ctx, requestTimeout, bus.UpOwnJob, request, &stored); err != nil {
+			m.logOf(job).Warn("the result was not delivered", zap.Error(err))
+		} else {
+			final.Jid = stored.GetJid()
+			m.deliver(ctx, final)
 		}
-		final.Value = nil
-		for data := range slices.Chunk(encoded, bus.PieceSize) {
-			if err := m.link.insist(ctx, requestTimeout, bus.UpPiece, &pb.Piece{Jid: jid, Index: final.GetPieces(), Data: data}, &pb.Confirmation{}); err != nil {
-				return err
-			}
-			final.Pieces++
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.unreported--
+	})
+}
+
+// otherJobs implements execution.Jobs for one job.
+type otherJobs struct {
+	*minion
+	own string
+}
+
+func (o otherJobs) Running() (jobs []execution.RunningJob) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for jid, job := range o.running {
+		if jid != o.own && job.kill != nil {
+			jobs = append(jobs, execution.RunningJob{
+				JID: jid, Function: job.GetFun(), Args: execution.JoinArguments(value.ListFromProto(job.GetArgs()), value.MapFromProto(job.GetKwargs())),
+				Target: cmp.Or(job.GetTarget(), o.link.address.ID), TargetType: cmp.Or(job.GetTargetType(), "glob"), User: job.GetUser(), Started: job.started,
+			})
 		}
 	}
-	return m.link.insist(ctx, requestTimeout, bus.UpReturn, final, &pb.Confirmation{})
+	slices.SortFunc(jobs, func(a, b execution.RunningJob) int { return a.Started.Compare(b.Started) })
+	return jobs
+}
+
+func (o otherJobs) Kill(jid string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	job := o.running[jid]
+	if job == nil || job.kill == nil || jid == o.own {
+		return false
+	}
+	job.kill(errKilled)
+	return true
 }

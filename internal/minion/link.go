@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nuid"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
@@ -28,8 +29,6 @@ const (
 	requestTimeout = 5 * time.Second
 	// firstRetry is the window for the first attempt in a small fleet.
 	firstRetry = 500 * time.Millisecond
-	// slowestRetry is what the window grows to, unless the master asks for a wider one.
-	slowestRetry = 2500 * time.Millisecond
 	// repeatLog is how often a connection that keeps failing the same way is logged.
 	repeatLog = 10 * time.Minute
 )
@@ -46,10 +45,14 @@ type link struct {
 	conn atomic.Pointer[nats.Conn]
 	// welcome is the master's last, or nil.
 	welcome atomic.Pointer[pb.Welcome]
+	// clockLead is how far the master's clock was ahead of this host's at that welcome.
+	clockLead atomic.Int64
 	// reread is the custom grains of the last refresh, or nil.
 	reread atomic.Pointer[value.Map]
 	// started is true once a master has been told of this process's start.
 	started bool
+	// instance tells this process from another with the same key, and rival is the last such that it reported.
+	instance, rival string
 
 	mu     sync.Mutex
 	linked chan struct{}
@@ -63,7 +66,7 @@ func newLink(config Config) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{config: config, address: bus.MinionWithKey(config.Settings.ID, publicKey), linked: make(chan struct{})}
+	l := &link{config: config, address: bus.MinionWithKey(config.Settings.ID, publicKey), linked: make(chan struct{}), instance: nuid.Next()}
 	l.options, err = bus.Identity{Key: config.Key, CA: config.CA, Inbox: l.address.Inbox()}.Options()
 	return l, err
 }
@@ -98,7 +101,7 @@ func (l *link) keep(ctx context.Context) {
 // retryDelay is a random wait in a window that doubles with each failed attempt.
 func retryDelay(failures int, fleetWindow time.Duration) time.Duration {
 	first := max(firstRetry, fleetWindow/4)
-	return rand.N(min(first<<min(failures, 4), max(slowestRetry, fleetWindow)))
+	return rand.N(min(first<<min(failures, 4), max(bus.SlowestRetry, fleetWindow)))
 }
 
 func explain(err error) string {
@@ -134,6 +137,8 @@ func (l *link) hold(ctx context.Context, master string) (wasLinked bool, err err
 func (l *link) connect(ctx context.Context, master string) (*nats.Conn, <-chan struct{}, error) {
 	closed := make(chan struct{})
 	conn, err := dialMaster(ctx, l.config.Settings, master, append([]nats.Option{
+		// A process that asks for its twins must not count as one.
+		nats.NoEcho(),
 		nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { l.config.Log.Warn("bus error", zap.Error(err)) }),
 	}, l.options...))
@@ -141,39 +146,27 @@ func (l *link) connect(ctx context.Context, master string) (*nats.Conn, <-chan s
 		return nil, nil, err
 	}
 	l.conn.Store(conn)
-	if err := l.greet(ctx, conn); err != nil {
+	if err := l.greet(ctx, conn, closed); err != nil {
 		conn.Close()
 		return nil, nil, err
 	}
 	return conn, closed, nil
 }
 
-func (l *link) greet(ctx context.Context, conn *nats.Conn) error {
+func (l *link) greet(ctx context.Context, conn *nats.Conn, closed <-chan struct{}) error {
 	if l.obey == nil {
 		return l.hello(ctx, &pb.Hello{})
 	}
-	// Jobs need what the welcome says, so they wait for it.
 	welcomed := make(chan struct{})
 	defer close(welcomed)
-	_, err := conn.Subscribe(l.address.Commands(), func(message *nats.Msg) {
-		if <-welcomed; l.welcome.Load() == nil {
-			return
-		}
-		command := &pb.Command{}
-		if err := proto.Unmarshal(message.Data, command); err != nil {
-			l.config.Log.Warn("dropped a malformed command", zap.Error(err))
-			return
-		}
-		l.obey(command)
-	})
-	if err != nil {
+	if err := l.listen(ctx, conn, closed, welcomed); err != nil {
 		return err
 	}
-	hello := &pb.Hello{}
+	hello := &pb.Hello{Listening: true}
 	if !l.started {
 		hello.Started, hello.Startup = true, startupJob(l.config.Settings.Startup)
 	}
-	err = l.hello(ctx, hello)
+	err := l.hello(ctx, hello)
 	l.started = l.started || err == nil
 	return err
 }
@@ -190,6 +183,7 @@ func (l *link) hello(ctx context.Context, hello *pb.Hello) error {
 	if err := l.request(ctx, connectTimeout, bus.UpHello, hello, welcome); err != nil {
 		return err
 	}
+	l.clockLead.Store(int64(time.Until(welcome.GetNow().AsTime())))
 	l.welcome.Store(welcome)
 	return nil
 }
@@ -227,7 +221,11 @@ func (l *link) request(ctx context.Context, patience time.Duration, kind string,
 	if size, limit := proto.Size(message), bus.MaxMinionMessage; size > limit {
 		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_USAGE, "the %s has %d KiB, and the limit is %d KiB", kind, size>>10, limit>>10)
 	}
-	return rpc.Caller{Conn: l.conn.Load(), Principal: l.address}.Call(ctx, kind, message, answer)
+	conn := l.conn.Load()
+	if conn == nil {
+		return rpc.ErrDisconnected
+	}
+	return rpc.Caller{Conn: conn, Principal: l.address}.Call(ctx, kind, message, answer)
 }
 
 // insist repeats a request, over new connections if need be, until a master answers or ctx ends.
@@ -235,7 +233,8 @@ func (l *link) insist(ctx context.Context, patience time.Duration, kind string, 
 	for {
 		relinked := l.nextLink()
 		err := l.request(ctx, patience, kind, message, answer)
-		if _, refused := errors.AsType[*rpc.Error](err); err == nil || refused || l.obey == nil {
+		refusal, refused := errors.AsType[*rpc.Error](err)
+		if err == nil || refused && refusal.Code != pb.ErrorCode_ERROR_CODE_BUSY || l.obey == nil {
 			return err
 		}
 		select {

@@ -92,7 +92,7 @@ func (m *master) Pillar(ctx context.Context, env string) (*value.Map, error) {
 
 // SendEvent is tried once, since a second try could store the event twice.
 func (m *master) SendEvent(ctx context.Context, tag string, data value.Value) error {
-	return m.link.request(ctx, time.Minute, bus.UpEvent, &pb.EventRequest{Tag: tag, Data: value.ToProto(data)}, &pb.Confirmation{})
+	return m.link.request(ctx, time.Minute, bus.UpEvent, &pb.EventRequest{Tag: tag, Data: value.ToProto(data), Jid: m.jid}, &pb.Confirmation{})
 }
 
 func (m *master) Progress(done, total int, what string) {

@@ -1,7 +1,8 @@
 // Package minion is the agent: it stays connected to a master and runs the jobs that it is sent.
 //
 // It never gives up on its master, whatever the error. Jobs run side by side and go on when the
-// link breaks. A result is sent until a master confirms that it is stored.
+// link breaks. No job runs twice, however often it is sent. A result is sent until a master confirms
+// that it is stored, by the next process if need be.
 package minion
 
 import (
@@ -48,9 +49,12 @@ type minion struct {
 
 	mu sync.Mutex
 	// running holds each job from its arrival until its result is confirmed.
-	running map[string]bool
-	jobs    sync.WaitGroup
-	stop    func()
+	running map[string]*runningJob
+	seen    *ledger
+	// unreported counts the results of its own jobs that wait for a master.
+	unreported int
+	jobs       sync.WaitGroup
+	stop       func()
 }
 
 // Run serves until ctx ends or the master retires the minion. Jobs still running are then killed.
@@ -61,10 +65,12 @@ func Run(ctx context.Context, config Config) error {
 	}
 	ctx, finish := context.WithCancel(ctx)
 	defer finish()
-	m := &minion{link: link, cache: fileserver.NewCache(config.Settings.DataDir()), finish: finish, running: map[string]bool{}, stop: func() {}}
+	m := &minion{link: link, cache: fileserver.NewCache(config.Settings.DataDir()), finish: finish, running: map[string]*runningJob{}, stop: func() {}}
 	m.idle = time.AfterFunc(idleAfter, debug.FreeOSMemory)
 	defer m.idle.Stop()
 	m.link.obey = func(command *pb.Command) { m.obey(ctx, command) }
+	m.seen = openLedger(config.Settings.DataDir(), config.Log)
+	m.deliverSpooled(ctx)
 	m.jobs.Go(func() { m.keepSchedule(ctx) })
 	m.link.keep(ctx)
 	m.mu.Lock()
@@ -87,7 +93,7 @@ func (m *minion) obey(ctx context.Context, command *pb.Command) {
 		m.start(ctx, kind.Job)
 		return
 	case *pb.Command_Probe:
-		answer.Running = m.running[kind.Probe.GetJid()]
+		answer.Running, answer.Seen = m.running[kind.Probe.GetJid()] != nil, m.seen.has(kind.Probe.GetJid())
 	case *pb.Command_Retire:
 		if stop, err := m.link.config.Retire(); err != nil {
 			answer.Error = err.Error()

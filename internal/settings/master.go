@@ -4,6 +4,7 @@ import (
 	"math"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/natron-fleet/natron/value"
 )
@@ -22,6 +23,8 @@ type Master struct {
 	BusPort int `salt:"bus_port"`
 	// Advertise is the HOST or HOST:PORT that minions dial, if it is set.
 	Advertise string `salt:"advertise"`
+	// KeepJobs is how long jobs and their returns are stored. Zero means as long as there is room.
+	KeepJobs time.Duration
 	Trees
 	// TrustMinionGrains lets what a minion says of itself choose its pillar.
 	TrustMinionGrains bool `salt:"trust_minion_grains"`
@@ -49,6 +52,9 @@ func LoadMaster(dir string) (Master, error) {
 	if master.Trees, err = decodeTrees(dir, p.settings); err != nil {
 		return Master{}, err
 	}
+	if master.KeepJobs, err = decodeKeepJobs(p.settings); err != nil {
+		return Master{}, err
+	}
 	if urls, ok := p.settings.Get("bus_urls"); ok && value.Truthy(urls) {
 		return Master{}, value.Errorf(p.settings.Pos("bus_urls"), "bus_urls is not supported: the master runs its own bus; remove it")
 	}
@@ -62,4 +68,23 @@ func LoadMaster(dir string) (Master, error) {
 		}
 	}
 	return master, nil
+}
+
+// decodeKeepJobs reads keep_jobs_seconds, or the older keep_jobs, which is in hours.
+func decodeKeepJobs(settings *value.Map) (time.Duration, error) {
+	file := struct {
+		Hours   float64 `salt:"keep_jobs"`
+		Seconds float64 `salt:"keep_jobs_seconds"`
+	}{Hours: 24}
+	if err := value.Decode(settings, &file); err != nil {
+		return 0, err
+	}
+	name, seconds := "keep_jobs_seconds", file.Seconds
+	if given, _ := settings.Get(name); given == nil || given == (value.None{}) {
+		name, seconds = "keep_jobs", file.Hours*time.Hour.Seconds()
+	}
+	if longest := 100 * 365 * 24 * time.Hour; seconds != 0 && !(seconds >= 1 && seconds <= longest.Seconds()) {
+		return 0, value.Errorf(settings.Pos(name), "%s must come to between a second and 100 years, or be 0 to keep jobs while there is room", name)
+	}
+	return time.Duration(seconds * float64(time.Second)), nil
 }

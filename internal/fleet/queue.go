@@ -1,0 +1,243 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/bus/streams"
+	"github.com/natron-fleet/natron/keys"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+const (
+	// queueSweep is how often a master looks for queued jobs whose time is up.
+	queueSweep = time.Second
+	// sweptAtOnce bounds the minions that a sweep asks at a time.
+	sweptAtOnce = 256
+)
+
+// queue is this master's copy of the stored jobs that wait for minions.
+type queue struct {
+	// reading guards reader.
+	reading sync.Mutex
+	reader  *streams.QueueReader
+	// swept is when a master last ran before this one. What had expired by then has been dealt with.
+	swept time.Time
+
+	mu sync.Mutex
+	// until has the end of each wait, by minion and job.
+	until map[bus.Minion]map[string]time.Time
+}
+
+func openQueue(ctx context.Context, journal *streams.Journal) (*queue, error) {
+	q := &queue{swept: journal.LastWrite().Add(-2 * returnGrace), until: map[bus.Minion]map[string]time.Time{}}
+	var err error
+	q.reader, err = journal.ReadQueue(ctx, q.swept.Add(-bus.LongestQueue))
+	return q, err
+}
+
+// queuePlace returns what to store for a job that waits for minions, or nil. Just after the master's
+// start every job does, since those that are on their way back are not known to be offline.
+func (f *Fleet) queuePlace(request *pb.RunRequest, targets []*keys.Key) (*pb.QueuedJob, error) {
+	asked := request.GetQueueFor().AsDuration()
+	if asked < 0 || asked > bus.LongestQueue {
+		return nil, rpc.Errorf(pb.ErrorCode_ERROR_CODE_USAGE, "a job can be queued for up to %v, and not for %v", bus.LongestQueue, asked)
+	}
+	wait := max(asked, time.Until(f.opened.Add(f.returnTime())))
+	if wait <= 0 {
+		return nil, nil
+	}
+	queued := &pb.QueuedJob{Until: timestamppb.New(time.Now().Add(wait))}
+	for _, target := range targets {
+		if asked > 0 || target.GetAccepted().AsTime().Before(f.opened) {
+			queued.Minions = append(queued.Minions, target.Address.String())
+		}
+	}
+	if len(queued.GetMinions()) == 0 {
+		return nil, nil
+	}
+	return queued, nil
+}
+
+func (f *Fleet) catchUpQueue(ctx context.Context) error {
+	f.queue.reading.Lock()
+	defer f.queue.reading.Unlock()
+	return f.queue.reader.CatchUp(ctx, f.queue.add)
+}
+
+func (q *queue) add(queued *pb.QueuedJob) {
+	until := queued.GetUntil().AsTime()
+	if until.Before(q.swept) {
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, address := range queued.GetMinions() {
+		minion, _ := bus.ParseMinion(address) // A master wrote it.
+		if q.until[minion] == nil {
+			q.until[minion] = map[string]time.Time{}
+		}
+		q.until[minion][queued.GetJid()] = until
+	}
+}
+
+func (q *queue) remove(minion bus.Minion, jid string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if delete(q.until[minion], jid); len(q.until[minion]) == 0 {
+		delete(q.until, minion)
+	}
+}
+
+// holds reports whether a job may still be sent to a minion.
+func (q *queue) holds(minion bus.Minion, jid string) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return time.Now().Before(q.until[minion][jid])
+}
+
+// sendQueued sends a minion that has just connected the jobs that wait for it, oldest first.
+func (f *Fleet) sendQueued(ctx context.Context, key *keys.Key) error {
+	if err := f.catchUpQueue(ctx); err != nil {
+		return err
+	}
+	f.queue.mu.Lock()
+	waiting := slices.Sorted(maps.Keys(f.queue.until[key.Address]))
+	f.queue.mu.Unlock()
+	for _, jid := range waiting {
+		if !f.queue.holds(key.Address, jid) {
+			continue
+		}
+		if err := f.sendAgain(ctx, jid, key); err != nil && !errors.Is(err, streams.ErrNotStored) {
+			return err
+		}
+	}
+	return nil
+}
+
+// withdrawAsAsked ends a queued job for the minions that it is being killed on and that are away.
+func (f *Fleet) withdrawAsAsked(ctx context.Context, targets []*keys.Key, request *pb.RunRequest) error {
+	if !slices.Contains([]string{"saltutil.kill_job", "saltutil.term_job", "saltutil.signal_job"}, request.GetFun()) {
+		return nil
+	}
+	named, _ := value.MapFromProto(request.GetKwargs()).Get("jid")
+	if args := value.ListFromProto(request.GetArgs()); len(args.Items) > 0 {
+		named = args.Items[0]
+	}
+	if err := f.catchUpQueue(ctx); err != nil || named == nil {
+		return err
+	}
+	jid := value.Text(named)
+	for _, key := range targets {
+		if !f.queue.holds(key.Address, jid) || !errors.Is(f.Ping(ctx, key.MinionKey), errNotConnected) {
+			continue
+		}
+		j, err := f.recall(ctx, jid)
+		if err != nil {
+			return err
+		}
+		stored := make(chan error, 1)
+		result := &pb.Return{Value: value.ToProto(value.String("ERROR: the job was killed while its minion was away")), Retcode: 1}
+		f.storeReturn(j, key, result, func(err error) { stored <- err })
+		if err := <-stored; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweepQueue gives a verdict on each wait that has ended, until ctx does.
+func (f *Fleet) sweepQueue(ctx context.Context) {
+	for ticker := time.NewTicker(queueSweep); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		var sweeping errgroup.Group
+		sweeping.SetLimit(sweptAtOnce)
+		sweeping.Go(func() error { return f.catchUpQueue(ctx) })
+		for _, wait := range f.queue.ended() {
+			sweeping.Go(func() error { return f.endWait(ctx, wait.minion, wait.jid) })
+		}
+		if err := sweeping.Wait(); err != nil && ctx.Err() == nil {
+			f.config.Log.Warn("could not go through the queued jobs", zap.Error(err))
+		}
+	}
+}
+
+type queuedWait struct {
+	minion bus.Minion
+	jid    string
+}
+
+func (q *queue) ended() (waits []queuedWait) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	now := time.Now()
+	for minion, jobs := range q.until {
+		for jid, until := range jobs {
+			if !now.Before(until) {
+				waits = append(waits, queuedWait{minion, jid})
+			}
+		}
+	}
+	return waits
+}
+
+// endWait announces a job that its minion has neither answered nor got under way.
+func (f *Fleet) endWait(ctx context.Context, minion bus.Minion, jid string) error {
+	outcome, err := f.check(ctx, jid, minion.ID)
+	if err != nil {
+		return err
+	}
+	switch outcome.GetStatus() {
+	case pb.OutcomeStatus_OUTCOME_STATUS_RETURNED:
+	case pb.OutcomeStatus_OUTCOME_STATUS_RUNNING:
+		// So soon after a start, that may be only the benefit of the doubt.
+		if time.Since(f.opened) < max(returnGrace, f.returnTime())+queueSweep {
+			return nil
+		}
+	default:
+		if j := f.jobs.get(jid); j != nil {
+			j.tellOutcome(outcome)
+		}
+		if err := f.announceMissed(ctx, minion, jid); err != nil && !errors.Is(err, streams.ErrNotStored) {
+			return err
+		}
+	}
+	f.queue.remove(minion, jid)
+	return nil
+}
+
+func (f *Fleet) announceMissed(ctx context.Context, minion bus.Minion, jid string) error {
+	j, err := f.recall(ctx, jid)
+	if err != nil {
+		return err
+	}
+	data := value.NewMap()
+	data.Set("jid", value.String(jid))
+	data.Set("id", value.String(minion.ID))
+	data.Set("fun", value.String(j.GetFun()))
+	data.Set("user", value.String(j.GetUser()))
+	data.Set("cause", value.String(fmt.Sprintf("%s had not answered when the job's time in the queue ended", minion.ID)))
+	topic := bus.Topic{"natron", "job", jid, "missed", minion.ID}
+	origin := &pb.Origin{Depth: j.depth, Minion: minion.ID, Fingerprint: minion.Fingerprint}
+	if key := f.config.Keys.Get(minion.ID); key != nil && key.Address == minion {
+		origin = bus.OriginAt(key.MinionKey, j.depth)
+	}
+	_, err = f.config.Journal.StoreOnce(ctx, topic.Tag(), topic, &pb.Event{Origin: origin, Body: &pb.Event_Data{Data: value.MapToProto(data)}})
+	return err
+}
