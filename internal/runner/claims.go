@@ -1,0 +1,126 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus/streams"
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+const (
+	claimsBucket = "runs"
+	// markerLife is how long the bucket remembers a claim that has gone.
+	markerLife = time.Minute
+	askTimeout = 5 * time.Second
+)
+
+// claims says which master has each unfinished run. A claim names a subject, and holds for as long
+// as somebody listens there, so it needs no renewal and ends with its master's connection.
+type claims struct {
+	bucket jetstream.KeyValue
+	conn   *nats.Conn
+}
+
+type claim struct {
+	*pb.RunClaim
+	jid      string
+	revision uint64
+	alive    bool
+}
+
+func openClaims(ctx context.Context, js jetstream.JetStream) (claims, error) {
+	bucket, err := js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: claimsBucket, LimitMarkerTTL: markerLife})
+	if err != nil {
+		return claims{}, fmt.Errorf("creating bucket %s: %w", claimsBucket, err)
+	}
+	return claims{bucket, js.Conn()}, nil
+}
+
+// get returns a claim that is not alive, at revision zero, if there is none.
+func (c claims) get(ctx context.Context, jid string) (claim, error) {
+	found := claim{RunClaim: &pb.RunClaim{}, jid: jid}
+	entry, err := c.bucket.Get(ctx, jid)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return found, nil
+	} else if err != nil {
+		return found, err
+	}
+	if err := proto.Unmarshal(entry.Value(), found.RunClaim); err != nil {
+		return found, err
+	}
+	// A master that is slow to answer still has the run.
+	found.revision, found.alive = entry.Revision(), !errors.Is(c.ask(ctx, found, ""), nats.ErrNoResponders)
+	return found, nil
+}
+
+// ask has the claim's holder stop the run, unless the reason is empty.
+func (c claims) ask(ctx context.Context, held claim, reason string) error {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	_, err := c.conn.RequestWithContext(ctx, held.GetSubject(), []byte(reason))
+	return err
+}
+
+func (c claims) list(ctx context.Context) (all []claim, err error) {
+	jids, err := c.bucket.Keys(ctx)
+	if errors.Is(err, jetstream.ErrNoKeysFound) {
+		return nil, nil
+	}
+	for _, jid := range jids {
+		found, err := c.get(ctx, jid)
+		if err != nil {
+			return nil, err
+		} else if found.revision > 0 {
+			all = append(all, found)
+		}
+	}
+	return all, err
+}
+
+// take claims a run until release is called, and calls stop if asked to end it. Release is nil if another has the run.
+func (c claims) take(ctx context.Context, jid string, resumable bool, stop context.CancelCauseFunc) (release func(), err error) {
+	before, err := c.get(ctx, jid)
+	if err != nil || before.alive {
+		return nil, err
+	}
+	mine := &pb.RunClaim{Subject: "run." + nuid.Next(), Resumable: resumable}
+	data, err := proto.Marshal(mine)
+	if err != nil {
+		return nil, err
+	}
+	listening, err := c.conn.Subscribe(mine.GetSubject(), func(message *nats.Msg) {
+		if len(message.Data) > 0 {
+			stop(errors.New(string(message.Data)))
+		}
+		_ = message.Respond(nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+	release = func() { _ = listening.Unsubscribe() }
+	if before.revision == 0 {
+		_, err = c.bucket.Create(ctx, jid, data)
+	} else {
+		_, err = c.bucket.Update(ctx, jid, data, before.revision)
+	}
+	if err == nil {
+		return release, nil
+	}
+	if release(); streams.IsConflict(err) || errors.Is(err, jetstream.ErrKeyExists) {
+		return nil, nil
+	}
+	return nil, err
+}
+
+// forget drops the claim on a run that has ended.
+func (c claims) forget(ctx context.Context, jid string) error {
+	return c.bucket.Purge(ctx, jid, jetstream.PurgeTTL(markerLife))
+}
