@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/natron-fleet/natron/arch"
 	"github.com/natron-fleet/natron/cloud/config"
-	"github.com/natron-fleet/natron/deploy"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
@@ -39,6 +37,9 @@ func (c *creation) check(ctx context.Context) error {
 	if err := cmp.Or(c.checkLogin(plan), c.checkArch(plan), c.buildUserData(ctx, plan)); err != nil {
 		return err
 	}
+	if err := c.checkPaths(ctx, plan); err != nil {
+		return err
+	}
 	c.record.Plan = plan
 	return nil
 }
@@ -49,6 +50,9 @@ func (c *creation) checkAdoption(ctx context.Context) error {
 		return err
 	}
 	if err := c.checkLogin(c.record.GetPlan()); err != nil {
+		return err
+	}
+	if err := c.checkPaths(ctx, c.record.GetPlan()); err != nil {
 		return err
 	}
 	return c.save(ctx)
@@ -104,16 +108,20 @@ func (c *creation) checkMinion(strict bool) ([]string, error) {
 }
 
 func (c *creation) loadSigner() (err error) {
-	switch path := c.provider.options.KeyFile; {
-	case strings.Contains(path, "PRIVATE KEY"):
-		return errors.New("key_filename holds a key where it should name the key's file")
-	case path != "":
-		if path, err = settings.Path(c.Environment.ConfigDir, path); err != nil {
-			return err
-		}
-		c.signer, err = deploy.LoadKey(path)
-	}
+	c.signer, err = c.loadKey("key_filename", c.provider.options.KeyFile)
 	return err
+}
+
+// checkPaths tries the ways from the minion to the master and from here to the machine. A create that
+// resumes does without, since its machine is paid for and its waits are more patient.
+func (c *creation) checkPaths(ctx context.Context, plan *pb.Plan) error {
+	if c.record.GetPhase() != pb.Phase_PHASE_CREATING && !c.adopting() {
+		return nil
+	}
+	if err := c.checkMasters(ctx, plan); err != nil {
+		return err
+	}
+	return c.checkGateway(ctx, plan)
 }
 
 func (c *creation) checkLogin(plan *pb.Plan) error {

@@ -25,6 +25,8 @@ type creation struct {
 	// signer is the configured SSH key, or Natron's own, or nil.
 	signer   ssh.Signer
 	userData []byte
+	// dry is set for a check that no create follows.
+	dry bool
 }
 
 // step is one part of an operation. It can be repeated, since a resume starts from the first.

@@ -1,19 +1,15 @@
 package cloud
 
 import (
-	"cmp"
 	"context"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
 
 	"github.com/nats-io/nkeys"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/natron-fleet/natron/deploy"
-	"github.com/natron-fleet/natron/internal/settings"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
@@ -161,35 +157,4 @@ func (d *deployment) newMinion() (minion deploy.Minion, err error) {
 	}
 	minion.Key, err = pair.Seed()
 	return minion, err
-}
-
-// masters returns what the minion dials: minion.master, else advertise, else the address that SSH saw.
-func (d *deployment) masters() ([]string, error) {
-	fixed := d.record.GetPlan().GetMasterAddress()
-	if masters, err := settings.Masters(d.minion.Config, d.Master.Port); fixed == "" && (err != nil || len(masters) > 0) {
-		return masters, err
-	}
-	master := cmp.Or(fixed, d.Master.Advertise, d.host.ClientAddress)
-	if master == "" {
-		return nil, errors.New("the host does not say which address the master has: set advertise in the master's configuration")
-	}
-	master, err := settings.HostPort(master, d.Master.Port)
-	return []string{master}, err
-}
-
-func (d *deployment) awaitMinion(ctx context.Context, key *pb.MinionKey) error {
-	masters, _ := d.masters()
-	waiting, stop := d.progress(ctx)
-	defer stop()
-	waiting("the minion has not reached " + strings.Join(masters, " or ") + " yet")
-	limit := d.provider.options.MinionTimeout
-	patience, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	if err := d.Fleet.Await(patience, key); err == nil || ctx.Err() != nil {
-		return err
-	}
-	asking, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	return fmt.Errorf("the minion was installed, but did not reach the master at %s within %v: open that port to the machine, or set advertise "+
-		"or minion.master to an address that it can reach. Its log ends:\n%s", strings.Join(masters, " or "), limit, d.host.MinionLog(asking))
 }

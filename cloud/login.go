@@ -91,7 +91,12 @@ func (c *creation) target(ctx context.Context) (deploy.Target, error) {
 			return dialer.DialSSH(ctx, serverOf(c.record.GetResources()))
 		}
 	}
-	return target, c.expectHostKey(ctx, &target)
+	var err error
+	if target.Gateway, err = c.gateway(); err != nil {
+		return target, err
+	}
+	err = c.expectHostKey(ctx, &target)
+	return target, err
 }
 
 // expectHostKey says which host keys the machine may have.
@@ -128,17 +133,9 @@ func (c *creation) expectHostKey(ctx context.Context, target *deploy.Target) err
 func (c *creation) trustOnFirstUse(ctx context.Context, target *deploy.Target, address string) error {
 	// A new server's address may have been another's, so known_hosts says nothing about it.
 	if c.record.GetPlan().GetHostKeySource() == pb.HostKeySource_HOST_KEY_SOURCE_KNOWN_HOSTS {
-		names := []string{"~/.ssh/known_hosts", "/etc/ssh/ssh_known_hosts"}
-		if file := c.provider.options.KnownHostsFile; file != "" {
-			names = []string{file}
-		}
-		for _, name := range names {
-			// A service may have no home folder, and so no file there.
-			if path, err := settings.Path(c.Environment.ConfigDir, name); err == nil {
-				target.KnownHostsFiles = append(target.KnownHostsFiles, path)
-			} else if len(names) == 1 {
-				return err
-			}
+		var err error
+		if target.KnownHostsFiles, err = c.knownHostsFiles(); err != nil {
+			return err
 		}
 	}
 	target.FirstUse = true
@@ -151,6 +148,22 @@ func (c *creation) trustOnFirstUse(ctx context.Context, target *deploy.Target, a
 		return c.save(ctx)
 	}
 	return nil
+}
+
+func (c *creation) knownHostsFiles() (paths []string, err error) {
+	names := []string{"~/.ssh/known_hosts", "/etc/ssh/ssh_known_hosts"}
+	if file := c.provider.options.KnownHostsFile; file != "" {
+		names = []string{file}
+	}
+	for _, name := range names {
+		// A service may have no home folder, and so no file there.
+		if path, err := settings.Path(c.Environment.ConfigDir, name); err == nil {
+			paths = append(paths, path)
+		} else if len(names) == 1 {
+			return nil, err
+		}
+	}
+	return paths, nil
 }
 
 func wireKey(private ed25519.PrivateKey) []byte {

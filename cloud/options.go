@@ -25,6 +25,7 @@ type options struct {
 	SudoPassword   string   `salt:"sudo_password"`
 	HostKeyCheck   string   `salt:"ssh_host_key_check"`
 	KnownHostsFile string   `salt:"known_hosts_file"`
+	gatewayOptions
 
 	UserData         string            `salt:"userdata"`
 	UserDataFile     string            `salt:"userdata_file"`
@@ -46,6 +47,7 @@ type options struct {
 	PollInterval     time.Duration `salt:"wait_for_ip_interval"`
 	CloudInitTimeout time.Duration `salt:"wait_for_cloud_init_timeout"`
 	MinionTimeout    time.Duration `salt:"wait_for_minion_timeout"`
+	NetworkTimeout   time.Duration `salt:"wait_for_network_timeout"`
 	ListingLag       time.Duration `salt:"listing_lag"`
 }
 
@@ -58,10 +60,13 @@ func optionsOf(settings *value.Map, kind Kind) (options, error) {
 	o := options{
 		Deploy: true, RemoveMinion: true, Port: 22, ListingLag: kind.ListingLag,
 		ProviderTimeout: 10 * time.Minute, PollInterval: 3 * time.Second,
-		CloudInitTimeout: 10 * time.Minute, MinionTimeout: time.Minute,
+		CloudInitTimeout: 10 * time.Minute, MinionTimeout: time.Minute, NetworkTimeout: 10 * time.Second,
 	}
 	if err := value.Decode(settings, &o); err != nil {
 		return o, err
+	}
+	if given, _ := settings.Get("ssh_gateway"); given == value.Bool(false) {
+		o.Gateway = ""
 	}
 	if o.Port < 1 || o.Port > 65535 {
 		return o, value.Errorf(settings.Pos("ssh_port"), "ssh_port must be between 1 and 65535")
@@ -88,8 +93,7 @@ const acceptedSettings = `minion grains enable_cloud_grains use_fqdn domain name
 	force_minion_config master_finger master_sign_pub_file bootstrap_delay salt_interface make_minion master`
 
 // unsupportedSettings would change the result, so they are refused unless they are switched off.
-const unsupportedSettings = `make_master make_syndic use_winrm win_installer win_username win_password
-	gateway ssh_gateway ssh_gateway_port ssh_gateway_username ssh_gateway_private_key ssh_gateway_password ssh_gateway_command`
+const unsupportedSettings = `make_master make_syndic use_winrm win_installer win_username win_password gateway`
 
 // checkSettings refuses misspelt and unsupported settings, and returns warnings about unknown ones.
 func checkSettings(settings *value.Map, kind Kind, strict bool) ([]string, error) {

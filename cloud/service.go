@@ -45,7 +45,7 @@ func (w *Worker) resolve(ctx context.Context, _ bus.Principal, spec *pb.Spec) (*
 		return nil, err
 	}
 	record.Spec, record.Phase, record.CreateId = spec, pb.Phase_PHASE_CREATING, cmp.Or(record.GetCreateId(), newID())
-	dry := &creation{operation: &operation{Worker: w, record: record}}
+	dry := &creation{operation: &operation{Worker: w, record: record}, dry: true}
 	if dry.files, err = config.Load(w.Environment.ConfigDir); err != nil {
 		return nil, err
 	}

@@ -50,6 +50,9 @@ func holdsSecret(setting value.Entry) bool {
 		if slices.Contains([]string{"key", "userdata", "script_env"}, name) {
 			return true
 		}
+		if text, _ := setting.Text(); strings.HasSuffix(name, "proxy") && strings.Contains(text, "@") {
+			return true
+		}
 		for _, word := range []string{"password", "passphrase", "secret", "token", "credential", "access_key", "api_key", "apikey"} {
 			if strings.Contains(name, word) {
 				return true

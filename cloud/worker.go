@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/natron-fleet/natron/arch"
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/cloud/config"
+	"github.com/natron-fleet/natron/deploy"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
@@ -31,9 +33,13 @@ type Worker struct {
 	Master    MasterAddress
 	// Minion returns the binary for a CPU.
 	Minion func(arch.Arch) (arch.Binary, error)
-	Log    *zap.Logger
+	// Dial opens the connections that find out who answers at an address named as the master's.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	Log  *zap.Logger
 
-	tasks tasks
+	tasks    tasks
+	gateways deploy.Gateways
+	verdicts verdicts
 	// shared keeps a shared resource from being deleted while a create comes to rely on it.
 	shared sync.RWMutex
 }
@@ -51,6 +57,8 @@ type MasterAddress struct {
 	// Advertise is HOST or HOST:PORT, or empty.
 	Advertise string
 	Port      int
+	// LoopbackOnly says that the bus listens nowhere else.
+	LoopbackOnly bool
 	// CA is the certificate to pin, as PEM.
 	CA []byte
 }

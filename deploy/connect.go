@@ -19,6 +19,24 @@ var errNotYetAdmitted = fmt.Errorf("%w: no credential was taken", ErrLoginRefuse
 // Connect waits for the host, logs in, proves that commands run, and finds out what the host is.
 // The context bounds only this call. The caller closes the Host.
 func Connect(ctx context.Context, target Target) (*Host, error) {
+	return connect(ctx, target, probed)
+}
+
+// A welcome is what follows a login. It closes the Host if it fails.
+type welcome func(context.Context, *Host) error
+
+// loggedIn asks nothing of the host, which may run no commands.
+func loggedIn(context.Context, *Host) error { return nil }
+
+func probed(ctx context.Context, h *Host) error {
+	err := h.probe(ctx)
+	if err != nil {
+		h.Close()
+	}
+	return err
+}
+
+func connect(ctx context.Context, target Target, welcome welcome) (*Host, error) {
 	target = target.withDefaults()
 	if len(target.Signers) == 0 && target.Password == "" && target.AgentSocket == "" {
 		return nil, &failure{kind: ErrLoginRefused, cause: "there is no SSH credential for " + target.address(),
@@ -28,7 +46,7 @@ func Connect(ctx context.Context, target Target) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connector{target: target, trust: trust, passwordsSent: map[string]int{}}
+	c := &connector{target: target, trust: trust, welcome: welcome, passwordsSent: map[string]int{}}
 	// Refused logins slow down most, because servers ban addresses that keep failing.
 	c.admission = &wait{kind: errNotYetAdmitted, note: "login refused, trying again", limit: target.LoginTimeout, pause: time.Second / 2, longest: 10 * time.Second}
 	return c.retry(ctx, []*wait{
@@ -42,6 +60,7 @@ func Connect(ctx context.Context, target Target) (*Host, error) {
 type connector struct {
 	target    Target
 	trust     *hostTrust
+	welcome   welcome
 	admission *wait
 	// passwordsSent counts by user.
 	passwordsSent map[string]int
@@ -199,7 +218,11 @@ func (c *connector) tryUser(ctx context.Context, l *login) (*Host, error) {
 		client, link, err := c.handshake(ctx, l)
 		switch {
 		case err == nil:
-			return newHost(ctx, c.target, client, link, c.trust.accepted)
+			host := newHost(c.target, client, link, c.trust.accepted)
+			if err := c.welcome(ctx, host); err != nil {
+				return nil, err
+			}
+			return host, nil
 		case l.needsPerson:
 			return nil, &failure{kind: ErrLoginRefused, said: quote(l.said, c.target.secrets()...),
 				cause: fmt.Sprintf("%s asks %s for more than a password, such as a new one", c.target.address(), l.user),
@@ -220,7 +243,9 @@ func (c *connector) handshake(ctx context.Context, l *login) (ssh.Conn, *link, e
 	dialing, cancel := context.WithTimeout(ctx, greeting)
 	defer cancel()
 	conn, err := c.target.Dial(dialing, "tcp", c.target.address())
-	if err != nil {
+	if _, ofGateway := errors.AsType[*failure](err); ofGateway {
+		return nil, nil, err
+	} else if err != nil {
 		return nil, nil, c.unreachable(err)
 	}
 	link := newLink(conn, greeting)
@@ -273,7 +298,7 @@ func (c *connector) explain(err error, l *login, link *link) error {
 type hostKeyVerdict struct{ error }
 
 func (c *connector) unreachable(err error) error {
-	cause := "SSH does not answer at " + c.target.address()
+	cause := "SSH does not answer at " + c.target.route()
 	if c.target.ConnectTimeout > 0 {
 		cause += " after " + c.target.ConnectTimeout.String()
 	}

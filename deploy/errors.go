@@ -15,6 +15,8 @@ var (
 	ErrLoginRefused = errors.New("login refused")
 	// ErrHostKey means that the host's key is wrong, revoked or unknown. No credential was sent.
 	ErrHostKey = errors.New("host key not accepted")
+	// ErrGateway means that a gateway refused the login or the tunnel, or that its own key is wrong.
+	ErrGateway = errors.New("gateway unusable")
 	// ErrPrivilege means that root was needed and sudo did not give it.
 	ErrPrivilege = errors.New("no root privileges")
 	// ErrConnectionLost means that the connection broke or stalled, or the host is going down.

@@ -23,6 +23,7 @@ type Host struct {
 	User       string
 	Privileged bool
 	// ClientAddress is our own IP address as the host sees it, or empty if its server does not say.
+	// Behind a gateway, it is the address from which we reach the gateway.
 	ClientAddress string
 	HostKey       ssh.PublicKey
 	// Existing is the minion that Install would replace, if there is one.
@@ -56,15 +57,11 @@ type Identity struct {
 	ID, PublicKey string
 }
 
-func newHost(ctx context.Context, target Target, client ssh.Conn, link *link, key ssh.PublicKey) (*Host, error) {
+func newHost(target Target, client ssh.Conn, link *link, key ssh.PublicKey) *Host {
 	h := &Host{User: client.User(), HostKey: key, target: target, client: client, link: link}
 	h.paced = bytes.Contains(client.ServerVersion(), []byte("OpenSSH")) && isNearby(link.Conn)
 	go link.keepAlive(client)
-	if err := h.probe(ctx); err != nil {
-		h.Close()
-		return nil, err
-	}
-	return h, nil
+	return h
 }
 
 // Close ends the connection and whatever waits on it. The minion stays.
@@ -151,6 +148,9 @@ func (h *Host) abandon(cause error) *failure {
 	if cause = h.link.ended(); errors.Is(cause, io.EOF) {
 		cause = errors.New("the host closed it")
 	}
-	return &failure{kind: ErrConnectionLost, cause: fmt.Sprintf("the SSH connection to %s was lost: %v", h.target.address(), cause),
+	if through, ok := h.link.Conn.(*tunnel); ok && through.trunk.link.ended() != nil {
+		cause = errors.New("the connection to the gateway broke")
+	}
+	return &failure{kind: ErrConnectionLost, cause: fmt.Sprintf("the SSH connection to %s was lost: %v", h.target.route(), cause),
 		next: "check that the host is up and its network is sound, then try again"}
 }

@@ -17,12 +17,15 @@ const maxKeyFileSize = 1 << 20
 
 // LoadKey reads a private key in OpenSSH or PEM format. It never asks for a passphrase.
 // A leading ~ in the path is the home folder.
-func LoadKey(path string) (ssh.Signer, error) {
+func LoadKey(path string) (ssh.Signer, error) { return LoadKeyOf("key_filename", path) }
+
+// LoadKeyOf is LoadKey, with errors that name the setting from which the path came.
+func LoadKeyOf(setting, path string) (ssh.Signer, error) {
 	data, err := readKeyFile(expandHome(path))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the SSH key %s does not exist; set key_filename to a private key on the host that deploys", path)
+		return nil, fmt.Errorf("the SSH key %s does not exist; set %s to a private key on the host that deploys", path, setting)
 	} else if err != nil {
-		return nil, fmt.Errorf("the SSH key cannot be read: %w; set key_filename to a file that Natron's user may read", err)
+		return nil, fmt.Errorf("the SSH key cannot be read: %w; set %s to a file that Natron's user may read", err, setting)
 	}
 	signer, err := ssh.ParsePrivateKey(data)
 	var encrypted *ssh.PassphraseMissingError
@@ -30,11 +33,11 @@ func LoadKey(path string) (ssh.Signer, error) {
 	case err == nil:
 		return signer, nil
 	case errors.As(err, &encrypted) || bytes.Contains(data, []byte("BEGIN ENCRYPTED PRIVATE KEY")):
-		return nil, fmt.Errorf("the SSH key %s is encrypted with a passphrase; load it with ssh-add and set ssh_agent: True in place of key_filename", path)
+		return nil, fmt.Errorf("the SSH key %s is encrypted with a passphrase; load it with ssh-add and set ssh_agent: True in place of %s", path, setting)
 	case isPublicKey(data):
-		return nil, fmt.Errorf("%s is a public key; set key_filename to its private half, usually the same name without .pub", path)
+		return nil, fmt.Errorf("%s is a public key; set %s to its private half, usually the same name without .pub", path, setting)
 	}
-	return nil, fmt.Errorf("%s is not a private key in OpenSSH or PEM format (%w); check key_filename", path, err)
+	return nil, fmt.Errorf("%s is not a private key in OpenSSH or PEM format (%w); check %s", path, err, setting)
 }
 
 func readKeyFile(path string) ([]byte, error) {

@@ -51,7 +51,7 @@ func (h *Host) probe(ctx context.Context) error {
 	h.swapIdle(s)
 	facts := found.facts
 	h.Arch, h.ArchError = parseSystem(facts["system"])
-	h.ClientAddress, h.home = facts["client"], facts["home"]
+	h.ClientAddress, h.home = clientAddress(h.link.Conn, facts["client"]), facts["home"]
 	h.hasGzip, h.cloudInitRunning = facts["gzip"] != "", facts["cloud-init"] != ""
 	h.Privileged = facts["uid"] == "0"
 	h.found = h.parseInstalls(facts)

@@ -17,6 +17,9 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
+// dialTimeout is short, since a fresh attempt finds a port that has just opened sooner than TCP's slowing retransmissions do.
+const dialTimeout = 8 * time.Second
+
 // Target says how to reach a host, recognise it and log in.
 type Target struct {
 	Host string
@@ -54,6 +57,8 @@ type Target struct {
 	// StallTimeout is the longest silence in a handshake or a transfer. It is 30 seconds when zero.
 	StallTimeout time.Duration
 
+	// Gateway, if set, is the way to the host.
+	Gateway *Gateway
 	// Dial, if set, opens the connection, which need not be TCP.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Progress, if set, gets a brief note whenever Connect's reason for waiting changes.
@@ -68,9 +73,10 @@ func (t Target) withDefaults() Target {
 	if len(t.Users) == 0 {
 		t.Users = []string{"root"}
 	}
-	if t.Dial == nil {
-		// A fresh attempt finds a port that has just opened sooner than TCP's slowing retransmissions do.
-		t.Dial = (&net.Dialer{Timeout: 8 * time.Second}).DialContext
+	if t.Gateway != nil {
+		t.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) { return t.Gateway.dial(ctx, t.Host, t.Port) }
+	} else if t.Dial == nil {
+		t.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	}
 	if t.Progress == nil {
 		t.Progress = func(string) {}
@@ -82,5 +88,13 @@ func (t Target) withDefaults() Target {
 }
 
 func (t Target) address() string { return net.JoinHostPort(t.Host, strconv.Itoa(t.Port)) }
+
+// route names the address, and the gateway on the way to it.
+func (t Target) route() string {
+	if t.Gateway != nil {
+		return t.address() + " behind " + t.Gateway.name()
+	}
+	return t.address()
+}
 
 func (t Target) secrets() []string { return []string{t.Password, t.SudoPassword} }

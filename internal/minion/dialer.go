@@ -3,17 +3,20 @@ package minion
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
+	"net/url"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/internal/proxy"
 	"github.com/natron-fleet/natron/internal/settings"
 )
 
 // dialMaster makes one connection to the master at HOST:PORT, under the minion's id.
 func dialMaster(ctx context.Context, configured settings.Minion, master string, options []nats.Option) (*nats.Conn, error) {
-	dialer := &contextDialer{ctx: ctx}
+	dialer := &contextDialer{ctx: ctx, proxy: configured.MasterProxy}
 	defer dialer.release()
 	conn, err := nats.Connect("tls://"+master, append([]nats.Option{
 		nats.Name(configured.ID),
@@ -32,17 +35,34 @@ func dialMaster(ctx context.Context, configured settings.Minion, master string, 
 
 // contextDialer makes one connection, and breaks it off if the minion stops during the handshake.
 type contextDialer struct {
-	ctx  context.Context
-	err  error
-	stop func() bool
+	ctx   context.Context
+	proxy *url.URL
+	err   error
+	stop  func() bool
 }
 
 func (d *contextDialer) Dial(network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(d.ctx, network, address)
+	conn, err := d.dial(network, address)
 	if d.err = err; err == nil {
 		d.stop = context.AfterFunc(d.ctx, func() { conn.Close() })
 	}
 	return conn, err
+}
+
+func (d *contextDialer) dial(network, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(d.ctx, connectTimeout)
+	defer cancel()
+	if d.proxy == nil {
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, network, proxy.Address(d.proxy))
+	if err == nil {
+		conn, err = proxy.Tunnel(ctx, conn, d.proxy, address)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("through the proxy %s (master_proxy): %s", proxy.Name(d.proxy), explain(err))
+	}
+	return conn, nil
 }
 
 func (d *contextDialer) release() {

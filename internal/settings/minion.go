@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/proxy"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -21,6 +23,8 @@ type Minion struct {
 	ID string
 	// Masters holds each master as HOST:PORT. It is empty if none is set.
 	Masters []string
+	// MasterProxy is the HTTP proxy through which the masters are reached, or nil.
+	MasterProxy *url.URL
 	// Grains holds the custom grains.
 	Grains *value.Map
 	Trees
@@ -86,6 +90,9 @@ func LoadMinion(dir string) (Minion, error) {
 	if minion.Masters, err = Masters(p.settings, DefaultBusPort); err != nil {
 		return Minion{}, err
 	}
+	if minion.MasterProxy, err = MasterProxy(p.settings); err != nil {
+		return Minion{}, err
+	}
 	if minion.Trees, err = decodeTrees(dir, p.settings); err != nil {
 		return Minion{}, err
 	}
@@ -119,6 +126,23 @@ func Masters(minion *value.Map, defaultPort int) ([]string, error) {
 	return file.Masters, nil
 }
 
+// MasterProxy returns the master_proxy in a minion's settings, or nil.
+func MasterProxy(minion *value.Map) (*url.URL, error) {
+	given, ok := minion.Get("master_proxy")
+	if !ok || !value.Truthy(given) {
+		return nil, nil
+	}
+	text, _ := given.(value.String)
+	through, err := proxy.Parse(string(text))
+	if err == nil && through.Scheme != "http" {
+		err = errors.New("only an http:// proxy will do; the link inside its tunnel is encrypted anyway")
+	}
+	if err != nil {
+		return nil, value.Errorf(minion.Pos("master_proxy"), "master_proxy: %v", err)
+	}
+	return through, nil
+}
+
 // CheckMinion finds what LoadMinion would refuse in settings that are not in a file yet, and returns
 // its warnings.
 func CheckMinion(minion *value.Map) ([]string, error) {
@@ -127,6 +151,9 @@ func CheckMinion(minion *value.Map) ([]string, error) {
 	p, err := decodeProgram("/", minion)
 	if err == nil {
 		_, err = Masters(minion, DefaultBusPort)
+	}
+	if err == nil {
+		_, err = MasterProxy(minion)
 	}
 	if err == nil {
 		_, err = decodeStartup(minion)
