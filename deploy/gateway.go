@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +12,6 @@ import (
 
 	"golang.org/x/crypto/ssh"
 )
-
-// gatewayIdle is how long a connection to a gateway is kept with nothing going through it.
-const gatewayIdle = 30 * time.Second
 
 // Gateway is an SSH server through which hosts are reached. It needs no shell unless Command is set, and it
 // sees none of a host's credentials, since the SSH connection to the host runs through it unopened.
@@ -28,6 +26,9 @@ type Gateway struct {
 // Gateways shares connections among all who log in to a gateway in the same way. It makes one at a time,
 // so a gateway never sees a crowd of logins. The zero value is ready to use.
 type Gateways struct {
+	// Idle is how long a connection is kept with nothing going through it. It is 30 seconds when zero.
+	Idle time.Duration
+
 	mu     sync.Mutex
 	shares map[string]*share
 }
@@ -46,6 +47,7 @@ type share struct {
 // trunk is one connection to a gateway.
 type trunk struct {
 	*Host
+	linger time.Duration
 	// ranCommand says that a session has been opened, and forwards that a check has passed. The share's turn guards both.
 	ranCommand, forwards bool
 
@@ -95,7 +97,7 @@ func (g *Gateway) take(ctx context.Context, inTurn func(*share) error) (*trunk, 
 			}
 			return nil, g.explain(err)
 		}
-		s.current = &trunk{Host: host, users: 1}
+		s.current = &trunk{Host: host, users: 1, linger: cmp.Or(g.Pool.Idle, 30*time.Second)}
 	}
 	taken := s.current
 	if inTurn != nil {
@@ -121,7 +123,7 @@ func (t *trunk) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.users--; t.users == 0 {
-		t.idle = time.AfterFunc(gatewayIdle, t.Close)
+		t.idle = time.AfterFunc(t.linger, t.Close)
 	}
 }
 

@@ -85,7 +85,11 @@ func (p Prober) connect(ctx context.Context, master string) (net.Conn, Finding) 
 func (p Prober) explainDial(address string, err error) Finding {
 	host, port, _ := net.SplitHostPort(address)
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		return Finding{Cause: Name, Text: fmt.Sprintf("the name %s does not resolve: %s", host, lookup.Err),
+		reason := "no name server gives an answer"
+		if lookup.IsNotFound {
+			reason = "there is no such host"
+		}
+		return Finding{Cause: Name, Text: "the name " + host + " does not resolve: " + reason,
 			Next: "mend the machine's DNS or /etc/hosts, or " + elsewhere}
 	}
 	open := "open TCP port " + port + " from the machine to the master in every firewall and security group on the way"

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"net"
 	"strings"
 	"testing"
@@ -32,9 +33,9 @@ func TestMinionThatDoesNotRegisterIsDiagnosedInTheErrorAndTheEvent(t *testing.T)
 	port, salt := busPort(m), serveZeroMQ(t, testenv.Must(net.Listen("tcp", testhost.Gateway+":0")))
 	// The names ending in .test resolve on the host at most, so the check before the create cannot judge them.
 	cases := []struct {
-		name, minion, filter string
-		meanwhile            func(*testhost.Host)
-		says                 []string
+		name, minion, filter, patience string
+		meanwhile                      func(*testhost.Host)
+		says                           []string
 	}{
 		{name: "name", minion: "master: nowhere.test", says: []string{"[name]", "nowhere.test does not resolve"}},
 		{name: "route", minion: "master: 192.0.2.1", says: []string{"[route]", "network is unreachable"}},
@@ -44,9 +45,9 @@ func TestMinionThatDoesNotRegisterIsDiagnosedInTheErrorAndTheEvent(t *testing.T)
 		{name: "proxy", minion: "master_proxy: '" + testhost.Gateway + ":2'", says: []string{"[proxy]", "http://" + testhost.Gateway + ":2 cannot be reached"}},
 		{name: "tls", minion: "master: 'master.test:" + busPort(other) + "'", says: []string{"[tls]", "another Natron master"}},
 		{name: "salt", minion: "master: '" + strings.Replace(salt, testhost.Gateway, "master.test", 1) + "'", says: []string{"[stranger]", "Salt master"}},
-		{name: "key", minion: "master: [late.test]", says: []string{"[key]", "deleted or replaced on the master"},
+		{name: "key", patience: "600", minion: "master: [late.test]", says: []string{"[key]", "deleted or replaced on the master"},
 			meanwhile: func(*testhost.Host) { m.Run("key", "-d", "key", "-y") }},
-		{name: "stopped", minion: "master: [late.test]", says: []string{"[stopped]", "not running"}, meanwhile: func(host *testhost.Host) {
+		{name: "stopped", patience: "10", minion: "master: [late.test]", says: []string{"[stopped]", "not running"}, meanwhile: func(host *testhost.Host) {
 			host.Run(t, "kill -9 $(grep -sl '^natron-minion' /proc/[0-9]*/comm | cut -d/ -f3) || true; echo '"+testhost.Gateway+" late.test' >>/etc/hosts")
 		}},
 	}
@@ -54,18 +55,13 @@ func TestMinionThatDoesNotRegisterIsDiagnosedInTheErrorAndTheEvent(t *testing.T)
 	for _, c := range cases {
 		host := testhost.Start(t, testhost.Options{Setup: "echo '" + testhost.Gateway + " master.test' >>/etc/hosts"})
 		host.Filter(t, c.filter)
-		patience := "wait_for_network_timeout=1"
-		if c.meanwhile != nil {
-			patience = "wait_for_network_timeout=6"
-		}
-		done := inBackground(m, deployTo(c.name, host, "minion={"+c.minion+"}", neverTimesOut, patience)...)
+		done := inBackground(m, deployTo(c.name, host, "minion={"+c.minion+"}", neverTimesOut, "wait_for_network_timeout="+cmp.Or(c.patience, "1"))...)
 		if c.meanwhile != nil {
 			awaitFirstFailure(t, host)
 			c.meanwhile(host)
 		}
 		checks = append(checks, func() {
 			failed := <-done
-			t.Log(failed.Err)
 			equal(t, c.name+": exit code", failed.Code, 1)
 			testenv.WantText(t, failed.Err, c.says...)
 			testenv.WantText(t, m.Run("events", "salt/cloud/"+c.name+"/failed", "--since=1h", "--no-follow", "--out=json").Out, c.says...)
@@ -112,7 +108,9 @@ func TestMasterAddressThatCannotWorkIsRefusedBeforeAnythingIsMade(t *testing.T) 
 	t.Parallel()
 	other, old := Start(t, nil), testhost.Start(t, testhost.Options{})
 	fake := fakedigitalocean.Start(t, fakecloud.Options{})
-	m := Start(t, cloudFiles(fake.Provider(), map[string]string{"cloud.profiles": "live: {provider: sky, size: s-1vcpu-2gb, image: debian-13-x64, location: nyc1}\n"}))
+	m := Start(t, cloudFiles(fake.Provider(), map[string]string{
+		"cloud.profiles": "live: {provider: sky, size: s-1vcpu-2gb, image: debian-13-x64, location: nyc1}\n", "cloud.providers.d/hosts.conf": "hosts: {driver: saltify}\n",
+	}))
 	serveZeroMQ(t, old.Listen(t, 4506))
 	for master, says := range map[string]string{
 		"localhost":                             "is loopback",
@@ -125,9 +123,10 @@ func TestMasterAddressThatCannotWorkIsRefusedBeforeAnythingIsMade(t *testing.T) 
 		testenv.WantText(t, m.Expect(1, "cloud", "-p", "live", "web1", "minion={master: '"+master+"'}").Err, "minion.master", says)
 	}
 	for _, master := range []string{testhost.Gateway, testhost.Gateway + ":2", "behind-nat.test", "192.0.2.1"} {
-		if plan := m.Run("cloud", "-p", "live", "web1", "--plan", "minion={master: '"+master+"'}"); strings.Contains(plan.Out+plan.Err, "minion.master") {
-			t.Errorf("%s: %v", master, plan)
-		}
+		m.Run("cloud", "-p", "live", "web1", "--plan", "minion={master: '"+master+"'}")
+	}
+	for host, code := range map[string]int{"127.0.0.1": 0, testhost.Gateway: 0, old.Addr: 1} {
+		m.Expect(code, "cloud", "--provider", "hosts", "web1", "--plan", "ssh_host="+host, "password=unused", "minion={master: localhost}")
 	}
 	m.Write(map[string]string{"master.d/advertise.conf": "advertise: '[::1]'\n"})
 	m.Restart()

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -33,7 +34,7 @@ func busPort(m *Master) string {
 func serveOverTLS(t *testing.T, api string) (root, caFile string) {
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: "api"}, IPAddresses: []net.IP{net.ParseIP(testhost.Gateway)}, NotAfter: time.Now().Add(time.Hour)}
-	certificate := testenv.Must(x509.CreateCertificate(nil, template, template, public, private))
+	certificate := testenv.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))
 	server := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(testenv.Must(url.Parse(api))))
 	server.Listener.Close()
 	server.Listener = testenv.Must(net.Listen("tcp", testhost.Gateway+":0"))
@@ -56,7 +57,6 @@ func TestProxyThatCannotReachTheProviderIsNamedAndTheCreateSucceedsOnceNoProxyIs
 	}), "SSL_CERT_FILE="+caFile, "https_proxy=http://ann:proxy-secret@"+proxy.Host, "no_proxy=.example.net,10.78.0.0/16")
 
 	failed := m.Expect(1, "cloud", "-p", "live", "real1")
-	t.Log(failed.Err)
 	testenv.WantText(t, failed.Err, "through the proxy "+proxy.String(), "https_proxy", "add "+testhost.Gateway+" to no_proxy")
 	equal(t, "writes", writes(fake.Cloud), 0)
 	wantHidden(t, m, "proxy-secret", failed)
@@ -84,18 +84,17 @@ func TestMinionReachesItsMasterThroughAProxyAndByNoOtherWay(t *testing.T) {
 	m := Start(t, Saltify(profiles("wrong-secret")))
 	host.Filter(t, "tcp dport "+busPort(m)+" drop")
 	failed := m.Expect(1, deployTo("web1", host)...)
-	t.Log(failed.Err)
 	testenv.WantText(t, failed.Err, "[proxy]", proxy.String(), "USER:PASSWORD@ in master_proxy")
 	wantHidden(t, m, "wrong-secret", failed)
 
 	m.Write(profiles("proxy-secret"))
-	created := m.Run(deployTo("web1", host)...)
+	plan, created := m.Run(deployTo("web1", host, "--plan")...), m.Run(deployTo("web1", host)...)
 	m.Restart()
 	testenv.Eventually(t, "the minion is back", func() bool { return m.Try("exec", "web1", "test.ping").Code == 0 })
 	pid := grain(m, "web1", "pid")
 	testenv.WantText(t, host.Run(t, "natron-minion diagnose"), "through the proxy "+proxy.String(), "accepts this minion's key", "the minion is running")
 	equal(t, "the minion after a diagnosis", grain(m, "web1", "pid"), pid)
-	wantHidden(t, m, "proxy-secret", created)
+	wantHidden(t, m, "proxy-secret", plan, created)
 }
 
 func TestThirtyHostsBehindOneStrictGatewayShareOneLogin(t *testing.T) {
