@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -45,7 +44,9 @@ type Client struct {
 	caller rpc.Caller
 	// address is what was dialled, if anything.
 	address string
-	ended   atomic.Bool
+	// ended gets the master's notice that the credential has ended. Without it, being cut off would
+	// look like an outage, which is waited out.
+	ended chan *nats.Msg
 }
 
 // Remote connects with a file from `natron access issue`. It needs nothing else of the master's.
@@ -118,12 +119,8 @@ func Connect(credential bus.Credential) (*Client, error) {
 	case err != nil:
 		return nil, fmt.Errorf("connecting to the master at %s: %w", credential.Address, err)
 	}
-	client := &Client{caller: rpc.Caller{Conn: conn, Principal: credential.Principal}, address: credential.Address}
-	// Without this notice, being cut off looks like an outage, which is waited out.
-	if _, err := conn.Subscribe(credential.Principal.Ended(), func(*nats.Msg) {
-		client.ended.Store(true)
-		conn.Close()
-	}); err != nil {
+	client := &Client{caller: rpc.Caller{Conn: conn, Principal: credential.Principal}, address: credential.Address, ended: make(chan *nats.Msg, 1)}
+	if _, err := conn.ChanSubscribe(credential.Principal.Ended(), client.ended); err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -147,7 +144,8 @@ func call[T any, Answer interface {
 	defer cancel()
 	answer := Answer(new(T))
 	if err := c.caller.Call(ctx, operation, request, answer); err != nil {
-		if c.ended.Load() {
+		if len(c.ended) > 0 {
+			c.Close()
 			return nil, ErrCredentialEnded
 		}
 		return nil, err

@@ -35,7 +35,15 @@ type Event struct {
 	Cursor string
 }
 
-// Events yields each matching event once, in order. It ends with an error, or when ctx does.
+// Cursor returns the place after every event so far. Taken before a listing, it lets Events go on
+// from that listing with nothing missed.
+func (c *Client) Cursor(ctx context.Context) (string, error) {
+	reply, err := call[pb.EventsReply](ctx, c, quickCall, bus.OpEvents, &pb.EventsRequest{})
+	return reply.GetCursor(), err
+}
+
+// Events yields each matching event once, in order. It ends with an error, or when ctx does. The
+// watch role gets only those within its own pattern, without arguments and results.
 func (c *Client) Events(ctx context.Context, query EventQuery) iter.Seq2[Event, error] {
 	request := &pb.EventsRequest{Pattern: query.Pattern, Cursor: query.Cursor, Since: durationpb.New(query.Since)}
 	return c.events(ctx, request, query.StoredOnly)

@@ -103,6 +103,9 @@ func (p *Planner) plan(ctx context.Context, request *pb.CloudRequest) (*planning
 	default:
 		err = usage("the request has no goal")
 	}
+	if err == nil && !forAdmin(ctx) {
+		err = work.checkOperator(chosen)
+	}
 	return work, err
 }
 

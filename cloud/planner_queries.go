@@ -11,6 +11,7 @@ import (
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/cloud/config"
 	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
 )
 
 func (p *Planner) ask(ctx context.Context, question string, request, answer proto.Message) error {
@@ -54,12 +55,24 @@ func (p *Planner) Survey(ctx context.Context, _ bus.Principal, request *pb.Surve
 
 // Power starts, stops or reboots a machine, and returns once that has happened.
 func (p *Planner) Power(ctx context.Context, _ bus.Principal, request *pb.PowerRequest) (*pb.Instance, error) {
+	if !forAdmin(ctx) {
+		machine, err := p.listedAgain(ctx, request.GetMachine())
+		if err != nil {
+			return nil, err
+		}
+		request = &pb.PowerRequest{Machine: machine, Power: request.GetPower()}
+	}
 	instance := &pb.Instance{}
 	return instance, p.ask(ctx, askPower, request, instance)
 }
 
 // Catalogue lists providers, profiles, or what providers offer.
 func (p *Planner) Catalogue(ctx context.Context, _ bus.Principal, request *pb.CatalogueRequest) (*pb.CatalogueReply, error) {
+	if !forAdmin(ctx) {
+		if err := checkOperatorSettings(value.MapFromProto(request.GetOverrides())); err != nil {
+			return nil, err
+		}
+	}
 	reply := &pb.CatalogueReply{}
 	return reply, p.ask(ctx, askCatalogue, request, reply)
 }

@@ -11,6 +11,7 @@ import (
 )
 
 // accountsText is the part of the server's configuration that does not depend on where it runs.
+// WATCH gets the machines' own events straight from their stream, and all others redacted by a master.
 // The masters' static keys also make the server send the nonce that other clients sign.
 const accountsText = `
 max_payload: 1MB
@@ -20,10 +21,14 @@ system_account: SYS
 accounts {
   AUTH  { users: [{nkey: %[1]s}] }
   SYS   { users: [{nkey: %[2]s}] }
-  CORE  { users: [{nkey: %[3]s}], jetstream: enabled, exports: [{stream: "live.>", accounts: [WATCH]}] }
+  CORE  { users: [{nkey: %[3]s}], jetstream: enabled, exports: [{stream: "live.>", accounts: [WATCH]}, {stream: "repeat.>", accounts: [WATCH]}] }
   FLEET { users: [{nkey: %[4]s}] }
   OPS   { users: [{nkey: %[5]s}] }
-  WATCH { imports: [{stream: {account: CORE, subject: "live.salt.>"}, to: "salt.>"}] }
+  WATCH { imports: [
+    {stream: {account: CORE, subject: "live.salt.cloud.>"}, to: "salt.cloud.>"}
+    {stream: {account: CORE, subject: "live.natron.waiting.>"}, to: "natron.waiting.>"}
+    {stream: {account: CORE, subject: "repeat.>"}, to: ">"}
+  ] }
 }
 authorization {
   timeout: %[7]d

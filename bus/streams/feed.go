@@ -1,8 +1,10 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -10,8 +12,12 @@ import (
 	"github.com/synadia-io/orbit.go/jetstreamext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/natron-fleet/natron/bus"
 	pb "github.com/natron-fleet/natron/proto"
 )
+
+// longestRest is the most that a reader's next event is delayed while others, which it does not want, go by.
+const longestRest = 100 * time.Millisecond
 
 // Feed reads the events of both streams as one series. It keeps nothing for a reader, so a slow or
 // stalled one costs nothing. Each stream's order is kept; between the two, events go by time.
@@ -19,8 +25,8 @@ type Feed struct {
 	js    jetstream.JetStream
 	epoch string
 
-	mu   sync.Mutex
-	grew chan struct{}
+	lifecycleGrew, activityGrew signal
+	watched                     atomic.Pointer[func() bool]
 }
 
 // Query says which events a reader wants.
@@ -28,6 +34,8 @@ type Query struct {
 	// Cursor is where to go on from. Without one, reading starts Since ago.
 	Cursor string
 	Since  time.Duration
+	// Within holds every tag that can match, and spares reading the others. Empty means all.
+	Within bus.Pattern
 	// Match picks tags.
 	Match func(tag string) bool
 	// LifecycleOnly spares reading ACTIVITY when nothing in it can match.
@@ -38,26 +46,38 @@ type Query struct {
 
 // OpenFeed returns a Feed whose cursors carry epoch, which has no hyphen.
 func OpenFeed(js jetstream.JetStream, epoch string) (*Feed, error) {
-	feed := &Feed{js: js, epoch: epoch, grew: make(chan struct{})}
-	for _, subject := range []string{LivePrefix + ">", activityStored} {
-		if _, err := js.Conn().Subscribe(subject, func(*nats.Msg) { feed.wake() }); err != nil {
+	feed := &Feed{js: js, epoch: epoch}
+	for subject, grew := range map[string]*signal{LivePrefix + ">": &feed.lifecycleGrew, activityStored: &feed.activityGrew} {
+		if _, err := js.Conn().Subscribe(subject, func(*nats.Msg) { grew.raise() }); err != nil {
 			return nil, err
 		}
 	}
 	return feed, nil
 }
 
-func (f *Feed) wake() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	close(f.grew)
-	f.grew = make(chan struct{})
+// signal wakes all who wait for it.
+type signal struct {
+	mu     sync.Mutex
+	raised chan struct{}
 }
 
-func (f *Feed) growth() <-chan struct{} {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.grew
+// next returns a channel that the next raise closes.
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.raised == nil {
+		s.raised = make(chan struct{})
+	}
+	return s.raised
+}
+
+func (s *signal) raise() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.raised != nil {
+		close(s.raised)
+		s.raised = nil
+	}
 }
 
 // Now returns a cursor that comes after every event so far.
@@ -73,8 +93,12 @@ func (f *Feed) Read(ctx context.Context, query Query) (*pb.EventsReply, error) {
 		return nil, err
 	}
 	reply := &pb.EventsReply{Gap: gap}
-	for timeout := time.After(query.Wait); ; {
-		grew := f.growth()
+	for timeout, rest := time.After(query.Wait), time.Duration(0); ; {
+		lifecycleGrew, activityGrew := f.lifecycleGrew.next(), f.activityGrew.next()
+		if query.LifecycleOnly {
+			activityGrew = nil
+		}
+		looked := time.Now()
 		more, err := f.advance(ctx, query, &at, reply)
 		reply.Cursor = at.cursor(f.epoch)
 		if err != nil || reply.Gap || len(reply.Events) > 0 {
@@ -84,7 +108,11 @@ func (f *Feed) Read(ctx context.Context, query Query) (*pb.EventsReply, error) {
 			continue
 		}
 		select {
-		case <-grew:
+		case <-lifecycleGrew:
+		case <-activityGrew:
+			// Each look that finds nothing makes the next wait longer, or a flood would cost a look for each event.
+			time.Sleep(rest - time.Since(looked))
+			rest = min(2*rest+time.Millisecond, longestRest)
 		case <-timeout:
 			return reply, nil
 		case <-ctx.Done():
@@ -137,13 +165,20 @@ func (f *Feed) lastBefore(ctx context.Context, name string, ago time.Duration) (
 // advance adds a page of matching events to reply, moves at past them, and reports whether more follow.
 func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb.EventsReply) (bool, error) {
 	began := time.Now()
+	subject := cmp.Or(query.Within, bus.EveryTag).Subject()
 	var (
 		activity     []*jetstream.RawStreamMsg
 		moreActivity bool
+		activityEnd  uint64
 		err          error
 	)
 	if !query.LifecycleOnly {
-		if activity, moreActivity, err = readPage(ctx, f.js, Activity, ActivityPrefix+">", at.activity+1); err != nil {
+		if activityEnd, _, err = f.lastBefore(ctx, Activity, 0); err != nil {
+			return false, err
+		}
+	}
+	if activityEnd > at.activity {
+		if activity, moreActivity, err = readPage(ctx, f.js, Activity, ActivityPrefix+subject, at.activity+1); err != nil {
 			return false, err
 		}
 		if len(activity) == 0 || activity[0].Sequence > at.activity+1 {
@@ -152,7 +187,7 @@ func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb
 			}
 		}
 	}
-	lifecycle, moreLifecycle, err := readPage(ctx, f.js, Lifecycle, LifecyclePrefix+">", at.lifecycle+1)
+	lifecycle, moreLifecycle, err := readPage(ctx, f.js, Lifecycle, LifecyclePrefix+subject, at.lifecycle+1)
 	if err != nil {
 		return false, err
 	}
@@ -170,7 +205,8 @@ func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb
 			next, activity = activity[0], activity[1:]
 			at.activity = next.Sequence
 		default:
-			at.read = began
+			// What the reader does not want is passed too, so that its expiry is no gap.
+			at.read, at.activity = began, max(at.activity, activityEnd)
 			return false, nil
 		}
 		at.read = next.Time

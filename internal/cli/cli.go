@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -27,6 +28,8 @@ const (
 	exitUsage       = 64
 	exitInterrupted = 130
 )
+
+const credentialVariable = "NATRON_CREDENTIAL"
 
 // Streams are the command's standard streams.
 type Streams struct {
@@ -54,7 +57,9 @@ func usageError(format string, args ...any) error {
 type app struct {
 	Streams
 	configDir string
-	printing  printing
+	// credential is the file with which to reach a master. Empty means the one on this host.
+	credential string
+	printing   printing
 }
 
 // Main runs a command line, whose first word is the program's name, and returns the exit code.
@@ -95,6 +100,13 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.Err)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError("%v", err) })
 	root.PersistentFlags().StringVarP(&a.configDir, "config-dir", "c", "", settings.DirHelp)
+	root.PersistentFlags().StringVar(&a.credential, "credential", "",
+		"reach a master with this `file` from natron access (default $"+credentialVariable+", unless -c is given)")
+	root.PersistentPreRun = func(*cobra.Command, []string) {
+		if a.credential == "" && a.configDir == "" {
+			a.credential = os.Getenv(credentialVariable)
+		}
+	}
 	a.printing.AddTo(root.PersistentFlags())
 	for _, command := range []*cobra.Command{a.cloudCommand(), a.execCommand(), a.keyCommand(), a.runCommand(), a.eventsCommand(), a.accessCommand()} {
 		command.Version = root.Version
@@ -110,12 +122,19 @@ func (a *app) withMaster(run func(*client.Client) error) error {
 	if err := a.printing.open(a.Out); err != nil {
 		return err
 	}
-	master, err := client.Local(a.configDir)
+	master, err := a.connect()
 	if err != nil {
 		return err
 	}
 	defer master.Close()
 	return run(master)
+}
+
+func (a *app) connect() (*client.Client, error) {
+	if a.credential != "" {
+		return client.Remote(a.credential)
+	}
+	return client.Local(a.configDir)
 }
 
 func (a *app) report(ctx context.Context, err error) int {

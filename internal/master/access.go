@@ -10,6 +10,7 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/server"
+	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
@@ -40,6 +41,19 @@ func (s *services) openAccess(ctx context.Context) (err error) {
 	s.operations[bus.OpAccessList] = rpc.Unary(desk.list)
 	s.operations[bus.OpAccessRevoke] = rpc.Unary(desk.revoke)
 	return s.openPresence(ctx)
+}
+
+// markAdmins lets the planner tell an admin's requests from an operator's. It comes after offerCloud.
+func (s *services) markAdmins() {
+	for _, operation := range []string{bus.OpCloudPlan, bus.OpCloudApply, bus.OpCloudPower, bus.OpCloudCatalogue} {
+		serve := s.operations[operation]
+		s.operations[operation] = func(ctx context.Context, call *rpc.Call, request []byte) error {
+			if s.authoriser.IsAdmin(call.Principal) {
+				ctx = cloud.AsAdmin(ctx)
+			}
+			return serve(ctx, call, request)
+		}
+	}
 }
 
 // cutOff tells a principal's clients why they are about to lose their connections, and closes those.
