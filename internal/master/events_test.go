@@ -25,7 +25,7 @@ func dialAsMaster(t *testing.T, m *mastertest.Master) jetstream.JetStream {
 }
 
 // dialAccount logs in as a second master would.
-func dialAccount(t *testing.T, m *mastertest.Master, account string) *nats.Conn {
+func dialAccount(t testing.TB, m *mastertest.Master, account string) *nats.Conn {
 	secrets := testenv.Must(keys.LoadSecrets(m.Settings.DataDir() + "/secrets"))
 	options := testenv.Must(bus.Identity{Key: secrets.MasterKey(account), CA: secrets.CA.PEM(), Inbox: "_INBOX"}.Options())
 	conn := testenv.Must(nats.Connect("tls://"+m.Address(), options...))
