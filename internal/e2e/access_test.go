@@ -30,11 +30,11 @@ func TestOperatorWorksFromAnotherComputerUntilRevoked(t *testing.T) {
 	m.Expect(64, "access", "issue", "alice", "--role", "root", "--file", file)
 	m.Expect(64, "access", "issue", "Admin", "--role", "operate", "--file", file)
 	m.Run("access", "issue", "alice", "--role", "operate", "--expires", "1d", "--file", file)
-	testenv.WantText(t, m.Expect(1, "access", "issue", "bob", "--role", "admin", "--file", file).Stderr, "exists")
+	testenv.WantText(t, m.Expect(1, "access", "issue", "bob", "--role", "admin", "--file", file).Err, "exists")
 	if mode := testenv.Must(os.Stat(file)).Mode(); mode != 0o600 {
 		t.Errorf("the file has mode %v", mode)
 	}
-	if listed := m.Run("access", "list").Stdout; !strings.Contains(listed, "alice  operate") || strings.Contains(listed, "bob") {
+	if listed := m.Run("access", "list").Out; !strings.Contains(listed, "alice  operate") || strings.Contains(listed, "bob") {
 		t.Errorf("listed:\n%s", listed)
 	}
 	for _, step := range []struct {
@@ -63,7 +63,7 @@ func TestStockClientSeesACreateAndNothingOutsideItsPattern(t *testing.T) {
 	testenv.NeedTool(t, "nats")
 	testenv.NeedTool(t, "protoc")
 	m, dir := Start(t, nil), t.TempDir()
-	issued := m.Run("access", "issue", "billing", "--role", "watch", "--pattern", "salt/cloud/*/created", "--file", dir+"/billing.cred").Stdout
+	issued := m.Run("access", "issue", "billing", "--role", "watch", "--pattern", "salt/cloud/*/created", "--file", dir+"/billing.cred").Out
 	// The last line is the command to run, which ends in `subscribe SUBJECT`.
 	words := testenv.Must(shlex.Split(issued[strings.LastIndex(issued, "  nats "):], true))
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

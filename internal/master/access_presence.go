@@ -26,5 +26,3 @@ func (s *services) openPresence(ctx context.Context) error {
 	})
 	return err
 }
-
-func (s *services) startPresence(context.Context) error { return nil }

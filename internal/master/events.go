@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/server"
@@ -70,4 +72,9 @@ func narrowest(asked string, allowed bus.Pattern) (bus.Pattern, bool) {
 	return allowed, strings.HasPrefix(start, allowedStart) || strings.HasPrefix(allowedStart, start)
 }
 
-func (s *services) publishLive(bus.Topic, *pb.Event) {}
+// publishLive gives plain subscribers the watch role's view of a stored event.
+func (s *services) publishLive(topic bus.Topic, event *pb.Event) {
+	if err := s.feed.Repeat(topic, event, keys.Redacted); err != nil {
+		s.Log.Warn("could not pass an event to plain subscribers", zap.String("tag", event.GetTag()), zap.Error(err))
+	}
+}
