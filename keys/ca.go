@@ -66,6 +66,9 @@ func loadCA(certificatePath, keyPath string) (*CA, error) {
 // PEM returns the certificate that clients pin.
 func (ca *CA) PEM() []byte { return encodePEM("CERTIFICATE", ca.pair.Leaf.Raw) }
 
+// Fingerprint returns what join tokens and master_finger know the CA by.
+func (ca *CA) Fingerprint() bus.Fingerprint { return bus.FingerprintOf(ca.pair.Leaf.Raw) }
+
 // ServerCertificates returns a source of certificates for bus.MasterName and, for the sake of stock
 // clients, these hosts. It makes a new one when the last is half spent; none is ever stored.
 func (ca *CA) ServerCertificates(hosts []string, now func() time.Time) func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -110,5 +113,6 @@ func (ca *CA) issue(hosts []string, at time.Time) (*tls.Certificate, error) {
 		}
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, ca.pair.Leaf, key.Public(), ca.pair.PrivateKey)
-	return &tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key}, err
+	// The CA goes along, for minions that have yet to pin it.
+	return &tls.Certificate{Certificate: [][]byte{certificate, ca.pair.Leaf.Raw}, PrivateKey: key}, err
 }

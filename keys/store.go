@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
@@ -20,22 +19,42 @@ import (
 // Key is a minion's accepted key. It is shared, and must not be changed.
 type Key struct {
 	*pb.MinionKey
-	Address  bus.Minion
-	revision uint64
+	Address bus.Minion
 }
 
-// Store holds the minions' keys. Reads come from a copy in memory, which sees this Store's writes
-// at once and other masters' as soon as the bucket tells of them.
-type Store struct {
-	bucket jetstream.KeyValue
+func newKey(record *pb.MinionKey) *Key {
+	return &Key{MinionKey: record, Address: bus.MinionWithKey(record.GetId(), record.GetPublicKey())}
+}
 
-	// writing keeps a write and its copy in memory together, ahead of the bucket's echo of it.
-	writing sync.Mutex
-	mu      sync.RWMutex
-	byID    map[string]*Key
-	byKey   map[string]*Key
-	// latest is each id's last known revision, deletes included, so that an echo undoes nothing.
-	latest map[string]uint64
+func (k *Key) record() *pb.MinionKey {
+	if k == nil {
+		return nil
+	}
+	return k.MinionKey
+}
+
+// Refusal is a change that the state of the keys does not allow, as opposed to one that failed.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+
+// Store holds the minions' keys and the join tokens. An id has at most one key that is accepted,
+// pending or rejected, and one that is denied.
+//
+// Several masters can share the bucket: each write is a compare-and-set. Reads come from a copy in
+// memory, which sees this Store's writes at once and others' as soon as the bucket tells of them.
+type Store struct {
+	accepted mirror[*Key]
+	// byKey holds the accepted keys by public key, under accepted.mu.
+	byKey map[string]*Key
+	// waiting holds pending and rejected keys, so that one write turns one into the other.
+	waiting mirror[*pb.MinionKey]
+	// pending counts the first kind, under waiting.mu.
+	pending int
+	denied  mirror[*pb.MinionKey]
+	tokens  mirror[*pb.JoinToken]
 }
 
 // OpenStore loads every key, and follows changes until ctx ends.
@@ -44,66 +63,30 @@ func OpenStore(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	watcher, err := bucket.Watch(ctx, "*")
-	if err != nil {
-		return nil, err
-	}
-	store := &Store{bucket: bucket, byID: map[string]*Key{}, byKey: map[string]*Key{}, latest: map[string]uint64{}}
-	// A nil entry marks the end of what was there at the start.
-	for entry := <-watcher.Updates(); entry != nil; entry = <-watcher.Updates() {
-		if err := store.follow(entry); err != nil {
-			return nil, err
-		}
-	}
-	go func() {
-		for entry := range watcher.Updates() {
-			// An entry that cannot be read admits nobody.
-			_ = store.follow(entry)
-		}
-	}()
-	return store, ctx.Err()
+	s := &Store{byKey: map[string]*Key{}}
+	s.accepted.index, s.waiting.index = s.indexAccepted, s.countPending
+	return s, errors.Join(
+		s.accepted.open(ctx, bucket, "", func(data []byte) (*Key, error) {
+			record, err := decodeAs[pb.MinionKey](data)
+			return newKey(record), err
+		}),
+		s.waiting.open(ctx, bucket, "waiting.", decodeAs[pb.MinionKey]),
+		s.denied.open(ctx, bucket, "denied.", decodeAs[pb.MinionKey]),
+		s.tokens.open(ctx, bucket, "token.", decodeAs[pb.JoinToken]),
+	)
 }
 
-func (s *Store) follow(entry jetstream.KeyValueEntry) error {
-	id, err := bus.Unescape(entry.Key())
-	if err != nil {
-		return err
-	}
-	var record *pb.MinionKey
-	if entry.Operation() == jetstream.KeyValuePut {
-		record = &pb.MinionKey{}
-		if err = proto.Unmarshal(entry.Value(), record); err != nil {
-			record, err = nil, fmt.Errorf("the key of %s cannot be read: %w", id, err)
-		}
-	}
-	s.remember(id, record, entry.Revision())
-	return err
-}
-
-// remember updates the copy in memory. A nil record is a delete.
-func (s *Store) remember(id string, record *pb.MinionKey, revision uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if revision <= s.latest[id] {
-		return
-	}
-	s.latest[id] = revision
-	if old := s.byID[id]; old != nil {
+func (s *Store) indexAccepted(old, fresh *Key) {
+	if old != nil && s.byKey[old.GetPublicKey()] == old {
 		delete(s.byKey, old.GetPublicKey())
-		delete(s.byID, id)
 	}
-	if record != nil {
-		key := &Key{MinionKey: record, Address: bus.MinionWithKey(id, record.GetPublicKey()), revision: revision}
-		s.byID[id], s.byKey[record.GetPublicKey()] = key, key
+	if fresh != nil {
+		s.byKey[fresh.GetPublicKey()] = fresh
 	}
 }
 
-// Get returns the key of an id, or nil.
-func (s *Store) Get(id string) *Key {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.byID[id]
-}
+// Get returns the accepted key of an id, or nil.
+func (s *Store) Get(id string) *Key { return s.accepted.get(id) }
 
 // Accepted reports whether a minion's address belongs to the key that its id has now.
 func (s *Store) Accepted(minion bus.Minion) bool {
@@ -111,110 +94,84 @@ func (s *Store) Accepted(minion bus.Minion) bool {
 	return key != nil && key.Address == minion
 }
 
-// WithPublicKey returns the key record that holds a public key, or nil.
+// WithPublicKey returns the accepted key record that holds a public key, or nil.
 func (s *Store) WithPublicKey(publicKey string) *Key {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+	s.accepted.mu.RLock()
+	defer s.accepted.mu.RUnlock()
 	return s.byKey[publicKey]
 }
 
-// Len returns the number of keys.
-func (s *Store) Len() int {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return len(s.byID)
-}
+// Len returns the number of accepted keys.
+func (s *Store) Len() int { return s.accepted.len() }
 
-// Matching returns the keys whose ids match, sorted by id.
+// Matching returns the accepted keys whose ids match, sorted by id.
 func (s *Store) Matching(match func(id string) bool) []*Key {
-	var found []*Key
-	s.mu.RLock()
-	for id, key := range s.byID {
-		if match(id) {
-			found = append(found, key)
-		}
-	}
-	s.mu.RUnlock()
+	found := s.accepted.matching(match)
 	slices.SortFunc(found, func(a, b *Key) int { return strings.Compare(a.GetId(), b.GetId()) })
 	return found
 }
 
-// CheckFree fails if an id has a key that this create did not seed.
+// CheckFree fails if an id has an accepted key that this create did not seed.
 func (s *Store) CheckFree(id, createID string) error { return checkFree(s.Get(id), createID) }
 
 func checkFree(held *Key, createID string) error {
 	if held != nil && (createID == "" || held.GetCreateId() != createID) {
-		return fmt.Errorf("a minion named %[1]s already has an accepted key: choose another name, or run `natron key -d %[1]s`", held.GetId())
+		return refuse("a minion named %[1]s already has an accepted key: choose another name, or run `natron key -d %[1]s`", held.GetId())
 	}
 	return nil
 }
 
-// Accept stores a key. It replaces only a key that the same create seeded, and returns that one.
+// Accept stores a key, in place of any that is pending or rejected under its id. Of accepted keys it
+// replaces only one that the same create seeded, and returns that one.
 func (s *Store) Accept(ctx context.Context, record *pb.MinionKey) (replaced *Key, err error) {
-	if err := CheckID(record.GetId()); err != nil {
+	id := record.GetId()
+	if err := errors.Join(CheckID(id), s.checkUnused(record)); err != nil {
 		return nil, err
 	}
 	record.State, record.Accepted = pb.KeyState_KEY_STATE_ACCEPTED, timestamppb.Now()
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	held := s.Get(record.GetId())
-	if err := checkFree(held, record.GetCreateId()); err != nil {
+	_, err = s.accepted.change(ctx, id, func(held *Key) (*Key, error) {
+		replaced = held
+		return newKey(record), checkFree(held, record.GetCreateId())
+	})
+	if err != nil {
 		return nil, err
 	}
-	return held, s.write(ctx, record, held)
+	// The key is in. What these leave behind gives nobody any right.
+	_, _ = s.waiting.change(ctx, id, func(*pb.MinionKey) (*pb.MinionKey, error) { return nil, nil })
+	_ = s.forgetDenial(ctx, record)
+	return replaced, nil
+}
+
+// checkUnused keeps one public key from standing for two minions.
+func (s *Store) checkUnused(record *pb.MinionKey) error {
+	if other := s.WithPublicKey(record.GetPublicKey()); other != nil && other.GetId() != record.GetId() {
+		return refuse("the key offered for %s is already that of %s: give that host a key of its own", record.GetId(), other.GetId())
+	}
+	return nil
 }
 
 // Amend lets edit change a copy of a key's record, and stores that. It does nothing if the key has
-// been deleted or replaced.
+// been deleted or replaced. If another write comes first, edit runs again.
 func (s *Store) Amend(ctx context.Context, key *Key, edit func(*pb.MinionKey)) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	held := s.Get(key.GetId())
-	if held == nil || held.Address != key.Address {
-		return nil
-	}
-	record := proto.CloneOf(held.MinionKey)
-	if edit(record); proto.Equal(record, held.MinionKey) {
-		return nil
-	}
-	return s.write(ctx, record, held)
-}
-
-// write stores a record over the one held, or over none. The caller holds s.writing.
-func (s *Store) write(ctx context.Context, record *pb.MinionKey, held *Key) error {
-	data, err := proto.Marshal(record)
-	if err != nil {
-		return err
-	}
-	var revision uint64
-	if held == nil {
-		revision, err = s.bucket.Create(ctx, bus.Escape(record.GetId()), data)
-	} else {
-		revision, err = s.bucket.Update(ctx, bus.Escape(record.GetId()), data, held.revision)
-	}
-	if err != nil {
-		return fmt.Errorf("storing the key of %s: %w", record.GetId(), err)
-	}
-	s.remember(record.GetId(), record, revision)
-	return nil
+	_, err := s.accepted.change(ctx, key.GetId(), func(held *Key) (*Key, error) {
+		if held == nil || held.Address != key.Address {
+			return held, nil
+		}
+		record := proto.CloneOf(held.MinionKey)
+		if edit(record); proto.Equal(record, held.MinionKey) {
+			return held, nil
+		}
+		return newKey(record), nil
+	})
+	return err
 }
 
 // Delete removes this very key, and reports whether it was still there.
 func (s *Store) Delete(ctx context.Context, key *Key) (bool, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	// Its record may have been amended since the caller read it.
-	if held := s.Get(key.GetId()); held != nil && held.Address == key.Address {
-		key = held
-	}
-	err := s.bucket.Delete(ctx, bus.Escape(key.GetId()), jetstream.LastRevision(key.revision))
-	if errors.Is(err, jetstream.ErrKeyExists) {
-		return false, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("deleting the key of %s: %w", key.GetId(), err)
-	}
-	// The bucket does not say which revision the delete got, only that it is a later one.
-	s.remember(key.GetId(), nil, key.revision+1)
-	return true, nil
+	return s.accepted.change(ctx, key.GetId(), func(held *Key) (*Key, error) {
+		if held == nil || held.Address != key.Address {
+			return held, nil
+		}
+		return nil, nil
+	})
 }

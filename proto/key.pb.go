@@ -9,6 +9,7 @@ package pb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -27,6 +28,12 @@ type KeyState int32
 const (
 	KeyState_KEY_STATE_UNSPECIFIED KeyState = 0
 	KeyState_KEY_STATE_ACCEPTED    KeyState = 1
+	// It waits for an operator's decision.
+	KeyState_KEY_STATE_PENDING KeyState = 2
+	// No key may wait or join under its id.
+	KeyState_KEY_STATE_REJECTED KeyState = 3
+	// It asked for an id that another key holds.
+	KeyState_KEY_STATE_DENIED KeyState = 4
 )
 
 // Enum value maps for KeyState.
@@ -34,10 +41,16 @@ var (
 	KeyState_name = map[int32]string{
 		0: "KEY_STATE_UNSPECIFIED",
 		1: "KEY_STATE_ACCEPTED",
+		2: "KEY_STATE_PENDING",
+		3: "KEY_STATE_REJECTED",
+		4: "KEY_STATE_DENIED",
 	}
 	KeyState_value = map[string]int32{
 		"KEY_STATE_UNSPECIFIED": 0,
 		"KEY_STATE_ACCEPTED":    1,
+		"KEY_STATE_PENDING":     2,
+		"KEY_STATE_REJECTED":    3,
+		"KEY_STATE_DENIED":      4,
 	}
 )
 
@@ -82,7 +95,9 @@ type MinionKey struct {
 	// The grains that name the host, as the minion first reported them. Unset until then.
 	HostNames *Map `protobuf:"bytes,7,opt,name=host_names,json=hostNames,proto3" json:"host_names,omitempty"`
 	// The machine was running before, so the minion's first start triggers nothing.
-	Adopted       bool `protobuf:"varint,8,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	Adopted bool `protobuf:"varint,8,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	// On a denied key: the public key that held the id when this one asked for it.
+	DeniedFor     string `protobuf:"bytes,9,opt,name=denied_for,json=deniedFor,proto3" json:"denied_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,11 +188,679 @@ func (x *MinionKey) GetAdopted() bool {
 	return false
 }
 
+func (x *MinionKey) GetDeniedFor() string {
+	if x != nil {
+		return x.DeniedFor
+	}
+	return ""
+}
+
+// KeyQuery asks for a KeyListing.
+type KeyQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Globs on ids, separated by commas. Empty means all.
+	Match string `protobuf:"bytes,1,opt,name=match,proto3" json:"match,omitempty"`
+	// Otherwise only accepted keys are listed.
+	AllStates     bool `protobuf:"varint,2,opt,name=all_states,json=allStates,proto3" json:"all_states,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyQuery) Reset() {
+	*x = KeyQuery{}
+	mi := &file_key_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyQuery) ProtoMessage() {}
+
+func (x *KeyQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyQuery.ProtoReflect.Descriptor instead.
+func (*KeyQuery) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *KeyQuery) GetMatch() string {
+	if x != nil {
+		return x.Match
+	}
+	return ""
+}
+
+func (x *KeyQuery) GetAllStates() bool {
+	if x != nil {
+		return x.AllStates
+	}
+	return false
+}
+
+type KeyListing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Keys  []*MinionKey           `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The fingerprint of the master's CA, and the CA as PEM.
+	MasterFinger string `protobuf:"bytes,2,opt,name=master_finger,json=masterFinger,proto3" json:"master_finger,omitempty"`
+	MasterCa     string `protobuf:"bytes,3,opt,name=master_ca,json=masterCa,proto3" json:"master_ca,omitempty"`
+	// What the operator should know, such as that a limit has been reached.
+	Notices       []string `protobuf:"bytes,4,rep,name=notices,proto3" json:"notices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyListing) Reset() {
+	*x = KeyListing{}
+	mi := &file_key_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyListing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyListing) ProtoMessage() {}
+
+func (x *KeyListing) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyListing.ProtoReflect.Descriptor instead.
+func (*KeyListing) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *KeyListing) GetKeys() []*MinionKey {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *KeyListing) GetMasterFinger() string {
+	if x != nil {
+		return x.MasterFinger
+	}
+	return ""
+}
+
+func (x *KeyListing) GetMasterCa() string {
+	if x != nil {
+		return x.MasterCa
+	}
+	return ""
+}
+
+func (x *KeyListing) GetNotices() []string {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+// KeyChanges answers a request to accept or reject keys.
+type KeyChanges struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that changed, as they are now.
+	Keys []*MinionKey `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	// Why others could not.
+	Refusals      []string `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyChanges) Reset() {
+	*x = KeyChanges{}
+	mi := &file_key_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyChanges) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyChanges) ProtoMessage() {}
+
+func (x *KeyChanges) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyChanges.ProtoReflect.Descriptor instead.
+func (*KeyChanges) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *KeyChanges) GetKeys() []*MinionKey {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *KeyChanges) GetRefusals() []string {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
+// SeedRequest accepts a key that was made ahead of its minion.
+type SeedRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	PublicKey string                 `protobuf:"bytes,2,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	// Delete the accepted key that has the id. Without this, such an id changes nothing.
+	Replace       bool `protobuf:"varint,3,opt,name=replace,proto3" json:"replace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SeedRequest) Reset() {
+	*x = SeedRequest{}
+	mi := &file_key_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SeedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SeedRequest) ProtoMessage() {}
+
+func (x *SeedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SeedRequest.ProtoReflect.Descriptor instead.
+func (*SeedRequest) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SeedRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SeedRequest) GetPublicKey() string {
+	if x != nil {
+		return x.PublicKey
+	}
+	return ""
+}
+
+func (x *SeedRequest) GetReplace() bool {
+	if x != nil {
+		return x.Replace
+	}
+	return false
+}
+
+// JoinToken is the stored record of a join token.
+type JoinToken struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names the token in listings. It is not secret.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The SHA-256 of its secret. Left out of listings.
+	Hash []byte `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	// A glob on the ids that may join.
+	IdPattern string `protobuf:"bytes,3,opt,name=id_pattern,json=idPattern,proto3" json:"id_pattern,omitempty"`
+	// Assigned to each minion that joins.
+	Grains  *Map                   `protobuf:"bytes,4,opt,name=grains,proto3" json:"grains,omitempty"`
+	Expires *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	// Zero means any number.
+	MaxUses int32 `protobuf:"varint,6,opt,name=max_uses,json=maxUses,proto3" json:"max_uses,omitempty"`
+	Uses    int32 `protobuf:"varint,7,opt,name=uses,proto3" json:"uses,omitempty"`
+	// The addresses of minions that have spent a use, and whose keys are not known to be stored.
+	Joining []string `protobuf:"bytes,8,rep,name=joining,proto3" json:"joining,omitempty"`
+	Revoked bool     `protobuf:"varint,9,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	// Who made it.
+	User          string `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JoinToken) Reset() {
+	*x = JoinToken{}
+	mi := &file_key_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JoinToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JoinToken) ProtoMessage() {}
+
+func (x *JoinToken) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JoinToken.ProtoReflect.Descriptor instead.
+func (*JoinToken) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *JoinToken) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *JoinToken) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *JoinToken) GetIdPattern() string {
+	if x != nil {
+		return x.IdPattern
+	}
+	return ""
+}
+
+func (x *JoinToken) GetGrains() *Map {
+	if x != nil {
+		return x.Grains
+	}
+	return nil
+}
+
+func (x *JoinToken) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
+func (x *JoinToken) GetMaxUses() int32 {
+	if x != nil {
+		return x.MaxUses
+	}
+	return 0
+}
+
+func (x *JoinToken) GetUses() int32 {
+	if x != nil {
+		return x.Uses
+	}
+	return 0
+}
+
+func (x *JoinToken) GetJoining() []string {
+	if x != nil {
+		return x.Joining
+	}
+	return nil
+}
+
+func (x *JoinToken) GetRevoked() bool {
+	if x != nil {
+		return x.Revoked
+	}
+	return false
+}
+
+func (x *JoinToken) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+type TokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means any id.
+	IdPattern string `protobuf:"bytes,1,opt,name=id_pattern,json=idPattern,proto3" json:"id_pattern,omitempty"`
+	Grains    *Map   `protobuf:"bytes,2,opt,name=grains,proto3" json:"grains,omitempty"`
+	// Unset means an hour.
+	Lifetime *durationpb.Duration `protobuf:"bytes,3,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	// Unset means one, and zero any number.
+	Uses          *int32 `protobuf:"varint,4,opt,name=uses,proto3,oneof" json:"uses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenRequest) Reset() {
+	*x = TokenRequest{}
+	mi := &file_key_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenRequest) ProtoMessage() {}
+
+func (x *TokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenRequest.ProtoReflect.Descriptor instead.
+func (*TokenRequest) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *TokenRequest) GetIdPattern() string {
+	if x != nil {
+		return x.IdPattern
+	}
+	return ""
+}
+
+func (x *TokenRequest) GetGrains() *Map {
+	if x != nil {
+		return x.Grains
+	}
+	return nil
+}
+
+func (x *TokenRequest) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
+func (x *TokenRequest) GetUses() int32 {
+	if x != nil && x.Uses != nil {
+		return *x.Uses
+	}
+	return 0
+}
+
+type IssuedToken struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What `natron-minion join` reads. The master cannot show it again.
+	Text          string     `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	Token         *JoinToken `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssuedToken) Reset() {
+	*x = IssuedToken{}
+	mi := &file_key_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssuedToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssuedToken) ProtoMessage() {}
+
+func (x *IssuedToken) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssuedToken.ProtoReflect.Descriptor instead.
+func (*IssuedToken) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *IssuedToken) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *IssuedToken) GetToken() *JoinToken {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+type TokenQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means all, when listing.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenQuery) Reset() {
+	*x = TokenQuery{}
+	mi := &file_key_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenQuery) ProtoMessage() {}
+
+func (x *TokenQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenQuery.ProtoReflect.Descriptor instead.
+func (*TokenQuery) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *TokenQuery) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type TokenList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tokens        []*JoinToken           `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenList) Reset() {
+	*x = TokenList{}
+	mi := &file_key_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenList) ProtoMessage() {}
+
+func (x *TokenList) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenList.ProtoReflect.Descriptor instead.
+func (*TokenList) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TokenList) GetTokens() []*JoinToken {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+// JoinQuestion is what a host asks after it has shown a token. A refusal comes as an Error.
+type JoinQuestion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JoinQuestion) Reset() {
+	*x = JoinQuestion{}
+	mi := &file_key_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JoinQuestion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JoinQuestion) ProtoMessage() {}
+
+func (x *JoinQuestion) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JoinQuestion.ProtoReflect.Descriptor instead.
+func (*JoinQuestion) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{10}
+}
+
+type JoinStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The minion with the asker's key is running, and has answered the master.
+	Answers       bool `protobuf:"varint,1,opt,name=answers,proto3" json:"answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JoinStatus) Reset() {
+	*x = JoinStatus{}
+	mi := &file_key_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JoinStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JoinStatus) ProtoMessage() {}
+
+func (x *JoinStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_key_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JoinStatus.ProtoReflect.Descriptor instead.
+func (*JoinStatus) Descriptor() ([]byte, []int) {
+	return file_key_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *JoinStatus) GetAnswers() bool {
+	if x != nil {
+		return x.Answers
+	}
+	return false
+}
+
 var File_key_proto protoreflect.FileDescriptor
 
 const file_key_proto_rawDesc = "" +
 	"\n" +
-	"\tkey.proto\x12\tnatron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\xab\x02\n" +
+	"\tkey.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\xca\x02\n" +
 	"\tMinionKey\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -188,10 +871,66 @@ const file_key_proto_rawDesc = "" +
 	"\baccepted\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\baccepted\x12-\n" +
 	"\n" +
 	"host_names\x18\a \x01(\v2\x0e.natron.v1.MapR\thostNames\x12\x18\n" +
-	"\aadopted\x18\b \x01(\bR\aadopted*=\n" +
+	"\aadopted\x18\b \x01(\bR\aadopted\x12\x1d\n" +
+	"\n" +
+	"denied_for\x18\t \x01(\tR\tdeniedFor\"?\n" +
+	"\bKeyQuery\x12\x14\n" +
+	"\x05match\x18\x01 \x01(\tR\x05match\x12\x1d\n" +
+	"\n" +
+	"all_states\x18\x02 \x01(\bR\tallStates\"\x92\x01\n" +
+	"\n" +
+	"KeyListing\x12(\n" +
+	"\x04keys\x18\x01 \x03(\v2\x14.natron.v1.MinionKeyR\x04keys\x12#\n" +
+	"\rmaster_finger\x18\x02 \x01(\tR\fmasterFinger\x12\x1b\n" +
+	"\tmaster_ca\x18\x03 \x01(\tR\bmasterCa\x12\x18\n" +
+	"\anotices\x18\x04 \x03(\tR\anotices\"R\n" +
+	"\n" +
+	"KeyChanges\x12(\n" +
+	"\x04keys\x18\x01 \x03(\v2\x14.natron.v1.MinionKeyR\x04keys\x12\x1a\n" +
+	"\brefusals\x18\x02 \x03(\tR\brefusals\"V\n" +
+	"\vSeedRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
+	"\n" +
+	"public_key\x18\x02 \x01(\tR\tpublicKey\x12\x18\n" +
+	"\areplace\x18\x03 \x01(\bR\areplace\"\xa3\x02\n" +
+	"\tJoinToken\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\fR\x04hash\x12\x1d\n" +
+	"\n" +
+	"id_pattern\x18\x03 \x01(\tR\tidPattern\x12&\n" +
+	"\x06grains\x18\x04 \x01(\v2\x0e.natron.v1.MapR\x06grains\x124\n" +
+	"\aexpires\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x19\n" +
+	"\bmax_uses\x18\x06 \x01(\x05R\amaxUses\x12\x12\n" +
+	"\x04uses\x18\a \x01(\x05R\x04uses\x12\x18\n" +
+	"\ajoining\x18\b \x03(\tR\ajoining\x12\x18\n" +
+	"\arevoked\x18\t \x01(\bR\arevoked\x12\x12\n" +
+	"\x04user\x18\n" +
+	" \x01(\tR\x04user\"\xae\x01\n" +
+	"\fTokenRequest\x12\x1d\n" +
+	"\n" +
+	"id_pattern\x18\x01 \x01(\tR\tidPattern\x12&\n" +
+	"\x06grains\x18\x02 \x01(\v2\x0e.natron.v1.MapR\x06grains\x125\n" +
+	"\blifetime\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x17\n" +
+	"\x04uses\x18\x04 \x01(\x05H\x00R\x04uses\x88\x01\x01B\a\n" +
+	"\x05_uses\"M\n" +
+	"\vIssuedToken\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12*\n" +
+	"\x05token\x18\x02 \x01(\v2\x14.natron.v1.JoinTokenR\x05token\"\x1c\n" +
+	"\n" +
+	"TokenQuery\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"9\n" +
+	"\tTokenList\x12,\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x14.natron.v1.JoinTokenR\x06tokens\"\x0e\n" +
+	"\fJoinQuestion\"&\n" +
+	"\n" +
+	"JoinStatus\x12\x18\n" +
+	"\aanswers\x18\x01 \x01(\bR\aanswers*\x82\x01\n" +
 	"\bKeyState\x12\x19\n" +
 	"\x15KEY_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
-	"\x12KEY_STATE_ACCEPTED\x10\x01B)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
+	"\x12KEY_STATE_ACCEPTED\x10\x01\x12\x15\n" +
+	"\x11KEY_STATE_PENDING\x10\x02\x12\x16\n" +
+	"\x12KEY_STATE_REJECTED\x10\x03\x12\x14\n" +
+	"\x10KEY_STATE_DENIED\x10\x04B)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
 
 var (
 	file_key_proto_rawDescOnce sync.Once
@@ -206,23 +945,43 @@ func file_key_proto_rawDescGZIP() []byte {
 }
 
 var file_key_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_key_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_key_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_key_proto_goTypes = []any{
 	(KeyState)(0),                 // 0: natron.v1.KeyState
 	(*MinionKey)(nil),             // 1: natron.v1.MinionKey
-	(*Map)(nil),                   // 2: natron.v1.Map
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*KeyQuery)(nil),              // 2: natron.v1.KeyQuery
+	(*KeyListing)(nil),            // 3: natron.v1.KeyListing
+	(*KeyChanges)(nil),            // 4: natron.v1.KeyChanges
+	(*SeedRequest)(nil),           // 5: natron.v1.SeedRequest
+	(*JoinToken)(nil),             // 6: natron.v1.JoinToken
+	(*TokenRequest)(nil),          // 7: natron.v1.TokenRequest
+	(*IssuedToken)(nil),           // 8: natron.v1.IssuedToken
+	(*TokenQuery)(nil),            // 9: natron.v1.TokenQuery
+	(*TokenList)(nil),             // 10: natron.v1.TokenList
+	(*JoinQuestion)(nil),          // 11: natron.v1.JoinQuestion
+	(*JoinStatus)(nil),            // 12: natron.v1.JoinStatus
+	(*Map)(nil),                   // 13: natron.v1.Map
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
 }
 var file_key_proto_depIdxs = []int32{
-	0, // 0: natron.v1.MinionKey.state:type_name -> natron.v1.KeyState
-	2, // 1: natron.v1.MinionKey.grains:type_name -> natron.v1.Map
-	3, // 2: natron.v1.MinionKey.accepted:type_name -> google.protobuf.Timestamp
-	2, // 3: natron.v1.MinionKey.host_names:type_name -> natron.v1.Map
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	0,  // 0: natron.v1.MinionKey.state:type_name -> natron.v1.KeyState
+	13, // 1: natron.v1.MinionKey.grains:type_name -> natron.v1.Map
+	14, // 2: natron.v1.MinionKey.accepted:type_name -> google.protobuf.Timestamp
+	13, // 3: natron.v1.MinionKey.host_names:type_name -> natron.v1.Map
+	1,  // 4: natron.v1.KeyListing.keys:type_name -> natron.v1.MinionKey
+	1,  // 5: natron.v1.KeyChanges.keys:type_name -> natron.v1.MinionKey
+	13, // 6: natron.v1.JoinToken.grains:type_name -> natron.v1.Map
+	14, // 7: natron.v1.JoinToken.expires:type_name -> google.protobuf.Timestamp
+	13, // 8: natron.v1.TokenRequest.grains:type_name -> natron.v1.Map
+	15, // 9: natron.v1.TokenRequest.lifetime:type_name -> google.protobuf.Duration
+	6,  // 10: natron.v1.IssuedToken.token:type_name -> natron.v1.JoinToken
+	6,  // 11: natron.v1.TokenList.tokens:type_name -> natron.v1.JoinToken
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_key_proto_init() }
@@ -231,13 +990,14 @@ func file_key_proto_init() {
 		return
 	}
 	file_value_proto_init()
+	file_key_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_key_proto_rawDesc), len(file_key_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   1,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -15,15 +15,24 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 )
 
 // staleLogin is how long a login may queue. The server pings a client two seconds after it connects,
 // and nats.go gives up on that; answering late would serve only clients that have left.
 const staleLogin = time.Second
 
+const (
+	// spareWorkers keep accepted minions coming in while the logins of new ones wait for the disk.
+	spareWorkers = bus.MaxNewcomers
+	// explanationTime is how long a refused client has to ask why.
+	explanationTime = 10 * time.Second
+)
+
 // Callout answers the server's question of who may connect.
 type Callout struct {
-	// Admit returns what a client may do, or why it may not connect.
+	// Admit returns what a client may do, or why it may not connect. The client learns why only
+	// from a *bus.JoinRefusal.
 	Admit  func(context.Context, bus.Login) (bus.Grant, error)
 	Issuer nkeys.KeyPair
 	Log    *zap.Logger
@@ -41,8 +50,8 @@ func (c Callout) Serve(ctx context.Context, conn *nats.Conn) error {
 		return zapcore.NewSamplerWithOptions(core, time.Minute, 5, 0)
 	}))
 	queue := make(chan queuedLogin, 4*handshakesPerSecond)
-	for range runtime.GOMAXPROCS(0) {
-		go c.work(ctx, queue)
+	for range runtime.GOMAXPROCS(0) + spareWorkers {
+		go c.work(ctx, conn, queue)
 	}
 	_, err := conn.QueueSubscribe(natsserver.AuthCalloutSubject, "masters", func(message *nats.Msg) {
 		select {
@@ -56,7 +65,7 @@ func (c Callout) Serve(ctx context.Context, conn *nats.Conn) error {
 	return conn.Flush()
 }
 
-func (c Callout) work(ctx context.Context, queue <-chan queuedLogin) {
+func (c Callout) work(ctx context.Context, conn *nats.Conn, queue <-chan queuedLogin) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -65,23 +74,37 @@ func (c Callout) work(ctx context.Context, queue <-chan queuedLogin) {
 			if time.Since(login.arrived) > staleLogin {
 				continue
 			}
-			if err := c.answer(ctx, login.message); err != nil {
+			if err := c.answer(ctx, conn, login.message); err != nil {
 				c.Log.Warn("could not answer a login", zap.Error(err))
 			}
 		}
 	}
 }
 
-func (c Callout) answer(ctx context.Context, message *nats.Msg) error {
+func (c Callout) answer(ctx context.Context, conn *nats.Conn, message *nats.Msg) error {
 	request, err := jwt.DecodeAuthorizationRequestClaims(string(message.Data))
 	if err != nil {
 		return err
 	}
 	response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
 	response.Audience = request.Server.ID
-	if response.Jwt, err = c.admit(ctx, request); err != nil {
+	user := jwt.NewUserClaims(request.UserNkey)
+	grant, err := c.admit(ctx, request)
+	if err != nil {
 		c.Log.Warn("refused a connection", zap.String("from", request.ClientInformation.Host),
 			zap.String("name", request.ConnectOptions.Name[:min(len(request.ConnectOptions.Name), 253)]), zap.Error(err))
+	}
+	if refusal, ok := errors.AsType[*bus.JoinRefusal](err); ok {
+		grant, err = explain(conn, refusal)
+		user.Expires = time.Now().Add(explanationTime).Unix()
+	}
+	if err == nil {
+		user.Name, user.Audience = grant.User, grant.Account
+		user.Pub, user.Sub = only(grant.Publish), only(grant.Subscribe)
+		user.Subs = grant.MaxSubscriptions
+		response.Jwt, err = user.Encode(c.Issuer)
+	}
+	if err != nil {
 		response.Error = "refused"
 	}
 	token, err := response.Encode(c.Issuer)
@@ -91,21 +114,32 @@ func (c Callout) answer(ctx context.Context, message *nats.Msg) error {
 	return message.Respond([]byte(token))
 }
 
-func (c Callout) admit(ctx context.Context, request *jwt.AuthorizationRequestClaims) (string, error) {
+func (c Callout) admit(ctx context.Context, request *jwt.AuthorizationRequestClaims) (bus.Grant, error) {
 	if err := verifyNonce(request); err != nil {
-		return "", err
+		return bus.Grant{}, err
 	}
-	grant, err := c.Admit(ctx, bus.Login{
+	return c.Admit(ctx, bus.Login{
 		PublicKey: request.ConnectOptions.Nkey, Name: request.ConnectOptions.Name, Token: request.ConnectOptions.Token, From: request.ClientInformation.Host,
 	})
+}
+
+// explain returns a grant that is good for one thing: to be told of a refusal. The server itself
+// gives a refused client no reason.
+func explain(conn *nats.Conn, refusal *bus.JoinRefusal) (bus.Grant, error) {
+	joiner := refusal.Joiner
+	subscription, err := conn.Subscribe(joiner.Request(""), func(message *nats.Msg) {
+		if bus.InInbox(message.Reply, joiner.Inbox()) {
+			rpc.NewCall(conn, message.Reply).Fail(refusal)
+		}
+	})
 	if err != nil {
-		return "", err
+		return bus.Grant{}, err
 	}
-	user := jwt.NewUserClaims(request.UserNkey)
-	user.Name, user.Audience = grant.User, grant.Account
-	user.Pub, user.Sub = only(grant.Publish), only(grant.Subscribe)
-	user.Subs = grant.MaxSubscriptions
-	return user.Encode(c.Issuer)
+	time.AfterFunc(explanationTime, func() { _ = subscription.Unsubscribe() })
+	return bus.Grant{
+		Account: bus.AccountAuth, User: "refused", MaxSubscriptions: 1,
+		Publish: []string{joiner.Request("")}, Subscribe: []string{joiner.Inbox() + ".>"},
+	}, subscription.AutoUnsubscribe(1)
 }
 
 // verifyNonce checks that the client holds the key that it names. The server leaves that to us.

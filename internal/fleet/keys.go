@@ -1,8 +1,9 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/glob"
@@ -28,61 +29,85 @@ func (f *Fleet) Enrol(ctx context.Context, key *pb.MinionKey) error {
 		return err
 	}
 	if replaced != nil {
-		f.roster.remove(replaced.Address)
-		f.config.Evict(replaced.Address.String())
+		f.cutOff([]bus.Minion{replaced.Address})
 	}
-	f.announceKey(key, "accept")
+	f.announceKey(ctx, key, keys.ActAccept)
 	return nil
 }
 
-// Revoke deletes this very key, if it is still there, and cuts its minion off.
+// Revoke deletes this very key, if it is still accepted, and cuts its minion off.
 func (f *Fleet) Revoke(ctx context.Context, key *pb.MinionKey) error {
-	_, err := f.DeleteKeys(ctx, "", &pb.KeyList{Keys: []*pb.MinionKey{key}})
+	accepted := &pb.MinionKey{Id: key.GetId(), PublicKey: key.GetPublicKey(), State: pb.KeyState_KEY_STATE_ACCEPTED}
+	_, err := f.changeKeys(ctx, f.config.Keys.Current([]*pb.MinionKey{accepted}), keys.ActDelete, f.config.Keys.Remove)
 	return err
-}
-
-func (f *Fleet) announceKey(key *pb.MinionKey, act string) {
-	event := &pb.KeyEvent{Id: key.GetId(), Act: act, Result: true}
-	f.config.Journal.Append(bus.Topic{"salt", "key"}, &pb.Event{Body: &pb.Event_Key{Key: event}}, f.logUnstored)
-}
-
-// ListKeys returns the keys whose ids match a glob.
-func (f *Fleet) ListKeys(_ context.Context, _ bus.Principal, request *pb.KeyListRequest) (*pb.KeyList, error) {
-	list := &pb.KeyList{}
-	for _, key := range f.matching(cmp.Or(request.GetMatch(), "*")) {
-		list.Keys = append(list.Keys, &pb.MinionKey{Id: key.GetId(), PublicKey: key.GetPublicKey(), State: key.GetState(), Accepted: key.GetAccepted()})
-	}
-	return list, nil
 }
 
 // DeleteKeys deletes keys as they were listed, and returns those that were still there.
 func (f *Fleet) DeleteKeys(ctx context.Context, _ bus.Principal, request *pb.KeyList) (*pb.KeyList, error) {
-	list := &pb.KeyList{}
-	// Each search goes through every connection, so one serves all. A minion without a key gets no
-	// job and is not heard meanwhile.
-	defer func() {
-		if len(list.GetKeys()) == 1 {
-			f.config.Evict(addressOf(list.GetKeys()[0]).String())
-		} else if len(list.GetKeys()) > 1 {
-			f.config.Evict("")
-		}
-	}()
-	for _, key := range request.GetKeys() {
-		held := f.config.Keys.Get(key.GetId())
-		if held == nil || held.GetPublicKey() != key.GetPublicKey() {
-			continue
-		}
-		deleted, err := f.config.Keys.Delete(ctx, held)
-		if err != nil {
+	changes, err := f.changeKeys(ctx, f.removable(ctx, request), keys.ActDelete, f.config.Keys.Remove)
+	return &pb.KeyList{Keys: changes.GetKeys()}, err
+}
+
+// RejectKeys rejects keys as they were listed.
+func (f *Fleet) RejectKeys(ctx context.Context, _ bus.Principal, request *pb.KeyList) (*pb.KeyChanges, error) {
+	return f.changeKeys(ctx, f.removable(ctx, request), keys.ActReject, f.config.Keys.Reject)
+}
+
+// removable leaves out the keys that have changed since they were listed, and those that came after
+// the event that a reaction answers.
+func (f *Fleet) removable(ctx context.Context, listed *pb.KeyList) []*pb.MinionKey {
+	origin := bus.OriginOf(ctx)
+	return slices.DeleteFunc(f.config.Keys.Current(listed.GetKeys()), func(key *pb.MinionKey) bool {
+		return bus.IsSuccessor(key, origin) && !f.config.Keys.CausedDenial(key, origin)
+	})
+}
+
+// changeKeys applies a change to each key, announces it, and cuts off the minions that lose by it.
+// The change returns the key as it leaves it, or nil if it did nothing.
+func (f *Fleet) changeKeys(ctx context.Context, held []*pb.MinionKey, act string, change func(context.Context, *pb.MinionKey) (*pb.MinionKey, error)) (*pb.KeyChanges, error) {
+	var (
+		changes pb.KeyChanges
+		gone    []bus.Minion
+	)
+	defer func() { f.cutOff(gone) }()
+	for _, key := range held {
+		changed, err := change(ctx, key)
+		if refusal, refused := errors.AsType[keys.Refusal](err); refused {
+			changes.Refusals = append(changes.Refusals, refusal.Error())
+		} else if err != nil {
 			return nil, err
-		}
-		if deleted {
-			f.roster.remove(held.Address)
-			f.announceKey(key, "delete")
-			list.Keys = append(list.Keys, key)
+		} else if changed != nil {
+			if key.GetState() == pb.KeyState_KEY_STATE_ACCEPTED {
+				gone = append(gone, addressOf(key))
+			}
+			f.announceKey(ctx, key, act)
+			changes.Keys = append(changes.Keys, outline(changed))
 		}
 	}
-	return list, nil
+	return &changes, nil
+}
+
+// cutOff forgets minions whose keys have gone, and closes their connections. Each search goes through
+// every connection, so one serves all. Meanwhile a minion without a key gets no job and is not heard.
+func (f *Fleet) cutOff(minions []bus.Minion) {
+	for _, minion := range minions {
+		f.roster.remove(minion)
+	}
+	if len(minions) == 1 {
+		f.config.Evict(minions[0].String())
+	} else if len(minions) > 1 {
+		f.config.Evict("")
+	}
+}
+
+func (f *Fleet) announceKey(ctx context.Context, key *pb.MinionKey, act string) {
+	topic, event := keys.KeyEvent(ctx, key, act)
+	f.config.Journal.Append(topic, event, f.logUnstored)
+}
+
+// outline is what listings show of a key. Its grains are left out, since they choose secrets.
+func outline(key *pb.MinionKey) *pb.MinionKey {
+	return &pb.MinionKey{Id: key.GetId(), PublicKey: key.GetPublicKey(), State: key.GetState(), Accepted: key.GetAccepted()}
 }
 
 func (f *Fleet) matching(pattern string) []*keys.Key {

@@ -2,20 +2,46 @@ package master
 
 import (
 	"context"
+	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/internal/fleet"
 	"github.com/natron-fleet/natron/keys"
+	pb "github.com/natron-fleet/natron/proto"
 )
 
 func (s *services) openGate(context.Context) error {
-	s.gate = &keys.Gate{Store: s.keys}
+	machines := &machineNames{records: s.records}
+	s.gate = keys.NewGate(keys.GateConfig{
+		Store: s.keys, Policy: keys.FreshPolicy(s.Settings.Dir, s.Log), Machine: machines.find, Now: time.Now,
+		Announce: func(topic bus.Topic, event *pb.Event) {
+			s.journal.Append(topic, event, func(err error) {
+				if err != nil {
+					s.Log.Error("an event was not stored", zap.String("tag", topic.Tag()), zap.Error(err))
+				}
+			})
+		},
+	})
+	// Its problems are logged now, and not at the first login.
+	s.gate.Policy()
 	return nil
 }
 
-func (s *services) offerKeys(context.Context) error {
-	s.operations[bus.OpKeyList] = rpc.Unary(s.fleet.ListKeys)
+func (s *services) offerKeys(ctx context.Context) error {
+	registry := fleet.Registry{Fleet: s.fleet, Gate: s.gate, CA: s.secrets.CA}
+	s.operations[bus.OpKeyList] = rpc.Unary(registry.ListKeys)
+	s.operations[bus.OpKeyAccept] = rpc.Unary(registry.AcceptKeys)
+	s.operations[bus.OpKeySeed] = rpc.Unary(registry.SeedKey)
+	s.operations[bus.OpKeyReject] = rpc.Unary(s.fleet.RejectKeys)
 	s.operations[bus.OpKeyDelete] = rpc.Unary(s.fleet.DeleteKeys)
 	s.operations[bus.OpKeyAssign] = rpc.Unary(s.fleet.Assign)
-	return nil
+	s.operations[bus.OpKeyClaims] = rpc.Unary(s.fleet.Claims)
+	s.operations[bus.OpKeyApprove] = rpc.Unary(s.fleet.Approve)
+	s.operations[bus.OpTokenIssue] = rpc.Unary(registry.IssueToken)
+	s.operations[bus.OpTokenList] = rpc.Unary(registry.ListTokens)
+	s.operations[bus.OpTokenRevoke] = rpc.Unary(registry.RevokeToken)
+	return registry.AnswerJoiners(ctx)
 }

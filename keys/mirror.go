@@ -1,0 +1,186 @@
+package keys
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
+)
+
+// mirror is a copy in memory of the bucket's entries under one prefix. It sees its own writes at
+// once, and other masters' as soon as the bucket tells of them. Its records must not be changed.
+type mirror[Record interface {
+	comparable
+	proto.Message
+}] struct {
+	bucket jetstream.KeyValue
+	prefix string
+	decode func([]byte) (Record, error)
+	// index, if set, is told of each change while mu is held. No record is nil.
+	index func(old, fresh Record)
+
+	mu      sync.RWMutex
+	records map[string]Record
+	// latest is each name's last known revision, deletes included, so that an echo undoes nothing.
+	latest map[string]uint64
+}
+
+func decodeAs[T any, Record interface {
+	*T
+	proto.Message
+}](data []byte) (Record, error) {
+	record := Record(new(T))
+	return record, proto.Unmarshal(data, record)
+}
+
+// open loads every record, and follows changes until ctx ends.
+func (m *mirror[Record]) open(ctx context.Context, bucket jetstream.KeyValue, prefix string, decode func([]byte) (Record, error)) error {
+	m.bucket, m.prefix, m.decode = bucket, prefix, decode
+	m.records, m.latest = map[string]Record{}, map[string]uint64{}
+	watcher, err := bucket.Watch(ctx, prefix+"*")
+	if err != nil {
+		return err
+	}
+	// A nil entry marks the end of what was there at the start.
+	for entry := <-watcher.Updates(); entry != nil; entry = <-watcher.Updates() {
+		if err := m.follow(entry); err != nil {
+			return err
+		}
+	}
+	go func() {
+		for entry := range watcher.Updates() {
+			// An entry that cannot be read admits nobody.
+			_ = m.follow(entry)
+		}
+	}()
+	return ctx.Err()
+}
+
+func (m *mirror[Record]) follow(entry jetstream.KeyValueEntry) error {
+	name, err := bus.Unescape(strings.TrimPrefix(entry.Key(), m.prefix))
+	if err != nil {
+		return err
+	}
+	var record, none Record
+	if entry.Operation() == jetstream.KeyValuePut {
+		if record, err = m.decode(entry.Value()); err != nil {
+			record, err = none, fmt.Errorf("the entry %s of the keys cannot be read: %w", entry.Key(), err)
+		}
+	}
+	m.remember(name, record, entry.Revision())
+	return err
+}
+
+// remember updates the copy in memory. A nil record is a delete.
+func (m *mirror[Record]) remember(name string, record Record, revision uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if revision <= m.latest[name] {
+		return
+	}
+	if m.latest[name] = revision; m.index != nil {
+		m.index(m.records[name], record)
+	}
+	if none := *new(Record); record == none {
+		delete(m.records, name)
+	} else {
+		m.records[name] = record
+	}
+}
+
+func (m *mirror[Record]) get(name string) Record {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.records[name]
+}
+
+func (m *mirror[Record]) len() int {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return len(m.records)
+}
+
+// matching returns the records whose names match, in no order.
+func (m *mirror[Record]) matching(match func(name string) bool) (found []Record) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for name, record := range m.records {
+		if match(name) {
+			found = append(found, record)
+		}
+	}
+	return found
+}
+
+// maxConflicts is far more than writers who race for one name need, since each conflict is another's success.
+const maxConflicts = 1000
+
+// change replaces a record with what decide makes of it: the same for no change, or nil to delete it.
+// It is a compare-and-set, so decide runs again if another has written first.
+func (m *mirror[Record]) change(ctx context.Context, name string, decide func(held Record) (Record, error)) (changed bool, err error) {
+	for range maxConflicts {
+		m.mu.RLock()
+		held, revision := m.records[name], m.latest[name]
+		m.mu.RUnlock()
+		next, err := decide(held)
+		if err != nil || next == held {
+			return false, err
+		}
+		if err = m.write(ctx, name, held, next, revision); err == nil {
+			return true, nil
+		}
+		if streams.IsConflict(err) || errors.Is(err, jetstream.ErrKeyExists) {
+			err = m.reload(ctx, name, revision)
+		}
+		if err != nil {
+			return false, fmt.Errorf("storing %s%s among the keys: %w", m.prefix, name, err)
+		}
+	}
+	return false, fmt.Errorf("%s%s among the keys keeps changing; try again", m.prefix, name)
+}
+
+func (m *mirror[Record]) write(ctx context.Context, name string, held, next Record, revision uint64) (err error) {
+	var (
+		none Record
+		data []byte
+	)
+	key := m.prefix + bus.Escape(name)
+	if next != none {
+		data, err = proto.Marshal(next)
+	}
+	switch {
+	case err != nil:
+	case next == none:
+		err = m.bucket.Delete(ctx, key, jetstream.LastRevision(revision))
+		// The bucket does not say which revision the delete got, only that it is a later one.
+		revision++
+	case held == none:
+		revision, err = m.bucket.Create(ctx, key, data)
+	default:
+		revision, err = m.bucket.Update(ctx, key, data, revision)
+	}
+	if err == nil {
+		m.remember(name, next, revision)
+	}
+	return err
+}
+
+// reload fetches a record that has changed since a revision, without waiting for the watch.
+func (m *mirror[Record]) reload(ctx context.Context, name string, since uint64) error {
+	entry, err := m.bucket.Get(ctx, m.prefix+bus.Escape(name))
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		m.remember(name, *new(Record), since+1)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return m.follow(entry)
+}
