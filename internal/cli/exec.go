@@ -3,7 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,73 +15,31 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-type execFlags struct {
-	seconds                    float64
-	static, async, hideTimeout bool
-	showJID                    bool
-	progress                   bool
-	delimiter                  string
-	noParse                    []string
-}
-
 func (a *app) execCommand() *cobra.Command {
-	var f execFlags
+	var e Exec
 	command := &cobra.Command{
 		Use:   "exec TARGET FUNCTION [ARGUMENT...] [NAME=VALUE...]",
 		Short: "Run a function on the minions that a target means (salt)",
 		Example: `  natron exec '*' test.ping
   natron exec 'web*' cmd.run 'uptime -p' timeout=10
-  natron exec -G role:web state.apply nginx test=True`,
+  natron exec -G role:web -b 25% --failhard state.apply nginx`,
 		RunE: func(command *cobra.Command, words []string) error {
-			if len(words) < 2 {
-				return exit(exitIncomplete, "natron: give a target and a function, as in: natron exec '*' test.ping")
-			}
-			call := client.Call{Target: words[0], Function: words[1], Delimiter: f.delimiter}
-			for _, kind := range targetFlags() {
-				if set, _ := command.Flags().GetBool(kind.flag); set && call.TargetType != "" {
-					return usageError("give only one type of target")
-				} else if set {
-					call.TargetType = kind.name
-				}
-			}
-			if err := a.chooseLayout(call.Function); err != nil {
+			if err := e.read(command.Flags(), words); err != nil {
 				return err
 			}
-			call.Args, call.Kwargs = value.ParseArguments(words[2:], f.noParse)
-			return a.withMaster(func(master *client.Client) error { return a.exec(command.Context(), master, call, f) })
+			run := a.exec
+			if e.preview {
+				run = a.previewTarget
+			} else if e.Async {
+				run = a.execAsync
+			} else if err := a.chooseLayout(e.Call.Function); err != nil {
+				return err
+			}
+			return a.withMaster(func(master *client.Client) error { return run(command.Context(), master, &e) })
 		},
 	}
-	flags := command.Flags()
-	flags.Float64VarP(&f.seconds, "timeout", "t", client.DefaultPatience.Seconds(), "after this many `seconds` of silence, ask whether the job still runs")
-	flags.BoolVarP(&f.static, "static", "s", false, "print one document when all have answered")
-	flags.BoolVar(&f.async, "async", false, "print the job's id and do not wait")
-	flags.BoolVar(&f.hideTimeout, "hide-timeout", false, "leave out minions that did not answer")
-	flags.BoolVarP(&f.showJID, "verbose", "v", false, "show the job's id")
-	flags.BoolVar(&f.showJID, "show-jid", false, "show the job's id")
-	flags.StringSliceVar(&f.noParse, "no-parse", nil, "keep the values of these `names` as text")
-	flags.BoolVarP(&f.progress, "progress", "p", false, "show how far minions have got, even without a terminal")
-	for _, kind := range targetFlags() {
-		flags.BoolP(kind.flag, kind.letter, false, "the target is "+kind.help)
-	}
-	flags.StringVar(&f.delimiter, "delimiter", "", "the `text` between the steps of a path in grains or pillar (default :)")
-	acceptLogFlags(flags)
+	e.define(command.Flags())
 	return command
-}
-
-type targetFlag struct{ name, flag, letter, help string }
-
-func targetFlags() []targetFlag {
-	return []targetFlag{
-		{"pcre", "pcre", "E", "a regular expression on ids"},
-		{"list", "list", "L", "a list of ids, with commas"},
-		{"grain", "grain", "G", "GRAIN:GLOB"},
-		{"grain_pcre", "grain-pcre", "P", "GRAIN:REGEX"},
-		{"pillar", "pillar", "I", "PILLAR:GLOB"},
-		{"pillar_pcre", "pillar-pcre", "J", "PILLAR:REGEX"},
-		{"ipcidr", "ipcidr", "S", "an address or a network"},
-		{"nodegroup", "nodegroup", "N", "one of the master's nodegroups"},
-		{"compound", "compound", "C", "several of these, joined by and, or and not"},
-	}
 }
 
 // chooseLayout has state results printed as the master's settings say.
@@ -99,46 +58,159 @@ func (a *app) chooseLayout(function string) error {
 	return value.Decode(master.Options, &a.printing.states)
 }
 
-func (a *app) exec(ctx context.Context, master *client.Client, call client.Call, f execFlags) error {
+func (a *app) previewTarget(ctx context.Context, master *client.Client, e *Exec) error {
+	ids, err := master.Match(ctx, e.Call)
+	if err != nil {
+		return err
+	}
+	return a.printing.print(value.Strings(ids))
+}
+
+func (a *app) execAsync(ctx context.Context, master *client.Client, e *Exec) error {
+	call := e.Call
+	if e.Rollout.Subset > 0 {
+		ids, err := connectedSubset(ctx, master, e)
+		if err != nil {
+			return err
+		}
+		call.Target, call.TargetType = strings.Join(ids, ","), "list"
+	}
 	job, err := master.Start(ctx, call)
 	if err != nil {
 		return err
 	}
 	defer job.Close()
-	if f.async {
-		_, err := fmt.Fprintf(a.printing.to, "Executed command with job ID: %s\n", job.JID)
-		return err
+	_, err = fmt.Fprintf(a.printing.to, "Executed command with job ID: %s\n", job.JID)
+	return err
+}
+
+func connectedSubset(ctx context.Context, master *client.Client, e *Exec) (ids []string, err error) {
+	ping := client.Call{Target: e.Call.Target, TargetType: e.Call.TargetType, Delimiter: e.Call.Delimiter, Function: "test.ping"}
+	for outcome, err := range master.Run(ctx, ping, e.Rollout) {
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, outcome.ID)
 	}
-	if f.showJID {
-		a.say("jid: %s", job.JID)
-	}
-	progress := a.showProgress(job, f.progress)
-	all, failed := value.NewMap(), false
-	for outcome, err := range job.Outcomes(ctx, time.Duration(max(f.seconds, 0.1)*float64(time.Second))) {
+	return ids, nil
+}
+
+func (a *app) exec(ctx context.Context, master *client.Client, e *Exec) error {
+	var (
+		jids     []string
+		tally    tally
+		progress = a.showProgress(e.progress)
+		all      = value.NewMap()
+	)
+	e.Rollout.OnStart = func(job *client.Job) {
 		progress.clear()
-		if ctx.Err() != nil {
-			return exit(exitInterrupted, "Interrupted. Job %[1]s goes on; see its results with:\n  natron events 'salt/job/%[1]s/ret/*' --since 24h", job.JID)
+		if jids, job.OnProgress = append(jids, job.JID), progress.show; e.showJID || e.verbose {
+			a.say("jid: %s", job.JID)
+		}
+		if e.Rollout.Batch != "" {
+			a.say("Executing run on %s", value.Repr(value.Strings(job.Minions)))
+		}
+	}
+	for outcome, err := range master.Run(ctx, e.Call, e.Rollout) {
+		progress.clear()
+		if ctx.Err() != nil && len(jids) > 0 {
+			return interrupted(jids[len(jids)-1], e.Rollout.Batch != "")
 		}
 		if err != nil {
 			return err
 		}
-		if failed = failed || !outcome.Succeeded(); f.hideTimeout && outcome.Status != pb.OutcomeStatus_OUTCOME_STATUS_RETURNED {
+		if tally.add(outcome); e.hideTimeout && outcome.Status != pb.OutcomeStatus_OUTCOME_STATUS_RETURNED {
 			continue
 		}
-		if all.Set(outcome.ID, outcome.Result()); !f.static {
+		if all.Set(outcome.ID, outcome.Result()); !e.Static {
 			if err := a.printing.print(all); err != nil {
 				return err
 			}
 			all = value.NewMap()
 		}
 	}
-	if f.static {
+	if e.Static {
 		if err := a.printing.print(all); err != nil {
 			return err
 		}
 	}
-	if failed {
-		return exit(exitFailed, "ERROR: Minions returned with non-zero exit code")
+	return a.conclude(tally, e)
+}
+
+func interrupted(jid string, rolling bool) error {
+	rest := ""
+	if rolling {
+		rest = ", and no further batch starts"
 	}
-	return nil
+	return exit(exitInterrupted, "Interrupted. Job %[1]s goes on%[2]s. To see its results or end it:\n  natron run jobs.lookup_jid %[1]s\n  natron run jobs.kill %[1]s", jid, rest)
+}
+
+// tally counts a job's outcomes.
+type tally struct {
+	returned                      int
+	failed, away, silent, skipped []string
+	highestCode                   int
+}
+
+func (t *tally) add(outcome client.Outcome) {
+	switch outcome.Status {
+	case pb.OutcomeStatus_OUTCOME_STATUS_RETURNED:
+		if t.returned++; outcome.Retcode != 0 {
+			t.failed = append(t.failed, outcome.ID)
+		}
+	case pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED:
+		t.away = append(t.away, outcome.ID)
+	case pb.OutcomeStatus_OUTCOME_STATUS_SKIPPED:
+		t.skipped = append(t.skipped, outcome.ID)
+	default:
+		t.silent = append(t.silent, outcome.ID)
+	}
+	if !outcome.Succeeded() {
+		// An exit code has one byte, and must not wrap round to success.
+		t.highestCode = max(t.highestCode, min(outcome.Retcode, 255), exitFailed)
+	}
+}
+
+func (a *app) conclude(t tally, e *Exec) error {
+	if e.summary {
+		// Beside a format for programs, the summary would spoil it.
+		to := a.Err
+		if a.printing.forPeople() {
+			to = a.printing.to
+		}
+		if _, err := fmt.Fprint(to, t.summary(e.verbose)); err != nil {
+			return err
+		}
+	}
+	if len(t.skipped) > 0 {
+		a.say("Stopped after a failure. Not run on: %s", strings.Join(t.skipped, " "))
+	}
+	if t.highestCode == 0 {
+		return nil
+	}
+	if e.Rollout.Batch == "" {
+		t.highestCode = exitFailed
+	}
+	return exit(t.highestCode, "ERROR: Minions returned with non-zero exit code")
+}
+
+// summary has Salt's layout, which scripts read.
+func (t tally) summary(named bool) string {
+	rule, absent := strings.Repeat("-", 43), len(t.away)+len(t.silent)+len(t.skipped)
+	lines := []string{
+		"", "", rule, "Summary", rule,
+		fmt.Sprint("# of minions targeted: ", t.returned+absent),
+		fmt.Sprint("# of minions returned: ", t.returned),
+		fmt.Sprint("# of minions that did not return: ", absent),
+		fmt.Sprint("# of minions with errors: ", len(t.failed)),
+	}
+	list := func(heading string, ids []string) {
+		if named && len(ids) > 0 {
+			lines = append(lines, "Minions "+heading+": "+strings.Join(slices.Sorted(slices.Values(ids)), " "))
+		}
+	}
+	list("not connected", t.away)
+	list("not responding", t.silent)
+	list("with failures", t.failed)
+	return strings.Join(append(lines, rule, ""), "\n")
 }

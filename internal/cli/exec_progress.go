@@ -3,8 +3,8 @@ package cli
 import (
 	"fmt"
 	"strings"
+	"sync"
 
-	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/output"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -15,29 +15,32 @@ const (
 	noWrapping, wrapped = "\x1b[?7l", "\x1b[?7h"
 )
 
-// progressLine is a line of the terminal that shows the latest word from any minion.
+// progressLine shows the latest word from any minion. It uses one line on a terminal. Elsewhere it
+// prints plain lines, and only if asked, since scripts read both of a command's outputs.
 type progressLine struct {
 	*app
+	asked bool
+
+	mu    sync.Mutex
 	shown bool
 }
 
-// showProgress uses one line on a terminal. Elsewhere it prints plain lines, and only if asked,
-// since scripts read both of a command's outputs.
-func (a *app) showProgress(job *client.Job, asked bool) *progressLine {
-	line := &progressLine{app: a}
-	if isTerminal(a.Err) {
-		job.OnProgress = func(progress *pb.Progress) {
-			text := strings.ReplaceAll(output.Safe(describeProgress(progress)), "\n", " ")
-			fmt.Fprint(a.Err, eraseLine, noWrapping, text, wrapped)
-			line.shown = true
-		}
-	} else if asked {
-		job.OnProgress = func(progress *pb.Progress) { a.say("%s", describeProgress(progress)) }
+func (a *app) showProgress(asked bool) *progressLine { return &progressLine{app: a, asked: asked} }
+
+func (l *progressLine) show(progress *pb.Progress) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.shown = isTerminal(l.Err); l.shown {
+		text := strings.ReplaceAll(output.Safe(describeProgress(progress)), "\n", " ")
+		fmt.Fprint(l.Err, eraseLine, noWrapping, text, wrapped)
+	} else if l.asked {
+		l.say("%s", describeProgress(progress))
 	}
-	return line
 }
 
 func (l *progressLine) clear() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.shown {
 		fmt.Fprint(l.Err, eraseLine)
 		l.shown = false

@@ -3,6 +3,7 @@ package cli
 import (
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
@@ -24,12 +25,28 @@ type printing struct {
 	to      io.WriteCloser
 }
 
-// saltSpellings accepts Salt's other names for flags.
+// saltSpellings accepts Salt's other names for flags and, as Salt does, the start of just one name.
 func saltSpellings(flags *pflag.FlagSet, name string) pflag.NormalizedName {
 	if name == "assume-yes" {
 		name = "yes"
+	} else if name == "batch" {
+		name = "batch-size"
 	}
-	return output.SaltSpelling(flags, name)
+	spelt := output.SaltSpelling(flags, name)
+	// Before parsing, the name is one that is being defined.
+	if !flags.Parsed() {
+		return spelt
+	}
+	var longer []string
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if strings.HasPrefix(flag.Name, string(spelt)) {
+			longer = append(longer, flag.Name)
+		}
+	})
+	if len(longer) == 1 {
+		return pflag.NormalizedName(longer[0])
+	}
+	return spelt
 }
 
 func (p *printing) open(stdout io.Writer) (err error) {

@@ -1,7 +1,9 @@
 package execution
 
 import (
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/natron-fleet/natron/value"
@@ -49,4 +51,45 @@ func SplitArguments(joined *value.List) (args *value.List, kwargs *value.Map) {
 		}
 	}
 	return joined, value.NewMap()
+}
+
+// Invocation is a function with its arguments.
+type Invocation struct {
+	Function string
+	Args     *value.List
+	Kwargs   *value.Map
+}
+
+// Compound makes one job of several calls. As in Salt, commas part its functions, and each of its
+// arguments lists those of one function.
+func Compound(calls []Invocation) Invocation {
+	if len(calls) == 1 {
+		return calls[0]
+	}
+	functions, args := make([]string, len(calls)), value.NewList()
+	for i, call := range calls {
+		functions[i], args.Items = call.Function, append(args.Items, JoinArguments(call.Args, call.Kwargs))
+	}
+	return Invocation{Function: strings.Join(functions, ","), Args: args}
+}
+
+// Parts reverses Compound.
+func (job Invocation) Parts() ([]Invocation, error) {
+	functions := strings.Split(job.Function, ",")
+	if len(functions) == 1 {
+		return []Invocation{job}, nil
+	}
+	calls := make([]Invocation, len(functions))
+	for i, function := range functions {
+		var joined *value.List
+		if len(job.Args.Items) == len(functions) && job.Kwargs.Len() == 0 {
+			joined, _ = job.Args.Items[i].(*value.List)
+		}
+		if joined == nil {
+			return nil, errors.New("a job with several functions needs one list of arguments for each")
+		}
+		calls[i].Function = function
+		calls[i].Args, calls[i].Kwargs = SplitArguments(joined)
+	}
+	return calls, nil
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -50,10 +51,7 @@ func (f *Fleet) StartJob(ctx context.Context, user bus.Principal, request *pb.Ru
 	if err != nil {
 		return err
 	}
-	if err := f.assignAsAsked(ctx, targets, request); err != nil {
-		return err
-	}
-	if err := f.withdrawAsAsked(ctx, targets, request); err != nil {
+	if err := f.doMastersPart(ctx, targets, request); err != nil {
 		return err
 	}
 	event := jobEvent(ctx, user, request, targets, missing)
@@ -72,6 +70,23 @@ func (f *Fleet) StartJob(ctx context.Context, user bus.Principal, request *pb.Ru
 		f.queue.add(queued)
 	}
 	return f.send(j, unheard, targets...)
+}
+
+// doMastersPart does what a job's functions mean for what the master holds.
+func (f *Fleet) doMastersPart(ctx context.Context, targets []*keys.Key, request *pb.RunRequest) error {
+	calls, err := execution.Invocation{
+		Function: request.GetFun(), Args: value.ListFromProto(request.GetArgs()), Kwargs: value.MapFromProto(request.GetKwargs()),
+	}.Parts()
+	if err != nil {
+		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_USAGE, "%v", err)
+	}
+	for _, call := range calls {
+		one := &pb.RunRequest{Fun: call.Function, Args: value.ListToProto(call.Args), Kwargs: value.MapToProto(call.Kwargs)}
+		if err := errors.Join(f.assignAsAsked(ctx, targets, one), f.withdrawAsAsked(ctx, targets, call)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // targetsOf is choose for a job. It fails if nothing matches.

@@ -16,6 +16,7 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/streams"
+	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
@@ -128,13 +129,13 @@ func (f *Fleet) sendQueued(ctx context.Context, key *keys.Key) error {
 }
 
 // withdrawAsAsked ends a queued job for the minions that it is being killed on and that are away.
-func (f *Fleet) withdrawAsAsked(ctx context.Context, targets []*keys.Key, request *pb.RunRequest) error {
-	if !slices.Contains([]string{"saltutil.kill_job", "saltutil.term_job", "saltutil.signal_job"}, request.GetFun()) {
+func (f *Fleet) withdrawAsAsked(ctx context.Context, targets []*keys.Key, call execution.Invocation) error {
+	if !slices.Contains([]string{"saltutil.kill_job", "saltutil.term_job", "saltutil.signal_job"}, call.Function) {
 		return nil
 	}
-	named, _ := value.MapFromProto(request.GetKwargs()).Get("jid")
-	if args := value.ListFromProto(request.GetArgs()); len(args.Items) > 0 {
-		named = args.Items[0]
+	named, _ := call.Kwargs.Get("jid")
+	if len(call.Args.Items) > 0 {
+		named = call.Args.Items[0]
 	}
 	if err := f.catchUpQueue(ctx); err != nil || named == nil {
 		return err

@@ -122,12 +122,33 @@ func (m *minion) call(ctx context.Context, job *pb.Job, jid string) (result exec
 		return failure(err)
 	}
 	host.Jobs = otherJobs{minion: m, own: job.GetJid()}
-	if startsWithFreshGrains(job.GetFun()) {
+	calls, err := execution.Invocation{Function: job.GetFun(), Args: value.ListFromProto(job.GetArgs()), Kwargs: value.MapFromProto(job.GetKwargs())}.Parts()
+	if err != nil {
+		return failure(err)
+	}
+	if len(calls) == 1 {
+		return invoke(ctx, host, calls[0])
+	}
+	results := value.NewMap()
+	for _, call := range calls {
+		if ctx.Err() == nil {
+			one := invoke(ctx, host, call)
+			results.Set(call.Function, one.Value)
+			result.Retcode = cmp.Or(result.Retcode, one.Retcode)
+		}
+	}
+	result.Value = results
+	return result
+}
+
+func invoke(ctx context.Context, host *execution.Host, call execution.Invocation) execution.Result {
+	if startsWithFreshGrains(call.Function) {
 		if err := host.RefreshGrains(ctx); err != nil {
 			return failure(err)
 		}
 	}
-	if result, err = host.Call(ctx, job.GetFun(), value.ListFromProto(job.GetArgs()), value.MapFromProto(job.GetKwargs())); err != nil {
+	result, err := host.Call(ctx, call.Function, call.Args, call.Kwargs)
+	if err != nil {
 		return failure(err)
 	}
 	return result
