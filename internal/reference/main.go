@@ -1,4 +1,4 @@
-// Command reference writes docs/functions.md from the minion's table of functions and Jinja's.
+// Command reference writes docs/functions.md from the tables of the minion, the master and Jinja.
 package main
 
 //go:generate go run .
@@ -11,8 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/jinja"
 	"github.com/natron-fleet/natron/internal/modules"
+	"github.com/natron-fleet/natron/internal/runner"
 	"github.com/natron-fleet/natron/internal/state"
 )
 
@@ -23,6 +25,7 @@ const introduction = `<!-- Written by "go generate ./internal/reference". Do not
 # Functions
 
 Everything that a minion can run: [states](#states), [execution functions](#execution-functions) and [Jinja](#jinja).
+And what the master can: [runners](#runners), [wheel functions](#wheel-functions) and [orchestration](#orchestration).
 Arguments mean what they mean in Salt 3006. [states.md](states.md) says how states are applied.
 `
 
@@ -35,8 +38,20 @@ func main() {
 func page() string {
 	var out strings.Builder
 	out.WriteString(introduction)
-	writeStates(&out)
-	writeFunctions(&out)
+	fmt.Fprintf(&out, "\n## States\n\nAn ignored argument has nothing to change in Natron. A refused one fails the state when it is set. "+
+		"Every state also takes %s.\n", code(state.Keywords()))
+	writeStates(&out, modules.All())
+	out.WriteString("\n## Execution functions\n\nThese serve `natron exec`, `natron-minion call`, `module.run` and a template's `salt[...]`. " +
+		"Arguments may be given by name, or in this order.\n")
+	writeFunctions(&out, modules.All(), "functions")
+	runners, wheels, orchestration := runner.Reference()
+	out.WriteString("\n## Runners\n\nThese run on the master, for `natron run`, reactors and orchestrations. See [runners.md](runners.md).\n")
+	writeFunctions(&out, runners, "runners")
+	out.WriteString("\n## Wheel functions\n\nThese run on the master, for reactors and `salt.wheel`.\n")
+	writeFunctions(&out, wheels, "wheel functions")
+	out.WriteString("\n## Orchestration\n\nOnly an [orchestration](runners.md#orchestration) has these.\n")
+	writeStates(&out, orchestration)
+	writeFunctions(&out, orchestration, "functions of an orchestration")
 	out.WriteString("\n## Jinja\n")
 	for _, section := range jinja.Reference() {
 		names := section.Signatures
@@ -48,10 +63,8 @@ func page() string {
 	return out.String()
 }
 
-func writeStates(out *strings.Builder) {
-	fmt.Fprintf(out, "\n## States\n\nAn ignored argument has nothing to change in Natron. A refused one fails the state when it is set. "+
-		"Every state also takes %s.\n", code(state.Keywords()))
-	states := modules.All().States()
+func writeStates(out *strings.Builder, table *execution.Table) {
+	states := table.States()
 	writeTables(out, slices.Collect(maps.Keys(states)), "states", func(name string) (string, string) {
 		s := states[name]
 		arguments := describeArguments(s.Parameters(), s.Open)
@@ -68,11 +81,9 @@ func writeStates(out *strings.Builder) {
 	})
 }
 
-func writeFunctions(out *strings.Builder) {
-	out.WriteString("\n## Execution functions\n\nThese serve `natron exec`, `natron-minion call`, `module.run` and a template's `salt[...]`. " +
-		"Arguments may be given by name, or in this order.\n")
-	functions := modules.All().Functions()
-	writeTables(out, slices.Collect(maps.Keys(functions)), "functions", func(name string) (string, string) {
+func writeFunctions(out *strings.Builder, table *execution.Table, kind string) {
+	functions := table.Functions()
+	writeTables(out, slices.Collect(maps.Keys(functions)), kind, func(name string) (string, string) {
 		return functions[name].Doc, describeArguments(functions[name].Parameters(), functions[name].Open)
 	})
 }

@@ -80,9 +80,12 @@ func TestManageTellsWhoIsUpAndOnlyAnAdminRemovesKeys(t *testing.T) {
 
 func TestTheMineIsUpdatedAndReadFromRunnersAndOrchestrations(t *testing.T) {
 	r := newRig(t, map[string]string{
-		"salt/orch.sls": "{% for id, said in salt.saltutil.runner('mine.get', tgt='*', fun='greeting').items() %}\n{{ id }}-{{ said }}: test.nop\n{% endfor %}",
+		"salt/orch.sls": "{% for id, said in salt.saltutil.runner('mine.get', tgt='*', fun='greeting').items() %}\n{{ id }}-{{ said }}: test.nop\n{% endfor %}" +
+			"direct: {test.nop: [name: {{ salt['mine.get']('*', 'greeting').web1 }}]}\n",
 	}, "web1")
 	r.run(0, "mine.update", "*", "mine_functions={greeting: [{mine_function: test.echo}, hello]}")
 	r.run(0, "mine.get", "web*", "greeting").want("", "{'web1': 'hello'}")
-	r.run(0, "state.orch", "orch").state("web1-hello").want("result", "True")
+	ran := r.runAs(t.Context(), r.operator(), 0, call("state.orch", "orch"))
+	ran.state("web1-hello").want("result", "True")
+	ran.state("direct").want("name", "hello")
 }

@@ -24,7 +24,7 @@ func (r *run) manageRunners() execution.Module {
 		execution.Define("manage.not_present", "Lists the accepted minions that are not connected.", r.presence(false)),
 		execution.Define("manage.not_alived", "Is manage.not_present.", r.presence(false)),
 		execution.Define("manage.versions", "Sorts the minions by whether they have the master's version.", r.versions),
-		r.mineGet(),
+		execution.Define("mine.get", "Returns what the minions of a target have stored under a name, by id.", r.getMine),
 		execution.DefineWithCode("mine.update", "Has minions bring their part of the mine up to date.", r.updateMine),
 		execution.Define("reactor.list", "Lists the reactor's tag patterns, each with its files.", r.listReactors),
 	}}
@@ -162,17 +162,15 @@ func (r *run) gather(ctx context.Context, call client.Call) (execution.Result, e
 	return execution.Result{Value: results, Retcode: codeFor(failed)}, err
 }
 
-func (r *run) mineGet() execution.Function {
-	return execution.Define("mine.get", "Returns what the minions of a target have stored under a name, by id.", func(ctx context.Context, _ *execution.Host, p struct {
-		Target []string `salt:"tgt"`
-		Names  []string `salt:"fun"`
-		Type   string   `salt:"tgt_type"`
-	}) (value.Value, error) {
-		if len(p.Target) == 0 || len(p.Names) == 0 {
-			return nil, errors.New("needs a target and a name, as in: mine.get '*' network.ip_addrs")
-		}
-		return r.master.Mine(ctx, target{p.Target, p.Type}.call(strings.Join(p.Names, ",")))
-	})
+func (r *run) getMine(ctx context.Context, _ *execution.Host, p struct {
+	Target []string `salt:"tgt"`
+	Names  []string `salt:"fun"`
+	Type   string   `salt:"tgt_type"`
+}) (value.Value, error) {
+	if len(p.Target) == 0 || len(p.Names) == 0 {
+		return nil, errors.New("needs a target and a name, as in: mine.get '*' network.ip_addrs")
+	}
+	return r.master.Mine(ctx, target{p.Target, p.Type}.call(strings.Join(p.Names, ",")))
 }
 
 func (r *run) listReactors(context.Context, *execution.Host, struct{ execution.Rest }) (value.Value, error) {

@@ -3,12 +3,14 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/fileserver"
 	"github.com/natron-fleet/natron/internal/glob"
@@ -46,7 +48,7 @@ func (r *run) orchestrate(ctx context.Context, _ *execution.Host, p states.Orche
 	}
 	engine := state.Orchestration{Around: r.step, Parallel: "salt"}
 	if !r.IsAdmin(r.user) {
-		engine.Confinement = fmt.Sprintf("%s is no admin, and so may orchestrate only with salt, test and event states that have no commands for guards", r.user)
+		engine.Confinement = fmt.Sprintf("%s is no admin, and so may orchestrate only with salt and test states that have no commands for guards", r.user)
 	}
 	result, err := p.Apply(guarded(ctx, p), host, engine)
 	code := codeFor(result.Retcode != 0 || ctx.Err() != nil)
@@ -105,21 +107,44 @@ func (r *run) orchestrationHost() (*execution.Host, error) {
 	self := settings.Minion{Dir: r.Settings.Dir, RootDir: r.Settings.RootDir, ID: r.id, Options: options}
 	link := &ownLink{run: r}
 	link.host, err = jobhost.New(self, table, r.Log, jobhost.Sources{Files: files, Master: link})
+	if err == nil {
+		link.host.Mine = r.readMine
+	}
 	return link.host, err
 }
 
-// These globs name all that others than admins get. None starts a command, touches a file outside
-// file_roots, or shows a setting that minions are not given.
+// These name all that others than admins get. None starts a command, or reads the master's environment,
+// a file outside file_roots, or a setting that minions are not given.
 const (
 	harmlessOptions   = "jinja_* nodegroups renderer failhard strict saltenv environment pillarenv pillarenv_from_saltenv"
-	harmlessStates    = "test.* event.* saltutil.sync_*"
-	harmlessFunctions = `config.get config.option defaults.* grains.equals grains.fetch grains.filter_by grains.get grains.has_value grains.item
-		grains.items grains.ls hashutil.base64_b64* hashutil.base64_*string hashutil.digest hashutil.hmac_* hashutil.*_digest log.* match.*
-		pillar.data pillar.fetch pillar.filter_by pillar.get pillar.item pillar.items pillar.keys pillar.ls pillar.raw random.* slsutil.* test.*`
+	harmlessStates    = "test.* saltutil.sync_*"
+	harmlessFunctions = `config.get config.option defaults.deepcopy defaults.get defaults.merge defaults.update
+		grains.equals grains.fetch grains.filter_by grains.get grains.has_value grains.item grains.items grains.ls
+		hashutil.base64_b64decode hashutil.base64_b64encode hashutil.digest hashutil.md5_digest hashutil.sha256_digest hashutil.sha512_digest
+		log.debug log.error log.info log.warning mine.get
+		pillar.data pillar.fetch pillar.filter_by pillar.get pillar.item pillar.items pillar.keys pillar.ls pillar.raw
+		random.get_str random.hash random.rand_int random.seed slsutil.banner slsutil.boolstr slsutil.deserialize slsutil.dir_exists
+		slsutil.file_exists slsutil.merge slsutil.merge_all slsutil.path_exists slsutil.serialize slsutil.update
+		test.arg test.echo test.false test.ping test.true`
 )
 
 func matchesAny(globs, name string) bool {
 	return slices.ContainsFunc(strings.Fields(globs), func(pattern string) bool { return glob.Match(pattern, name) })
+}
+
+// readMine is the mine as the master's templates see it.
+func (r *run) readMine(ctx context.Context, request *pb.MineRequest) (*value.Map, error) {
+	query := request.GetQuery()
+	if query == nil {
+		return nil, errors.New("the master has no part in the mine: run this on a minion, with salt.function")
+	}
+	found, err := r.master.Mine(ctx, client.Call{
+		Target: query.GetTarget(), TargetType: query.GetTargetType(), Delimiter: query.GetDelimiter(), Function: strings.Join(query.GetNames(), ","),
+	})
+	if err == nil && query.GetByName() && len(query.GetNames()) == 1 {
+		found = fields(field{query.GetNames()[0], found})
+	}
+	return found, err
 }
 
 // ownLink is to an orchestration what the master is to a minion's job.
@@ -133,7 +158,7 @@ func (l *ownLink) Pillar(ctx context.Context, env string) (*value.Map, error) {
 	r := l.run
 	return pillar.Compile(ctx, pillar.Source{
 		Files: fileserver.NewRoots(r.Settings.PillarRoots).Snapshot(), Table: r.Table, Options: r.Settings.Options, Log: r.Log,
-		TrustMinionGrains: true, Local: r.IsAdmin(r.user),
+		Mine: r.readMine, TrustMinionGrains: true, Local: r.IsAdmin(r.user),
 	}, pillar.Minion{ID: r.id, Env: env, Reported: l.host.Grains()})
 }
 
@@ -149,14 +174,13 @@ func (l *ownLink) Progress(done, total int, what string) {
 	l.run.note("[%d/%d] %s", done+1, total, what)
 }
 
-// orchestrationModule is what an orchestration has besides, or in place of, a minion's functions.
+// orchestrationModule is what an orchestration has besides a minion's functions.
 func (r *run) orchestrationModule() execution.Module {
 	const meaningless = "ret ret_config ret_kwargs concurrent orchestration_jid"
 	return execution.Module{
 		Functions: []execution.Function{
 			r.calling("saltutil.runner", "Returns the result of a runner.", bus.OpRunner),
 			r.calling("saltutil.wheel", "Returns the result of a wheel function, under `return`.", bus.OpWheel),
-			r.mineGet(),
 		},
 		States: []execution.State{
 			execution.DefineState("salt.state", "Applies states on minions.", r.applyStates).Ignoring(meaningless).Refusing("ssh roster"),

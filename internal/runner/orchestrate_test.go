@@ -170,6 +170,7 @@ func TestAnOperatorsOrchestrationCannotTouchTheMastersHost(t *testing.T) {
 		"renderer": `{{ salt.slsutil.renderer(string="{{ salt.cmd.run('echo ran >>DIR/log') }}") }}`,
 		"path":     "a: {test.nop: [name: {{ salt.slsutil.renderer(path='DIR/master') | string | tojson }}]}",
 		"import":   "{% import_text 'DIR/master' as text %}a: {test.nop: [name: {{ text | tojson }}]}",
+		"environ":  "a: {event.send: [with_env: True]}",
 		"options":  "a: {test.nop: [name: {{ opts.vault_token }}]}",
 	}
 	files := map[string]string{
