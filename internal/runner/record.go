@@ -15,6 +15,7 @@ import (
 	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/wheel"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
@@ -46,9 +47,9 @@ func shownArguments(request *pb.RunnerRequest) *pb.List {
 }
 
 // storable keeps the private key that a wheel function has made from all but its caller.
-func (k kind) storable(returned value.Value) value.Value {
+func storable(function string, returned value.Value) value.Value {
 	fields, _ := returned.(*value.Map)
-	if _, has := fields.Get("priv"); !has || k != bus.OpWheel {
+	if fields == nil || !wheel.ReturnsSecret(function) {
 		return returned
 	}
 	fields = fields.Clone()
@@ -61,7 +62,7 @@ func (r *run) finish(result execution.Result) (*ending, error) {
 	if err := r.life.Err(); err != nil {
 		return nil, err
 	}
-	stored := value.ToProto(r.kind.storable(result.Value))
+	stored := value.ToProto(storable(r.request.GetFun(), result.Value))
 	size := proto.Size(stored)
 	if size > maxResult {
 		return r.finish(failed(fmt.Sprintf("the run has ended with return code %d, and its result of %d MiB is past the limit of %d MiB; ask for less at once, or read each job with `natron events`",

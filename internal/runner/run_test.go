@@ -138,3 +138,17 @@ func TestStateEventPrintsMatchingEventsAsTheyCome(t *testing.T) {
 	equal(t, "events", strings.Count(text, "\t"), 2)
 	testenv.WantText(t, text, "my/tag\t{\n    \"_stamp\": ", "\n    \"a\": 1\n}\n")
 }
+
+func TestWheelFunctionsActWithTheCallersRightsAndAPrivateKeyIsNotKept(t *testing.T) {
+	r := newRig(t, map[string]string{"salt/orch.sls": "key.gen_accept: {salt.wheel: [id_: web2]}\nkey.delete: {salt.wheel: [match: web1]}\n"})
+	generate := call("key.gen_accept", "web1")
+	generate.Wheel = true
+	testenv.WantText(t, r.runAs(t.Context(), r.operator(), 1, generate).at(""), "may not use")
+	made := r.runAs(t.Context(), r.Client, 0, generate)
+	if private := made.at("priv"); private == "(secret)" || strings.Contains(r.run(0, "jobs.lookup_jid", made.JID).at(""), strings.TrimSpace(private)) {
+		t.Errorf("the caller got %q, or it was stored", private)
+	}
+	equal(t, "events", len(r.events("salt/wheel/"+made.JID+"/*")), 2)
+	r.run(0, "state.orch", "orch").state("key.gen_accept").want("changes/return/priv", "(secret)")
+	r.run(0, "manage.not_present").want("", "['web2']")
+}

@@ -254,7 +254,7 @@ func (r *run) callState(name, doc string, kind kind, label string) execution.Sta
 		}
 		result, err := r.callFrom(ctx, host, kind, p)
 		scopeOf(ctx).jid = result.JID
-		ended := execution.Outcome{Changes: fields(field{"return", kind.storable(result.Value)}), Failed: result.Retcode != 0}
+		ended := execution.Outcome{Changes: fields(field{"return", storable(p.Name, result.Value)}), Failed: result.Retcode != 0}
 		if ended.Comment = fmt.Sprintf("%s function '%s' executed.", label, p.Name); ended.Failed {
 			ended.Comment = fmt.Sprintf("%s function '%s' failed.", label, p.Name)
 		}

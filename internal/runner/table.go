@@ -9,6 +9,7 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/process"
+	"github.com/natron-fleet/natron/internal/wheel"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -20,7 +21,7 @@ func Reference() (runners, wheels, orchestration *execution.Table) {
 // table has the functions of the run's kind, which act for its user.
 func (r *run) table() *execution.Table {
 	if r.kind == bus.OpWheel {
-		return execution.NewTable()
+		return execution.NewTable(func() execution.Module { return wheel.Module(r.master) })
 	}
 	return execution.NewTable(r.cloudRunners, r.jobRunners, r.manageRunners, r.stateRunners, r.eventRunners, smallRunners)
 }
