@@ -1,0 +1,86 @@
+package minion
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	"pgregory.net/rapid"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/internal/settings"
+	"github.com/natron-fleet/natron/internal/testenv"
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+func TestLedgerKnowsEveryRecentJobAcrossRestartsAndTornWrites(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		dir := t.TempDir()
+		l, added := openLedger(dir, zap.NewNop()), 0
+		for _, action := range rapid.SliceOfN(rapid.IntRange(0, 3), 1, 12).Draw(r, "actions") {
+			switch action {
+			case 0:
+				if file, err := os.OpenFile(filepath.Join(dir, ledgerFile), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+					testenv.Must(file.WriteString("job"))
+					file.Close()
+				}
+				fallthrough
+			case 1:
+				l = openLedger(dir, zap.NewNop())
+			default:
+				l.add(fmt.Sprint("job", added))
+				added++
+			}
+			for i := range added + 1 {
+				if l.has(fmt.Sprint("job", i)) != (i < added) {
+					r.Fatalf("wrong about job %d of %d", i, added)
+				}
+			}
+		}
+	})
+}
+
+func TestLedgerStaysBounded(t *testing.T) {
+	dir := t.TempDir()
+	l := openLedger(dir, zap.NewNop())
+	for i := range 2*ledgerJobs - 2 {
+		l.jids = append(l.jids, fmt.Sprint(i))
+	}
+	for l.whole = false; len(l.jids) > ledgerJobs; {
+		l.add("last")
+	}
+	if l = openLedger(dir, zap.NewNop()); len(l.jids) != ledgerJobs || !l.has("last") || l.has("0") {
+		t.Errorf("%d jobs, from %s", len(l.jids), l.jids[0])
+	}
+}
+
+func TestJobExpiresByTheMastersClockWhateverThisHostsSays(t *testing.T) {
+	for _, lead := range []time.Duration{0, 57 * 365 * 24 * time.Hour, -time.Hour} {
+		l := &link{config: Config{Settings: settings.Minion{RootDir: t.TempDir()}, Log: zap.NewNop()}}
+		l.clockLead.Store(int64(lead))
+		for left, fresh := range map[time.Duration]bool{time.Minute: true, -time.Second: false} {
+			if err := l.checkFresh(t.Context(), &pb.Job{Expires: timestamppb.New(time.Now().Add(lead + left))}); (err == nil) != fresh {
+				t.Errorf("%v ahead, %v left: %v", lead, left, err)
+			}
+		}
+	}
+}
+
+func TestRetriesSpreadOverAWindowThatGrowsWithTheFleetAndNeverStop(t *testing.T) {
+	for _, fleetWindow := range []time.Duration{0, 20 * time.Second} {
+		var tenths [10]int
+		widest := max(fleetWindow, bus.SlowestRetry)
+		for failures := range 10_000 {
+			tenths[retryDelay(failures+4, fleetWindow)*10/widest]++
+		}
+		for i, count := range tenths {
+			if count < 700 {
+				t.Errorf("window %v: %d of 10,000 retries in tenth %d", widest, count, i)
+			}
+		}
+	}
+}
