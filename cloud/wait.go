@@ -22,6 +22,16 @@ type notYet string
 
 func (n notYet) Error() string { return string(n) }
 
+// Progress is an ErrBusy for long work that tells how far it has come. The limit of a wait starts
+// afresh each time Percent rises, so that only work which stalls runs out of time.
+type Progress struct {
+	What    string
+	Percent int
+}
+
+func (p Progress) Error() string { return fmt.Sprintf("%s (%d%%)", p.What, p.Percent) }
+func (p Progress) Unwrap() error { return ErrBusy }
+
 // poll calls check until it returns none of notYet, ErrBusy and errOutage, quickly at first and then
 // at the configured interval. The limit runs on this host's monotonic clock.
 func (p provider) poll(ctx context.Context, limit time.Duration, waiting func(string), check func() error) error {
@@ -29,8 +39,11 @@ func (p provider) poll(ctx context.Context, limit time.Duration, waiting func(st
 		InitialInterval: 25 * time.Millisecond, RandomizationFactor: 0.25, Multiplier: 2,
 		MaxInterval: max(p.options.PollInterval, 25*time.Millisecond),
 	}
-	for deadline := time.Now().Add(limit); ; {
+	for deadline, percent := time.Now().Add(limit), 0; ; {
 		err := check()
+		if progress, ok := errors.AsType[Progress](err); ok && progress.Percent > percent {
+			deadline, percent = time.Now().Add(limit), progress.Percent
+		}
 		_, pending := errors.AsType[notYet](err)
 		pending = pending || errors.Is(err, ErrBusy)
 		late := !time.Now().Before(deadline)
