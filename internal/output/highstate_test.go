@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/natron-fleet/natron/internal/output"
+	"github.com/natron-fleet/natron/internal/testenv"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -47,6 +48,13 @@ func TestHighstatePrintsWhatSaltPrinted(t *testing.T) {
 		if got := printAs(t, "highstate", output.Options{Color: c.Color, States: layout}, recorded.Results[c.Results]); got != c.Text {
 			t.Errorf("%s as %s:\n got %q\nwant %q", c.Results, c.Mode, got, c.Text)
 		}
+	}
+}
+
+func TestHighstatePrintsAnOrchestrationAsSaltDid(t *testing.T) {
+	document, want := testenv.Must(os.ReadFile("testdata/orchestration.json")), testenv.Must(os.ReadFile("testdata/orchestration.out"))
+	if got := printAs(t, "highstate", output.Options{}, document); got != string(want) {
+		t.Errorf("got %q\nwant %q", got, want)
 	}
 }
 

@@ -2,12 +2,12 @@ package runner_test
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/testenv"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -24,12 +24,6 @@ func (r *rig) servers() string {
 
 func TestCloudRunnersCreateListActAndDestroy(t *testing.T) {
 	r := newRig(t, map[string]string{"fleet.map": "box: [m1]\n", "salt/served.map": "box: [m2]\n"})
-	r.cloud.Before = func(_ context.Context, _, machine string) error {
-		if machine == "doomed" {
-			return errors.New("no capacity")
-		}
-		return nil
-	}
 	r.run(0, "cloud.profile", "box", "a,b", "vm_overrides={size: huge}").want("b/provider", "stub:stub")
 	r.run(0, "cloud.profile", "profile=box", "names=[c]", "parallel=True")
 	testenv.WantText(t, r.run(1, "cloud.profile", "box", "a").at("a/Error"), "already exists")
@@ -72,6 +66,34 @@ func TestAResumedCreateMakesNoSecondMachine(t *testing.T) {
 	resumed.want("web1/state", "on")
 	equal(t, "servers", r.servers(), "web1")
 	equal(t, "creates", len(r.events("salt/cloud/web1/creating")), 1)
+}
+
+// cutBeforeApply restarts the master when a run has stored its plan, and not yet what became of it.
+func (r *rig) cutBeforeApply(call client.MasterCall) {
+	r.stallIn.Store(2)
+	r.start(call)
+	testenv.Eventually(r.t, "the plan is being applied", func() bool { return r.stallIn.Load() == 0 })
+	r.restart()
+}
+
+func TestARunCutShortWhileApplyingTakesUpTheCreatesThatHadStarted(t *testing.T) {
+	r := newRig(t, nil)
+	create := once("key", call("cloud.profile", "box", "web1,web2"))
+	r.cutBeforeApply(create)
+	r.run(0, "cloud.profile", "box", "web1")
+	r.runAs(t.Context(), r.Client, 0, create).want("web1/state", "on")
+	equal(t, "servers", r.servers(), "web1 web2")
+}
+
+func TestAResumedDestroySparesALaterMachineOfTheSameName(t *testing.T) {
+	r := newRig(t, nil)
+	r.run(0, "cloud.profile", "box", "web1")
+	destroy := once("key", call("cloud.destroy", "web1"))
+	r.cutBeforeApply(destroy)
+	r.run(0, "cloud.destroy", "web1")
+	r.run(0, "cloud.profile", "box", "web1")
+	r.runAs(t.Context(), r.Client, 1, destroy)
+	equal(t, "servers", r.servers(), "web1")
 }
 
 func TestARunThatReplacesItsOwnMachineIsThenAboutTheNewOne(t *testing.T) {

@@ -7,9 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/natron-fleet/natron/client"
+	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/internal/cli"
 	"github.com/natron-fleet/natron/internal/mastertest"
 	"github.com/natron-fleet/natron/internal/stubcloud"
@@ -18,11 +20,13 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-// rig is a master called boss, with minions, and a stub provider whose profile is box.
+// rig is a master called boss_master, with minions, and a stub provider whose profile is box.
 type rig struct {
 	*mastertest.Master
 	t     *testing.T
 	cloud *stubcloud.Cloud
+	// stallIn, if positive, counts the listings up to one that never ends.
+	stallIn atomic.Int32
 	// dir is the configuration folder, and stands for DIR in the files.
 	dir string
 	// stop ends a minion, by id.
@@ -34,7 +38,7 @@ func newRig(t *testing.T, files map[string]string, ids ...string) *rig {
 	t.Parallel()
 	r := &rig{t: t, cloud: &stubcloud.Cloud{}, dir: t.TempDir(), stop: map[string]func(){}, minions: map[string]mastertest.Minion{}}
 	all := map[string]string{
-		"master":          "id: boss\nfile_roots: {base: [DIR/salt]}\npillar_roots: {base: [DIR/pillar]}\nvault_token: masters-secret\n",
+		"master":          "id: boss_master\nfile_roots: {base: [DIR/salt]}\npillar_roots: {base: [DIR/pillar]}\nvault_token: masters-secret\n",
 		"cloud.providers": "stub: {driver: stub, deploy: False, wait_for_ip_interval: 0.02}\n",
 		"cloud.profiles":  "box: {provider: stub, size: small}\n",
 	}
@@ -45,7 +49,7 @@ func newRig(t *testing.T, files map[string]string, ids ...string) *rig {
 	if err := mastertest.WriteFiles(r.dir, all); err != nil {
 		t.Fatal(err)
 	}
-	r.Master = mastertest.Resume(t, r.dir, r.cloud.Kind("stub"))
+	r.Master = mastertest.Resume(t, r.dir, r.driver())
 	for _, id := range ids {
 		r.minions[id] = mastertest.NewMinion(id)
 		r.stop[id] = testenv.Must(r.Join(t.Context(), r.minions[id], filepath.Join(r.dir, "minion-"+id)))
@@ -54,9 +58,29 @@ func newRig(t *testing.T, files map[string]string, ids ...string) *rig {
 	return r
 }
 
+type stallingCloud struct {
+	*stubcloud.Cloud
+	stallIn *atomic.Int32
+}
+
+func (c stallingCloud) List(ctx context.Context) ([]*pb.Instance, error) {
+	if c.stallIn.Add(-1) == 0 {
+		<-ctx.Done()
+	}
+	return c.Cloud.List(ctx)
+}
+
+func (r *rig) driver() cloud.Kind {
+	kind := r.cloud.Kind("stub")
+	kind.Open = func(*value.Map, cloud.Environment) (cloud.Driver, error) {
+		return stallingCloud{r.cloud, &r.stallIn}, nil
+	}
+	return kind
+}
+
 func (r *rig) restart() {
 	r.Close()
-	r.Master = mastertest.Resume(r.t, r.dir, r.cloud.Kind("stub"))
+	r.Master = mastertest.Resume(r.t, r.dir, r.driver())
 }
 
 // operator returns a client with the operate role.

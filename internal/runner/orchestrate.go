@@ -38,7 +38,7 @@ func masterID(configured settings.Master) string {
 	host, _ := os.Hostname()
 	id, _ := configured.Options.Entry("id")
 	own, _ := id.Text()
-	return strings.TrimSuffix(cmp.Or(own, host), "_master") + "_master"
+	return cmp.Or(own, host+"_master")
 }
 
 func (r *run) orchestrate(ctx context.Context, _ *execution.Host, p states.Orchestration) (execution.Result, error) {
