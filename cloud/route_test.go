@@ -85,7 +85,7 @@ func TestRequestThatAProxyStopsIsNotUnsureAndIsTriedOnce(t *testing.T) {
 			w.WriteHeader(c.status)
 		}))
 		client := accountsWith("HTTPS_PROXY="+proxy.URL, "HTTP_PROXY="+proxy.URL).Client("a", RateLimit{1000, 10})
-		err := errorOf(client.Post(c.scheme+"://api.test/servers", "", nil)) //nolint:bodyclose // errorOf closes it.
+		err := errorOf(client.Post(c.scheme+"://api.test/servers", "", nil))
 		close(over)
 		proxy.Close()
 		if err == nil || errors.Is(err, ErrUnsure) || asked.Load() != 1 {
@@ -112,12 +112,15 @@ func TestAPIWithWaysOfItsOwnKeepsItsTrustToItself(t *testing.T) {
 		TLS: &tls.Config{RootCAs: roots}, Trust: "own",
 		Status: func(int, []byte) int { return http.StatusOK }, Repeatable: func(*http.Request) bool { return true },
 	})
-	response := testenv.Must(own.Post(server.URL, "", io.MultiReader(strings.NewReader("fault"))))
+	response, err := own.Post(server.URL, "", io.MultiReader(strings.NewReader("fault")))
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	if body := string(testenv.Must(io.ReadAll(response.Body))); body != "fault" || response.StatusCode != http.StatusInternalServerError {
 		t.Errorf("%s %q", response.Status, body)
 	}
-	err := errorOf(accounts.Client("a", RateLimit{}).Get(server.URL)) //nolint:bodyclose // errorOf closes it.
+	err = errorOf(accounts.Client("a", RateLimit{}).Get(server.URL))
 	if err == nil || errors.Is(err, errOutage) {
 		t.Fatalf("without the roots: %v", err)
 	}
@@ -140,7 +143,7 @@ func TestPostThatBreaksOffOverHTTP2IsUnsure(t *testing.T) {
 	client := new(Accounts).ClientFor("a", RateLimit{1000, 10}, API{TLS: &tls.Config{RootCAs: roots}})
 	// The second request finds the connection open.
 	for request := range int32(2) {
-		if err := errorOf(client.Post(server.URL, "", nil)); !errors.Is(err, ErrUnsure) || sent.Load() != request+1 { //nolint:bodyclose // errorOf closes it.
+		if err := errorOf(client.Post(server.URL, "", nil)); !errors.Is(err, ErrUnsure) || sent.Load() != request+1 {
 			t.Errorf("sent %d times: %v", sent.Load(), err)
 		}
 	}

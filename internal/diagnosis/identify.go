@@ -41,7 +41,7 @@ func (p Prober) identify(conn net.Conn, master string) Finding {
 		TLS bool `json:"tls_required"`
 	}
 	switch {
-	case err != nil && (isNATS || bytes.HasPrefix([]byte("INFO "), line)):
+	case err != nil && (isNATS || len(line) < len("INFO ")):
 		return Finding{Cause: Silent, Text: "the port at " + master + " is open, but no master's greeting came from it",
 			Next: "have any relay or firewall on the way pass plain TCP, without expecting HTTP or TLS first, or " + elsewhere}
 	case !isNATS || json.Unmarshal(details, &info) != nil:
