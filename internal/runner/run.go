@@ -20,9 +20,10 @@ import (
 )
 
 const (
-	joinPoll   = 250 * time.Millisecond
-	maxNesting = 16
-	cutShort   = "The run was cut short, since its master stopped. The jobs and creates that it had started go on: see `natron run jobs.list_jobs` and `natron cloud -Q`."
+	firstJoinPoll = 10 * time.Millisecond
+	lastJoinPoll  = 500 * time.Millisecond
+	maxNesting    = 16
+	cutShort      = "The run was cut short, since its master stopped. The jobs and creates that it had started go on: see `natron run jobs.list_jobs` and `natron cloud -Q`."
 )
 
 var errUnknownJID = errors.New("no job or run has this jid, or it has expired")
@@ -104,14 +105,17 @@ func (r *run) resumable() bool { return r.request.GetOnce() != "" }
 
 // conclude returns the run's ending, having done the work or waited for whoever does it.
 func (r *run) conclude(ctx context.Context) (*ending, error) {
-	for first := true; ; first = false {
+	for pause := firstJoinPoll; ; pause = min(2*pause, lastJoinPoll) {
+		if end, err := r.storedEnding(ctx); !errors.Is(err, streams.ErrNotStored) {
+			return end, err
+		}
 		if end, err := r.attempt(ctx); end != nil || err != nil {
 			return end, err
 		}
-		if first {
+		if pause == firstJoinPoll {
 			r.tell("")
 		}
-		if err := process.Sleep(ctx, joinPoll); err != nil {
+		if err := process.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 	}
