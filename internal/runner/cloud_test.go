@@ -57,7 +57,7 @@ func TestAResumedCreateMakesNoSecondMachine(t *testing.T) {
 		}
 		return ctx.Err()
 	}
-	create := once("key", call("cloud.profile", "box", "web1"))
+	create := once(call("cloud.profile", "box", "web1"))
 	jid := r.start(create)
 	testenv.Eventually(t, "the machine is booting", reached.Load)
 	r.restart()
@@ -78,7 +78,7 @@ func (r *rig) cutBeforeApply(call client.MasterCall) {
 
 func TestARunCutShortWhileApplyingTakesUpTheCreatesThatHadStarted(t *testing.T) {
 	r := newRig(t, nil)
-	create := once("key", call("cloud.profile", "box", "web1,web2"))
+	create := once(call("cloud.profile", "box", "web1,web2"))
 	r.cutBeforeApply(create)
 	r.run(0, "cloud.profile", "box", "web1")
 	r.runAs(t.Context(), r.Client, 0, create).want("web1/state", "on")
@@ -88,7 +88,7 @@ func TestARunCutShortWhileApplyingTakesUpTheCreatesThatHadStarted(t *testing.T) 
 func TestAResumedDestroySparesALaterMachineOfTheSameName(t *testing.T) {
 	r := newRig(t, nil)
 	r.run(0, "cloud.profile", "box", "web1")
-	destroy := once("key", call("cloud.destroy", "web1"))
+	destroy := once(call("cloud.destroy", "web1"))
 	r.cutBeforeApply(destroy)
 	r.run(0, "cloud.destroy", "web1")
 	r.run(0, "cloud.profile", "box", "web1")

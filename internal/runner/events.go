@@ -117,12 +117,13 @@ func (r *run) waitForEvent(ctx context.Context, host *execution.Host, p struct {
 	)
 	for len(pending) > 0 {
 		event, err, _ := next()
-		if err != nil && (waiting.Err() == nil || ctx.Err() != nil) {
+		switch {
+		case err != nil && (waiting.Err() == nil || ctx.Err() != nil):
 			return ended, cmp.Or(context.Cause(ctx), err)
-		} else if err != nil {
+		case err != nil:
 			ended.Failed, ended.Comment = true, listing("Timeout value reached. No event came from %s.", pending)
 			return ended, nil
-		} else if r.trail.isSpent(event.Event) {
+		case r.trail.isSpent(event.Event):
 			continue
 		}
 		for _, id := range idsIn(event, cmp.Or(p.Field, "id")) {

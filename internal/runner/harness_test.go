@@ -96,8 +96,8 @@ func call(function string, words ...string) client.MasterCall {
 	return client.MasterCall{Function: function, Args: args, Kwargs: kwargs}
 }
 
-func once(key string, call client.MasterCall) client.MasterCall {
-	call.Once = key
+func once(call client.MasterCall) client.MasterCall {
+	call.Once = "key"
 	return call
 }
 

@@ -93,7 +93,7 @@ at last: {salt.wait_for_event: [name: 'salt/minion/*/start', id_list: [web1]]}
 		t.Cleanup(r.stop["web1"])
 		testenv.Eventually(t, "it has started", func() bool { return len(r.events("salt/minion/web1/start")) > before })
 	}
-	orchestration := once("key", call("state.orch", "orch"))
+	orchestration := once(call("state.orch", "orch"))
 	r.start(orchestration)
 	r.awaitFile("begun", "yes")
 	restart()
@@ -113,7 +113,7 @@ func TestParallelStatesAndWholeOrchestrationsRunSideBySide(t *testing.T) {
 {% endfor %}
 after: {cmd.run: [name: 'wc -l <DIR/log', require: [a, b]]}
 `, "salt/other.sls": "DIR/c: file.touch\n"}, "web1")
-	orchestration := once("key", call("state.orch", "orch"))
+	orchestration := once(call("state.orch", "orch"))
 	r.start(orchestration)
 	testenv.Eventually(t, "both have begun", func() bool { return len(testenv.Must(filepath.Glob(r.dir+"/[ab]"))) == 2 })
 	r.run(0, "state.orch", "other")
@@ -130,7 +130,7 @@ quick: {salt.function: [name: cmd.run, tgt: web1, arg: [echo quick >>DIR/log]]}
 nested: {salt.runner: [name: state.orch, mods: inner]}
 last: {salt.function: [name: cmd.run, tgt: web1, arg: [echo last >>DIR/log], onchanges: [local]]}
 `}, "web1")
-	orchestration := once("key", call("state.orch", "orch"))
+	orchestration := once(call("state.orch", "orch"))
 	jid := r.start(orchestration)
 	r.awaitFile("log", "slow")
 	r.restart()

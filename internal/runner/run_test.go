@@ -44,7 +44,7 @@ func TestAResultTooLargeForAnEventReachesItsCallerAndLaterReadersWhole(t *testin
 
 func TestCallsWithOneKeyAreOneRunAndNobodyCanUseAnothersKey(t *testing.T) {
 	r := newRig(t, nil)
-	send := once("key", call("event.send", "my/tag", "{a: 1}"))
+	send := once(call("event.send", "my/tag", "{a: 1}"))
 	var callers sync.WaitGroup
 	for range 5 {
 		callers.Go(func() {
@@ -58,7 +58,7 @@ func TestCallsWithOneKeyAreOneRunAndNobodyCanUseAnothersKey(t *testing.T) {
 	equal(t, "events sent", len(r.events("my/tag")), 1)
 	r.runAs(t.Context(), r.operator(), 0, send)
 	equal(t, "events sent, with another user's", len(r.events("my/tag")), 2)
-	_, err := r.Client.Runner(t.Context(), once("key", call("test.arg")))
+	_, err := r.Client.Runner(t.Context(), once(call("test.arg")))
 	testenv.WantText(t, err.Error(), "belongs to run", "event.send")
 }
 
@@ -79,7 +79,7 @@ func TestARunOutlivesItsCallerAndCanBeListedAndKilled(t *testing.T) {
 
 func TestAWaitingCallerLearnsThatTheMasterDiedAndTheRunIsNotLeftRunning(t *testing.T) {
 	r := newRig(t, map[string]string{"salt/wait.sls": "never: {salt.wait_for_event: [id_list: [nobody]]}\n"})
-	unwatched, resumable := r.start(call("test.sleep", "600")), r.start(once("key", call("test.sleep", "600")))
+	unwatched, resumable := r.start(call("test.sleep", "600")), r.start(once(call("test.sleep", "600")))
 	caller, started, ended := testenv.Must(client.Local(r.dir)), make(chan bool, 1), make(chan client.RunnerResult)
 	defer caller.Close()
 	waiting := call("state.orch", "wait")
