@@ -23,20 +23,30 @@ func withRole(resources []*pb.Resource, role string) *pb.Resource {
 	return nil
 }
 
-// track adds resources to the record, unless they are on it.
+// track adds resources to the record, unless they are on it. One that has since been marked at the
+// provider to outlive its server is kept.
 func (o *operation) track(resources ...*pb.Resource) {
 	for _, resource := range resources {
-		if !holds(o.record.GetResources(), resource) {
-			resource.Keep = resource.GetKeep() || withRole(o.record.GetPlan().GetResources(), resource.GetRole()).GetKeep()
-			o.record.Resources = append(o.record.GetResources(), resource)
+		if held := sameAs(o.record.GetResources(), resource); held != nil {
+			held.Keep = held.GetKeep() || resource.GetKeep()
+			continue
 		}
+		resource.Keep = resource.GetKeep() || withRole(o.record.GetPlan().GetResources(), resource.GetRole()).GetKeep()
+		o.record.Resources = append(o.record.GetResources(), resource)
 	}
 }
 
+func sameAs(resources []*pb.Resource, wanted *pb.Resource) *pb.Resource {
+	for _, resource := range resources {
+		if resource.GetKind() == wanted.GetKind() && resource.GetId() == wanted.GetId() {
+			return resource
+		}
+	}
+	return nil
+}
+
 func holds(resources []*pb.Resource, wanted *pb.Resource) bool {
-	return slices.ContainsFunc(resources, func(r *pb.Resource) bool {
-		return r.GetKind() == wanted.GetKind() && r.GetId() == wanted.GetId()
-	})
+	return sameAs(resources, wanted) != nil
 }
 
 // deletionOrder puts servers first, since they hold the rest, and then the newest.

@@ -62,7 +62,7 @@ func (p *Profile) readFirewall(e value.Entry) error {
 
 func (f *Firewall) read(m *value.Map) error {
 	s := firewallSettings{Stateful: true}
-	origin, err := decodeClosed(m, f.Pos, "a firewall", &s)
+	origin, err := DecodeClosed(m, f.Pos, "a firewall", &s)
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (f *Firewall) addRules(e value.Entry, policy *Policy) error {
 
 func (f *Firewall) addRule(m *value.Map, pos value.Pos, policy *Policy) error {
 	var s ruleSettings
-	origin, err := decodeClosed(m, pos, "a firewall rule", &s)
+	origin, err := DecodeClosed(m, pos, "a firewall rule", &s)
 	if err != nil {
 		return err
 	}

@@ -91,9 +91,9 @@ func (o Origin) Errorf(name, format string, args ...any) error {
 	return value.Errorf(o.Entry(name).Pos, format, args...)
 }
 
-// decodeClosed is Decode for a mapping in which an unknown name cannot be passed over, because the
+// DecodeClosed is Decode for a mapping in which an unknown name cannot be passed over, because the
 // machine would lack a disk or be open to more traffic than was meant.
-func decodeClosed(m *value.Map, at value.Pos, what string, into any) (Origin, error) {
+func DecodeClosed(m *value.Map, at value.Pos, what string, into any) (Origin, error) {
 	known := value.Names(into)
 	for e := range m.All() {
 		name, pos := e.KeyText(), cmp.Or(e.Pos, at)

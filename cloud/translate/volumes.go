@@ -82,7 +82,7 @@ func (p *Profile) addVolume(e value.Entry, key string) error {
 	s := volumeSettings{Name: key, Root: key == "root" || key == "0"}
 	sizePos := e.Pos
 	if m, ok := e.Value.(*value.Map); ok {
-		origin, err := decodeClosed(m, e.Pos, "a volume", &s)
+		origin, err := DecodeClosed(m, e.Pos, "a volume", &s)
 		if err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (p *Profile) addVolume(e value.Entry, key string) error {
 		Keep: s.Keep || (s.Delete != nil && !*s.Delete),
 	}
 	var ok bool
-	if volume.GB, ok = parseGB(s.Size); !ok && (s.Size != "" || !s.Root) {
+	if volume.GB, ok = ParseGB(s.Size); !ok && (s.Size != "" || !s.Root) {
 		return value.Errorf(sizePos, "a volume needs a size in whole gigabytes, from 1 to %d, such as `size: 20GB`", maxGB)
 	}
 	switch {
@@ -115,8 +115,8 @@ func (p *Profile) addVolume(e value.Entry, key string) error {
 
 var sizePattern = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?) *([gt]i?)?(b?)$`)
 
-// parseGB reads 20, 20G, 20 GB, 20GiB, 1.5TB, or a whole number of gigabytes written in bytes.
-func parseGB(text string) (int, bool) {
+// ParseGB reads 20, 20G, 20 GB, 20GiB, 1.5TB, or a whole number of gigabytes written in bytes.
+func ParseGB(text string) (int, bool) {
 	match := sizePattern.FindStringSubmatch(lower(text))
 	if match == nil {
 		return 0, false
