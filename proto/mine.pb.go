@@ -182,7 +182,7 @@ func (x *MineQuery) GetByName() bool {
 	return false
 }
 
-// MineChange edits the sender's own data. It is applied whole or not at all.
+// MineChange edits the sender's own data.
 type MineChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An item with no value keeps the one that it had.

@@ -118,6 +118,8 @@ type Mine func(ctx context.Context, request *pb.MineRequest) (*value.Map, error)
 type Routines interface {
 	// Reload reads the schedule and the mine's settings from the minion's files again.
 	Reload() error
+	// Reschedule takes up the stored edits of the schedule.
+	Reschedule() error
 	// UpdateMine runs the mine functions, unless the mine is turned off.
 	UpdateMine(ctx context.Context) error
 	// NextRun says when a job of the schedule is due, if it ever is.

@@ -41,19 +41,24 @@ func (f *Fleet) serveMine(ctx context.Context, up uplink, request *pb.MineReques
 	return up.Answer(found)
 }
 
+// changeMine removes an item that it must refuse, since who may read the old one is no longer known.
 func (f *Fleet) changeMine(ctx context.Context, minion bus.Minion, change *pb.MineChange) error {
+	if len(change.GetPut()) > maxMineItems {
+		return fmt.Errorf("a minion's mine may hold %d names", maxMineItems)
+	}
+	var refusals []error
 	for _, item := range change.GetPut() {
 		// What readers could not decode would fail their every query.
-		if err := (proto.UnmarshalOptions{RecursionLimit: deepestMessage}).Unmarshal(item.GetValue(), &pb.Value{}); err != nil {
-			return fmt.Errorf("the data of %.100q: %w", item.GetName(), err)
+		err := proto.UnmarshalOptions{RecursionLimit: deepestMessage}.Unmarshal(item.GetValue(), &pb.Value{})
+		if err == nil && item.GetAllowTarget() != "" {
+			_, err = f.compileReaders(item)
 		}
-		if item.GetAllowTarget() != "" {
-			if _, err := f.compileReaders(item); err != nil {
-				return err
-			}
+		if err != nil {
+			refusals = append(refusals, fmt.Errorf("the mine function %.100s: %w", item.GetName(), err))
+			change.Delete = append(change.Delete, item.GetName())
 		}
 	}
-	return f.mine.change(ctx, minion, change)
+	return errors.Join(append(refusals, f.mine.change(ctx, minion, change))...)
 }
 
 // mineForPillar lets the templates of a minion's pillar read what the minion itself may.

@@ -106,7 +106,7 @@ func (f *Fleet) compileReaders(item *pb.MineItem) (*target.Target, error) {
 		err = errors.New("it cannot go by pillar; use ids, or grains that the master has assigned")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the allow_tgt of %.100q: %w", item.GetName(), err)
+		return nil, fmt.Errorf("allow_tgt: %w", err)
 	}
 	return compiled, nil
 }

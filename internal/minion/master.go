@@ -26,8 +26,10 @@ const progressInterval = 300 * time.Millisecond
 type master struct {
 	link *link
 	// jid is empty for a job that was started on this host.
-	jid    string
-	grains func() *value.Map
+	jid string
+	// routine is set for the daemon's own updates, which must not set off more.
+	routine bool
+	grains  func() *value.Map
 	// grainsChanged is when the stored grains had last changed as the job began.
 	grainsChanged time.Time
 
@@ -43,10 +45,14 @@ func (m *master) host(cache *fileserver.Cache, log *zap.Logger) (*execution.Host
 		Files: cache.Snapshot(m.askFiles), Master: m, Grains: m.link.refreshGrains,
 		Options: value.MapFromProto(m.link.welcome.Load().GetOptions()),
 	})
-	if err == nil {
-		m.grains, host.Mine = host.Grains, m.askMine
+	if err != nil {
+		return nil, err
 	}
-	return host, err
+	m.grains, host.Mine = host.Grains, m.askMine
+	if m.link.obey != nil && !m.routine {
+		m.link.routines().serve(host)
+	}
+	return host, nil
 }
 
 // close ends the notes on progress, and reports the grains if the job has changed them.

@@ -31,6 +31,7 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/pkgrepo"
 	"github.com/natron-fleet/natron/internal/modules/random"
 	"github.com/natron-fleet/natron/internal/modules/saltutil"
+	"github.com/natron-fleet/natron/internal/modules/schedule"
 	"github.com/natron-fleet/natron/internal/modules/service"
 	"github.com/natron-fleet/natron/internal/modules/slsutil"
 	"github.com/natron-fleet/natron/internal/modules/ssh"
@@ -71,6 +72,7 @@ func All() *execution.Table {
 		module.Module,
 		random.Module,
 		saltutil.Module,
+		schedule.Module,
 		slsutil.Module,
 		ssh.Module,
 		state.Module,

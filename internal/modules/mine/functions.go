@@ -1,10 +1,12 @@
 package mine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,6 +17,9 @@ import (
 
 // Setting is the key of the configuration and of the pillar that lists a minion's mine functions.
 const Setting = "mine_functions"
+
+// timeLimit keeps one function from holding up the others for good.
+const timeLimit = 2 * time.Minute
 
 // Functions is what a minion puts in the mine.
 type Functions struct {
@@ -66,8 +71,9 @@ func (f Functions) Update(ctx context.Context, host *execution.Host, clear bool)
 			change.Delete = append(change.Delete, defined.name)
 		} else {
 			item := &pb.MineItem{Name: defined.name, AllowTarget: defined.readers, AllowTargetType: defined.readersType, Configured: f.Configured}
-			item.Value, err = defined.encodedResult(ctx, host)
-			change.Put = append(change.Put, item)
+			if item.Value, err = defined.encodedResult(ctx, host); err == nil || f.Configured {
+				change.Put = append(change.Put, item)
+			}
 		}
 		if err != nil {
 			failures = append(failures, value.Errorf(written.Pos, "the mine function %s: %v", defined.name, err))
@@ -147,8 +153,10 @@ func joinTarget(words []string, kind string) (text, targetType string) {
 
 // result counts a function's return code for nothing, as in Salt: False from service.status is data too.
 func (d definition) result(ctx context.Context, host *execution.Host) (value.Value, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, errors.New("it took longer than the limit of 2 minutes"))
+	defer cancel()
 	result, err := host.Call(ctx, d.function, d.args, d.kwargs)
-	return result.Value, err
+	return result.Value, cmp.Or(context.Cause(ctx), err)
 }
 
 func (d definition) encodedResult(ctx context.Context, host *execution.Host) ([]byte, error) {
