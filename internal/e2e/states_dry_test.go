@@ -87,6 +87,10 @@ pkg.removed name: git
 pkg.unheld name: sudo
 pkgrepo.absent name: deb http://127.0.0.1/old ./
 pkgrepo.managed name: deb http://127.0.0.1/new ./, file: /etc/apt/sources.list.d/new.list
+schedule.absent name: old
+schedule.disabled name: old
+schedule.enabled name: paused
+schedule.present name: new, function: test.ping, days: 1
 service.dead name: cron
 service.disabled name: cron
 service.enabled name: idle
@@ -112,7 +116,7 @@ grains.exists name: site
 pkg.latest name: git, refresh: True
 pkg.uptodate refresh: True`
 
-const hostState = `find /w /etc /home /root /usr /opt /var/spool /var/lib/dpkg /var/lib/apt /var/cache/apt /var/lib/natron/minion/grains \
+const hostState = `find /w /etc /home /root /usr /opt /var/spool /var/lib/dpkg /var/lib/apt /var/cache/apt /var/lib/natron/minion/grains /var/lib/natron/minion/schedule \
 	-xdev -printf '%p %s %T@ %m %U %l\n' 2>/dev/null || true
 cat /proc/sys/net/ipv4/ip_default_ttl; systemctl show -p MainPID cron idle`
 
@@ -133,6 +137,8 @@ func TestDryRunOfEveryStateFunctionPredictsItsChangeAndMakesNone(t *testing.T) {
 	host := testhost.Start(t, testhost.Options{Kind: testhost.Systemd})
 	m := Start(t, site(map[string]string{"states/all.sls": sls.String(), "states/touch.sh": "#!/bin/sh\ntouch /w/ran\n"}))
 	m.Run(deployTo("box", host, "grains={site: north, roles: [web]}")...)
+	m.Run("exec", "box", "schedule.add", "old", "function=test.ping", "days=1")
+	m.Run("exec", "box", "schedule.add", "paused", "function=test.ping", "days=1", "enabled=False")
 	host.Run(t, untidyHost)
 	before := host.Run(t, hostState)
 
