@@ -74,7 +74,17 @@ func openMine(ctx context.Context, config Config) (*mine, error) {
 			m.follow(entry)
 		}
 	}()
-	go m.sweep(ctx, config.Keys, config.Log)
+	m.sweep(ctx, config.Keys, config.Log)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(mineSweep):
+				m.sweep(ctx, config.Keys, config.Log)
+			}
+		}
+	}()
 	return m, ctx.Err()
 }
 
@@ -204,16 +214,9 @@ func (m *mine) awaitNew(ctx context.Context, chosen []*keys.Key) {
 }
 
 func (m *mine) sweep(ctx context.Context, store *keys.Store, log *zap.Logger) {
-	for {
-		for _, minion := range m.orphans(store) {
-			if err := m.bucket.Delete(ctx, minePrefix+minion.String()); err != nil && ctx.Err() == nil {
-				log.Warn("the mine of a deleted key was not erased; will try again", zap.String("id", minion.ID), zap.Error(err))
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(mineSweep):
+	for _, minion := range m.orphans(store) {
+		if err := m.bucket.Delete(ctx, minePrefix+minion.String()); err != nil && ctx.Err() == nil {
+			log.Warn("the mine of a deleted key was not erased; will try again", zap.String("id", minion.ID), zap.Error(err))
 		}
 	}
 }

@@ -122,7 +122,7 @@ func update(ctx context.Context, host *execution.Host, p struct {
 }
 
 func send(ctx context.Context, host *execution.Host, p struct {
-	Name string `salt:"name,func"`
+	Name string `salt:"name"`
 	execution.Rest
 }) (value.Value, error) {
 	if p.Name == "" {
