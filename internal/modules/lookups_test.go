@@ -151,7 +151,7 @@ func TestDescribingTheMachine(t *testing.T) {
 		{"sys.doc('environ.get')['environ.get'].split('\\n')[1]", "Arguments: key, default"},
 		{"saltutil.sync_modules() ~ salt.saltutil.refresh_pillar()", "[]True"},
 		{"saltutil.sync_all()", "!base:_states/own.py"},
-		{"saltutil.runner('x')", "!'saltutil.runner' is not available"},
+		{"saltutil.runner('x')", "!only mine.get"},
 	})
 }
 

@@ -74,6 +74,7 @@ func functions() []execution.Function {
 		execution.Define("file.search", "Says whether a regular expression matches in a file.", search),
 		execution.Define("file.contains", "Says whether a file contains a text.", contains),
 		execution.Define("file.contains_regex", "Says whether a file exists and a regular expression matches in it.", containsRegex),
+		execution.DefineWithCode("file.grep", "Runs grep on the files that a glob matches, with any further arguments as its options.", grep),
 		execution.Define("file.find", "Finds files, and may delete them.", find),
 		execution.Define("file.write", "Replaces a file with lines.", writeLines("Wrote", func(_, lines string) string { return lines })),
 		execution.Define("file.append", "Adds lines to the end of a file.", writeLines("Wrote", ifNotFound{Append: true}.add)),

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/natron-fleet/natron/internal/digest"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/pyregexp"
@@ -281,4 +283,24 @@ func numberOrBlank(id *uint32) value.Value {
 		return value.String("")
 	}
 	return value.Int(*id)
+}
+
+func grep(ctx context.Context, host *execution.Host, p struct {
+	pathParameter
+	Pattern string `salt:"pattern"`
+	execution.Rest
+}) (execution.Result, error) {
+	paths, _ := filepath.Glob(p.Path)
+	if p.Path == "" || p.Pattern == "" || p.Kwargs.Len() > 0 {
+		return execution.Result{}, errors.New("needs a path and a pattern, and takes grep's options as further words")
+	} else if paths == nil {
+		// grep says what is wrong with it.
+		paths = []string{p.Path}
+	}
+	words := []string{"grep"}
+	for _, option := range p.Args {
+		words = append(words, strings.TrimSpace(value.Text(option)))
+	}
+	words = append(append(words, "-e", p.Pattern, "--"), paths...)
+	return host.Call(ctx, "cmd.run_all", value.Strings([]string{shellescape.QuoteCommand(words)}), nil)
 }

@@ -60,6 +60,10 @@ service: {service.running: [name: daemon, enable: True, watch: [pkg: packages]]}
 	m.expect(`systemctl is-enabled daemon; ps -o user=,group= -p $(systemctl show -P MainPID daemon) | xargs`, "enabled\nkeeper keepers")
 	m.returns("pkg.version daemon mailer loose extra", `{"daemon":"1.5-1","extra":"","loose":"3","mailer":"1"}`)
 	m.returns("pkg.list_upgrades refresh=False", `{"daemon":"1:2.0-1","tool":"2"}`)
+	m.returns("pkg.upgrade_available tool refresh=False", "true")
+	m.returns("pkg.upgrade_available mailer refresh=False", "false")
+	m.sh("apt-mark manual $(apt-mark showauto) mailer; apt-mark auto mailer")
+	m.returns("pkg.autoremove", `{"mailer":{"new":"","old":"1"}}`)
 
 	m.sh("echo mine >/etc/daemon.conf")
 	m.converge("daemon: pkg.latest\nheld: {pkg.held: [name: tool]}")

@@ -1,6 +1,7 @@
 package hosttest
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/natron-fleet/natron/internal/testhost"
@@ -11,9 +12,14 @@ const watchedService = `
 worker: {service.running: [reload: {{ pillar.reload }}, watch: [file: /etc/worker.conf]]}
 `
 
-// checkWatching needs a running service called worker that writes "reloaded" to /tmp/reloads.
+// checkWatching needs a running, enabled service called worker that writes "reloaded" to /tmp/reloads.
 func checkWatching(m *machine) {
 	m.t.Helper()
+	for list, want := range map[string]bool{"running": true, "enabled": true, "disabled": false} {
+		if listed := m.sh(callLocal + "service.get_" + list); strings.Contains(listed, `"worker"`) != want {
+			m.t.Errorf("the %s services: %s", list, listed)
+		}
+	}
 	const pid = "pgrep -x sleep"
 	first := m.sh(pid)
 	if r := m.apply(watchedService, "pillar='{text: a, reload: True}'")["worker"]; r.Comment != "Service reloaded" {

@@ -37,6 +37,10 @@ func Module() execution.Module {
 		execution.Define("network.is_loopback", "Says whether an address is a loopback one.", is(netip.Addr.IsLoopback)),
 		execution.Define("network.get_hostname", "Returns the host's name.", hostName),
 		execution.Define("network.get_fqdn", "Returns the host's full name.", fullName),
+		execution.Define("network.routes", "Lists the routes.", routes(false)),
+		execution.Define("network.default_route", "Lists the default routes.", routes(true)),
+		execution.DefineWithCode("network.connect", "Says whether a TCP port can be reached.", connect),
+		execution.DefineWithCode("network.ping", "Pings a host four times.", ping),
 	}}
 }
 

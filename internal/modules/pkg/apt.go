@@ -222,6 +222,13 @@ func (a apt) remove(ctx context.Context, unwanted []selection, purge bool) error
 	return a.change(ctx, args...)
 }
 
+func (a apt) autoremove(ctx context.Context, purge bool) error {
+	if purge {
+		return a.change(ctx, "--purge", "autoremove")
+	}
+	return a.change(ctx, "autoremove")
+}
+
 func (a apt) upgrade(ctx context.Context, full bool) error { return a.change(ctx, upgradeVerb(full)) }
 
 func (a apt) hold(ctx context.Context, names []string, held bool) error {

@@ -194,6 +194,8 @@ func (d dnf) remove(ctx context.Context, unwanted []selection, _ bool) error {
 	return d.change(ctx, append([]string{"remove"}, specifications(unwanted)...)...)
 }
 
+func (d dnf) autoremove(ctx context.Context, _ bool) error { return d.change(ctx, "autoremove") }
+
 func (d dnf) upgrade(ctx context.Context, _ bool) error { return d.change(ctx, "upgrade") }
 
 func (d dnf) hold(ctx context.Context, names []string, held bool) error {

@@ -44,6 +44,20 @@ func remove(purge bool) func(context.Context, *execution.Host, parameters) (valu
 	}
 }
 
+func autoremove(ctx context.Context, host *execution.Host, p struct {
+	ListOnly bool `salt:"list_only"`
+	Purge    bool `salt:"purge"`
+}) (value.Value, error) {
+	if p.ListOnly {
+		return nil, errors.New("list_only is not supported; run `apt-get -s autoremove` with cmd.run")
+	}
+	s, err := open(ctx, host, options{})
+	if err != nil {
+		return nil, err
+	}
+	return s.track(ctx, func() error { return s.autoremove(ctx, p.Purge) })
+}
+
 func hold(held bool) func(context.Context, *execution.Host, parameters) (value.Value, error) {
 	return func(ctx context.Context, host *execution.Host, p parameters) (value.Value, error) {
 		s, _, targets, err := begin(ctx, host, p.request, p.options)
@@ -203,6 +217,14 @@ func latestVersion(ctx context.Context, host *execution.Host, p namesParameters)
 		versions.Set(name, value.String(s.newer(offers[name], have.versions[name])))
 	}
 	return oneOrAll(names, versions), err
+}
+
+func upgradeAvailable(ctx context.Context, host *execution.Host, p namesParameters) (value.Value, error) {
+	if len(p.Args) != 1 {
+		return nil, errors.New("needs the name of one package")
+	}
+	newer, err := latestVersion(ctx, host, p)
+	return value.Bool(newer != value.String("")), err
 }
 
 type compareParameters struct {

@@ -32,6 +32,7 @@ type manager interface {
 	refresh(ctx context.Context) error
 	install(ctx context.Context, wanted []selection, again bool) error
 	remove(ctx context.Context, unwanted []selection, purge bool) error
+	autoremove(ctx context.Context, purge bool) error
 	upgrade(ctx context.Context, full bool) error
 	hold(ctx context.Context, names []string, held bool) error
 }

@@ -20,6 +20,8 @@ func Module() execution.Module {
 			execution.Define("pkg.remove", "Removes packages.", remove(false)),
 			execution.Define("pkg.purge", "Removes packages with their configuration files.", remove(true)),
 			execution.Define("pkg.upgrade", "Upgrades every package.", upgrade),
+			execution.Define("pkg.autoremove", "Removes the packages that were installed only for others which have gone.", autoremove),
+			execution.Define("pkg.upgrade_available", "Says whether a package could be raised to a newer version.", upgradeAvailable),
 			execution.Define("pkg.refresh_db", "Refreshes the package lists.", refreshDB),
 			execution.Define("pkg.list_pkgs", "Returns the installed packages and their versions.", listPackages),
 			execution.Define("pkg.list_upgrades", "Returns the packages that can be upgraded, and their new versions.", listUpgrades),

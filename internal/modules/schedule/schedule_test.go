@@ -40,7 +40,9 @@ func TestEditsMadeAtOnceAreAllKept(t *testing.T) {
 	host := newHost(t)
 	var editors sync.WaitGroup
 	for i := range 10 {
-		editors.Go(func() { testenv.Must(executiontest.Call(t, host, "schedule.add", fmt.Sprint("job", i), "function=test.ping", "days=1")) })
+		editors.Go(func() {
+			testenv.Must(executiontest.Call(t, host, "schedule.add", fmt.Sprint("job", i), "function=test.ping", "days=1"))
+		})
 	}
 	editors.Wait()
 	if listed := testenv.Must(executiontest.Call(t, host, "schedule.list", "return_yaml=False")); listed.(*value.Map).Len() != 10 {

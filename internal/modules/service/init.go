@@ -40,11 +40,21 @@ type status struct {
 	run string
 }
 
+// condition is how some services stand, in the word that systemctl uses.
+type condition string
+
+const (
+	areRunning  condition = "running"
+	areEnabled  condition = "enabled"
+	areDisabled condition = "disabled"
+)
+
 // initSystem is systemd or OpenRC.
 type initSystem interface {
 	status(ctx context.Context, name string) (status, error)
 	do(ctx context.Context, what action, name string) error
 	all(ctx context.Context) ([]string, error)
+	those(ctx context.Context, that condition) ([]string, error)
 	// log returns a service's last lines, if there are any to be had.
 	log(ctx context.Context, name string) string
 }

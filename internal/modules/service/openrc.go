@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/process"
@@ -85,6 +86,16 @@ func (openRC) all(context.Context) ([]string, error) {
 		}
 	}
 	return names, err
+}
+
+func (o openRC) those(ctx context.Context, that condition) ([]string, error) {
+	names, err := o.all(ctx)
+	return slices.DeleteFunc(names, func(name string) bool {
+		if that == areRunning {
+			return !markedStarted(name) || hasCrashed(name)
+		}
+		return (len(runlevels(name)) > 0) != (that == areEnabled)
+	}), err
 }
 
 // log reads the files that the service's script or settings name as output_log and error_log.

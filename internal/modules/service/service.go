@@ -32,6 +32,9 @@ func Module() execution.Module {
 			execution.Define("service.available", "Says whether a service exists.", ask(func(s status) bool { return s.available })),
 			execution.Define("service.missing", "Is the opposite of service.available.", ask(func(s status) bool { return !s.available })),
 			execution.Define("service.get_all", "Lists the services.", getAll),
+			execution.Define("service.get_running", "Lists the services that run.", getThose(areRunning)),
+			execution.Define("service.get_enabled", "Lists the services that start at boot.", getThose(areEnabled)),
+			execution.Define("service.get_disabled", "Lists the services that could start at boot, and do not.", getThose(areDisabled)),
 			execution.Define("service.mask", "Keeps a systemd unit from starting at all.", setMask(true)),
 			execution.Define("service.unmask", "Lets a masked systemd unit start again.", setMask(false)),
 			execution.Define("service.masked", "Says whether a systemd unit is masked.", isMasked),
@@ -102,6 +105,17 @@ func allNames(ctx context.Context, host *execution.Host) ([]string, error) {
 func getAll(ctx context.Context, host *execution.Host, _ struct{}) (value.Value, error) {
 	names, err := allNames(ctx, host)
 	return value.Strings(names), err
+}
+
+func getThose(that condition) func(context.Context, *execution.Host, struct{}) (value.Value, error) {
+	return func(ctx context.Context, host *execution.Host, _ struct{}) (value.Value, error) {
+		system, err := detect(host, false)
+		if err != nil {
+			return nil, err
+		}
+		names, err := system.those(ctx, that)
+		return value.Strings(names), err
+	}
 }
 
 func setMask(masked bool) func(context.Context, *execution.Host, mask) (value.Value, error) {

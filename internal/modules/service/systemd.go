@@ -100,7 +100,18 @@ func (s systemd) do(ctx context.Context, what action, name string) error {
 }
 
 func (systemd) all(ctx context.Context) ([]string, error) {
-	output, err := process.Output(ctx, "systemctl", "list-unit-files", "--no-legend", "--full")
+	return listUnits(ctx, "list-unit-files")
+}
+
+func (systemd) those(ctx context.Context, that condition) ([]string, error) {
+	if that == areRunning {
+		return listUnits(ctx, "list-units", "--plain", "--type=service,socket,timer,path", "--state=running")
+	}
+	return listUnits(ctx, "list-unit-files", "--state="+string(that))
+}
+
+func listUnits(ctx context.Context, command ...string) ([]string, error) {
+	output, err := process.Output(ctx, append([]string{"systemctl", "--no-legend", "--full"}, command...)...)
 	var names []string
 	for line := range strings.Lines(output) {
 		unit, _, _ := strings.Cut(line, " ")

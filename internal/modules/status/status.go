@@ -1,4 +1,4 @@
-// Package status reports the time, the load and the memory.
+// Package status reports the time, the load, the memory and the processes.
 package status
 
 import (
@@ -22,6 +22,8 @@ func Module() execution.Module {
 		execution.Define("status.uptime", "Says how long the machine has been running.", uptime),
 		execution.Define("status.loadavg", "Returns the load over 1, 5 and 15 minutes.", loadAverage),
 		execution.Define("status.meminfo", "Returns the kernel's figures for memory.", memory),
+		execution.Define("status.diskusage", "Returns the total and available bytes of paths, or of the file systems of some types.", diskUsage),
+		execution.Define("status.pid", "Returns the ids of the processes whose command line matches a regular expression, one a line.", processIDs),
 		execution.Define("status.nproc", "Returns the number of processors.", processors),
 		execution.Define("status.version", "Returns the kernel's version line.", version),
 		execution.Define("status.time", "Returns the local time in a strftime format.", now),

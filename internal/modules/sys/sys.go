@@ -21,6 +21,9 @@ func Module() execution.Module {
 		execution.Define("sys.list_state_functions", "Lists state functions, chosen by module or glob.", list(states)),
 		execution.Define("sys.list_modules", "Lists the modules that have functions.", listModules(functions)),
 		execution.Define("sys.list_state_modules", "Lists the modules that have state functions.", listModules(states)),
+		execution.Define("sys.reload_modules", "Succeeds, since every job starts afresh.", func(context.Context, *execution.Host, struct{}) (value.Value, error) {
+			return value.Bool(true), nil
+		}),
 	}}
 }
 
