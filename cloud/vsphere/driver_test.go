@@ -125,8 +125,8 @@ func TestTheCloneHasWhatTheProfileDeclares(t *testing.T) {
 	first := devices.FindByKey(4000).(types.BaseVirtualEthernetCard).GetVirtualEthernetCard().MacAddress
 	const dns = `"nameservers":{"addresses":["192.0.2.53"],"search":["example.com"]}`
 	testenv.WantText(t, string(seed.Metadata), `"instance-id":"`+config.InstanceUuid, `"local-hostname":"web1.example.com"`, drivertest.Line(account.LoginKey), `"redact":["userdata"]`,
-		`{"macaddress":"`+first+`"},"dhcp4":false,"addresses":["192.0.2.10/24"],"routes":[{"to":"0.0.0.0/0","via":"192.0.2.1"}],`+dns,
-		`{"macaddress":"00:50:56:00:00:0a"},"dhcp4":true,`+dns)
+		`{"macaddress":"`+first+`"},"set-name":"eth0","dhcp4":false,"addresses":["192.0.2.10/24"],"routes":[{"to":"0.0.0.0/0","via":"192.0.2.1"}],`+dns,
+		`{"macaddress":"00:50:56:00:00:0a"},"set-name":"eth1","dhcp4":true,`+dns)
 }
 
 func TestWithoutCloudInitTheVCenterSetsTheAddresses(t *testing.T) {

@@ -51,6 +51,8 @@ type ethernet struct {
 	Match struct {
 		MAC string `json:"macaddress"`
 	} `json:"match"`
+	// Name renames the interface. Only with netplan would the match alone find it at the first boot.
+	Name        string   `json:"set-name"`
 	DHCP        bool     `json:"dhcp4"`
 	Optional    bool     `json:"optional,omitempty"`
 	Addresses   []string `json:"addresses,omitempty"`
@@ -87,16 +89,18 @@ func metadata(order cloud.Order, m machine, cards []card) ([]byte, error) {
 	if m.setsUpNetwork() {
 		described.Network = &networkConfig{Version: 2, Ethernets: map[string]ethernet{}}
 		for i, c := range cards {
-			described.Network.Ethernets[fmt.Sprint("nic", i)] = m.ethernet(c, i == 0)
+			e := m.ethernet(c, i)
+			described.Network.Ethernets[e.Name] = e
 		}
 	}
 	return json.Marshal(described)
 }
 
-func (m machine) ethernet(c card, first bool) (e ethernet) {
+func (m machine) ethernet(c card, place int) (e ethernet) {
 	s, declared := m.settingsOf(c)
+	e.Name = fmt.Sprint("eth", place)
 	// An adapter that nobody mentioned may have no DHCP server, and must not hold up the boot.
-	e.Match.MAC, e.DHCP, e.Optional = c.mac, !s.address.IsValid(), !declared && !first
+	e.Match.MAC, e.DHCP, e.Optional = c.mac, !s.address.IsValid(), !declared && place > 0
 	if s.address.IsValid() {
 		e.Addresses = []string{s.address.String()}
 	}

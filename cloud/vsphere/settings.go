@@ -114,7 +114,7 @@ func (m machine) checkSupported() error {
 		return refuse("cloud_init", "cloud_init and customization_spec would both set up the guest; remove one")
 	case !m.usesCloudInit() && m.Deploy && m.HostKeyCheck != "first-use":
 		return value.Errorf(cmp.Or(m.word("cloud_init").Pos, m.word("customization_spec").Pos),
-			"without cloud-init the VM cannot be given a host key; set ssh_host_key_check: first-use, and a key_filename that the template admits")
+			"without cloud-init the VM cannot be given a host key; set ssh_host_key_check: first-use, and a key_filename or password that the template admits")
 	}
 	return nil
 }
