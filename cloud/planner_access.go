@@ -16,13 +16,14 @@ import (
 // operatorSettings are those that any operator may give in a request or a map. Each describes the new
 // machine or runs on it. None is a path on the worker's host, says where the worker connects, or
 // chooses what it logs in with. Any other setting is an admin's, so a new one starts out closed.
-const operatorSettings = `size commercial_type instance_type image ` + placeSettings + `
-	root_volume root_disk root_volume_size root_disk_size root_size disk_size volumes additional_volumes extra_volumes disks
+const operatorSettings = `size commercial_type instance_type num_cpus cores_per_socket memory annotation image ` + placeSettings + ` ` + diskSettings + `
 	firewall firewalls firewall_rules security_group security_groups security_group_id securitygroup securitygroupid securitygroupname
 	tags tag ipv4 ipv6 enable_ipv6 public_ip public_networking private_networking backups backups_enabled monitoring
 	minion grains enable_cloud_grains use_fqdn domain requires provider deploy on_failure
 	userdata preflight_cmds inline_script script_args script_env start_action
 	wait_for_ip_timeout wait_for_cloud_init_timeout wait_for_minion_timeout ssh_connect_timeout wait_for_passwd_timeout`
+
+const diskSettings = `root_volume root_disk root_volume_size root_disk_size root_size disk_size volumes additional_volumes extra_volumes disks`
 
 // placeSettings become part of an API's address.
 const placeSettings = `location region zone availability_zone`
@@ -82,7 +83,7 @@ func (p *planning) checkOperatorMachine(machine config.Machine) error {
 	switch {
 	case machine.Provider == builtInProvider:
 		return errors.New("it would run on the master's own host; to allow that, an admin defines a provider with `driver: local` under another name")
-	case p.surveyed(machine).GetExisting() && (merged.Host == "" || isReference(value.String(merged.Host))):
+	case p.surveyed(machine).GetExisting() && (merged.Host == "" || strings.HasPrefix(merged.Host, "sdb://")):
 		return errors.New("the master would log in wherever that name leads; to allow one host, an admin writes its ssh_host in a profile")
 	case (ownUserData || defaultUserData) && merged.Template == "jinja":
 		return errors.New("its userdata would be rendered with the provider's settings in reach")
@@ -103,8 +104,11 @@ func checkOperatorSettings(layer *value.Map) error {
 	}
 	for setting := range layer.All() {
 		name := setting.KeyText()
-		if isReference(setting.Value) {
+		if anywhere(setting, isReference) {
 			return value.Errorf(setting.Pos, "sdb:// in %s needs the admin role", name)
+		}
+		if slices.Contains(strings.Fields(diskSettings), name) && anywhere(setting, namesExistingDisk) {
+			return value.Errorf(setting.Pos, "an existing disk or snapshot in %s needs the admin role, since it could be the master's own", name)
 		}
 		if place, _ := setting.Text(); slices.Contains(strings.Fields(placeSettings), name) && !plainPlace.MatchString(place) {
 			return value.Errorf(setting.Pos, "%s must be a plain name, such as fr-par-1", name)
@@ -136,17 +140,24 @@ func checkAmong(layer *value.Map, allowed, prefix string) error {
 	return nil
 }
 
-// isReference reports whether a value holds an sdb:// anywhere.
-func isReference(v value.Value) bool {
-	switch v := v.(type) {
-	case value.String:
-		return strings.HasPrefix(string(v), "sdb://")
+func isReference(e value.Entry) bool {
+	text, _ := e.Value.(value.String)
+	return strings.HasPrefix(string(text), "sdb://")
+}
+
+func namesExistingDisk(e value.Entry) bool {
+	return e.Key != nil && slices.Contains([]string{"snapshot", "volume_id", "Ebs.SnapshotId", "SnapshotId"}, e.KeyText())
+}
+
+// anywhere reports whether an entry, or any within it, is of a kind.
+func anywhere(e value.Entry, is func(value.Entry) bool) bool {
+	switch inner := e.Value.(type) {
 	case *value.List:
-		return slices.ContainsFunc(v.Items, isReference)
+		return is(e) || slices.ContainsFunc(inner.Items, func(item value.Value) bool { return anywhere(value.Entry{Value: item}, is) })
 	case *value.Map:
-		return slices.ContainsFunc(v.Entries(), func(e value.Entry) bool { return isReference(e.Value) })
+		return is(e) || slices.ContainsFunc(inner.Entries(), func(entry value.Entry) bool { return anywhere(entry, is) })
 	}
-	return false
+	return is(e)
 }
 
 // listedAgain returns the worker's own listing of a machine. A driver builds addresses and paths from

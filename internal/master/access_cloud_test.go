@@ -45,7 +45,7 @@ func TestOnlyAnAdminSetsAnEndpointOrAPath(t *testing.T) {
 	ops, boss := issue(t, m, operator("ops")).connect(), issue(t, m, client.Access{Name: "boss", Role: pb.Role_ROLE_ADMIN}).connect()
 	requests := []*pb.CloudRequest{
 		creating("web", "minion={master: 127.0.0.1}"), creating("web", "grains={a: [sdb://env/TOKEN]}"), creating("web", "provider=q"),
-		creating("templated", "userdata=x"), creating("any-host"), mapping("any-host: [m1]"),
+		creating("web", "volumes=[{size: 10, snapshot: snap-1}]"), creating("templated", "userdata=x"), creating("any-host"), mapping("any-host: [m1]"),
 		mapping("web: [{m1: {{ {'api' ~ '_root': 'x'} | tojson }} }]"),
 		{Goal: pb.Goal_GOAL_CREATE, Profile: "web", Provider: "q", Names: []string{"m1"}},
 		{Goal: pb.Goal_GOAL_CREATE, Provider: "hosts", Names: []string{"m1"}},

@@ -113,37 +113,60 @@ func TestCredentialCannotPoseAsAnotherOrReadItsAnswers(t *testing.T) {
 	}
 }
 
-func TestEndOfACredentialCutsItsConnectionsAndNoOthers(t *testing.T) {
+// connectThreeWays returns a check that all three connections have been cut, unless one was refused.
+func (h holder) connectThreeWays() (awaitCut func(), ok bool) {
+	requester, _ := h.try(bus.RequesterName)
+	subscriber, _ := h.try("stock")
+	following, err := client.Connect(h.Credential)
+	if err == nil {
+		h.t.Cleanup(following.Close)
+		_, err = following.Cursor(h.t.Context())
+	}
+	return func() {
+		testenv.Eventually(h.t, string(h.Principal)+" is cut off", func() bool { return requester.IsClosed() && subscriber.IsClosed() })
+		for _, err := range following.Events(h.t.Context(), client.EventQuery{}) {
+			if !errors.Is(err, client.ErrCredentialEnded) {
+				h.t.Errorf("following events as %s: %v", h.Principal, err)
+			}
+		}
+		if _, err := client.Connect(h.Credential); err == nil {
+			h.t.Errorf("%s is let in again", h.Principal)
+		}
+	}, err == nil && requester != nil && subscriber != nil
+}
+
+func TestRevokingOnAnyMasterCutsACredentialsConnectionsAndNoOthers(t *testing.T) {
 	t.Parallel()
 	m := mastertest.Start(t, nil)
 	bystander := issue(t, m, watcher("bystander", "*")).dial("")
 	elsewhere, _ := anotherMaster(t, m)
-	for name, end := range map[string]func() error{
-		"revoked":           func() error { return m.Client.Revoke(t.Context(), "revoked") },
-		"revoked-elsewhere": func() error { _, err := elsewhere.Revoke(t.Context(), "revoked-elsewhere"); return err },
-		"expired":           func() error { return nil },
+	for name, revoke := range map[string]func() error{
+		"here":      func() error { return m.Client.Revoke(t.Context(), "here") },
+		"elsewhere": func() error { _, err := elsewhere.Revoke(t.Context(), "elsewhere"); return err },
 	} {
-		access := watcher(name, "*")
-		if name == "expired" {
-			access.Lifetime = 4 * time.Second
-		}
-		h := issue(t, m, access)
-		requester, subscriber, following := h.dial(bus.RequesterName), h.dial("stock"), h.connect()
-		testenv.Must(following.Cursor(t.Context()))
-		testenv.Eventually(t, "the credential can be ended", func() bool { return end() == nil })
-		testenv.Eventually(t, name+" is cut off", func() bool { return requester.IsClosed() && subscriber.IsClosed() })
-		for _, err := range following.Events(t.Context(), client.EventQuery{}) {
-			if !errors.Is(err, client.ErrCredentialEnded) {
-				t.Errorf("following events when %s: %v", name, err)
-			}
-		}
-		if _, err := client.Connect(h.Credential); err == nil {
-			t.Errorf("%s is let in again", name)
-		}
+		h, awaitCut := issue(t, m, watcher(name, "*")), func() {}
+		testenv.Eventually(t, "it is let in", func() (ok bool) { awaitCut, ok = h.connectThreeWays(); return ok })
+		testenv.Eventually(t, "it is revoked", func() bool { return revoke() == nil })
+		awaitCut()
 	}
 	if err := bystander.Flush(); err != nil {
 		t.Errorf("the bystander: %v", err)
 	}
+}
+
+func TestExpiryCutsACredentialsConnections(t *testing.T) {
+	t.Parallel()
+	m := mastertest.Start(t, nil)
+	// On a busy machine, the first may expire before it has connected.
+	for lifetime := 500 * time.Millisecond; lifetime < time.Minute; lifetime *= 2 {
+		access := operator("for-" + lifetime.String())
+		access.Lifetime = lifetime
+		if awaitCut, ok := issue(t, m, access).connectThreeWays(); ok {
+			awaitCut()
+			return
+		}
+	}
+	t.Fatal("no credential was let in")
 }
 
 func TestReissuedNameSharesNothingWithItsFormerHolderAndOutlivesARestart(t *testing.T) {
