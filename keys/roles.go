@@ -35,7 +35,7 @@ func leastRole(operation string, pattern bus.Pattern) pb.Role {
 			return pb.Role_ROLE_WATCH
 		}
 		return pb.Role_ROLE_OPERATE
-	case bus.OpJobRun, bus.OpJobCheck, bus.OpJobPiece, bus.OpJobMatch, bus.OpMine, bus.OpKeyList, bus.OpReactorStatus,
+	case bus.OpJobRun, bus.OpJobCheck, bus.OpJobPiece, bus.OpJobMatch, bus.OpMine, bus.OpKeyList, bus.OpKeyClaims, bus.OpReactorStatus,
 		bus.OpCloudPlan, bus.OpCloudApply, bus.OpCloudSurvey, bus.OpCloudPower, bus.OpCloudCatalogue:
 		return pb.Role_ROLE_OPERATE
 	case bus.OpRunner, bus.OpWheel:

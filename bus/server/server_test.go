@@ -140,7 +140,7 @@ func TestLoginsThatQueuedTooLongAreNotAnswered(t *testing.T) {
 		queue <- queuedLogin{&nats.Msg{Sub: request.Sub, Reply: "answers." + name, Data: request.Data}, time.Now().Add(-age)}
 	}
 	refuse := func(context.Context, bus.Login) (bus.Grant, error) { return bus.Grant{}, errors.New("no") }
-	go Callout{Admit: refuse, Issuer: b.secrets.Issuer(), Log: zap.NewNop()}.work(t.Context(), queue)
+	go Callout{Admit: refuse, Issuer: b.secrets.Issuer(), Log: zap.NewNop()}.work(t.Context(), auth, queue)
 	if first := testenv.Must(answers.NextMsg(time.Minute)); first.Subject != "answers.fresh" {
 		t.Errorf("answered %s", first.Subject)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/natron-fleet/natron/internal/testenv"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
 )
 
 // holder is somebody with a named credential.
@@ -77,9 +78,12 @@ func TestEveryOperationAgainstEveryRole(t *testing.T) {
 	watching := []string{bus.OpEvents}
 	operating := slices.Concat(watching, []string{
 		bus.OpPresence, bus.OpJobRun, bus.OpJobCheck, bus.OpJobPiece, bus.OpJobMatch, bus.OpRunner, bus.OpWheel, bus.OpMine, bus.OpReactorStatus,
-		bus.OpKeyList, bus.OpCloudPlan, bus.OpCloudApply, bus.OpCloudSurvey, bus.OpCloudPower, bus.OpCloudCatalogue,
+		bus.OpKeyList, bus.OpKeyClaims, bus.OpCloudPlan, bus.OpCloudApply, bus.OpCloudSurvey, bus.OpCloudPower, bus.OpCloudCatalogue,
 	})
-	all := slices.Concat(operating, []string{bus.OpKeyDelete, bus.OpKeyAssign, bus.OpAccessIssue, bus.OpAccessList, bus.OpAccessRevoke, "yet-to-come"})
+	all := slices.Concat(operating, []string{
+		bus.OpKeyAccept, bus.OpKeyReject, bus.OpKeyDelete, bus.OpKeySeed, bus.OpKeyAssign, bus.OpKeyApprove,
+		bus.OpTokenIssue, bus.OpTokenList, bus.OpTokenRevoke, bus.OpAccessIssue, bus.OpAccessList, bus.OpAccessRevoke, "yet-to-come",
+	})
 	for access, allowed := range map[client.Access][]string{
 		watcher("narrow", "salt/cloud/*"):        watching,
 		watcher("wide", "salt/*"):                {bus.OpEvents, bus.OpPresence},
@@ -94,6 +98,25 @@ func TestEveryOperationAgainstEveryRole(t *testing.T) {
 				t.Errorf("%s using %s: %v", access.Name, operation, err)
 			}
 		}
+	}
+}
+
+func TestWheelActsWithItsCallersRole(t *testing.T) {
+	t.Parallel()
+	m := mastertest.Start(t, nil)
+	newIdentity("web1").enrol(t, m)
+	caller := issue(t, m, operator("ops"))
+	answers := testenv.Must(rpc.Caller{Conn: caller.dial(bus.RequesterName), Principal: caller.Principal}.Start(t.Context(), bus.OpWheel,
+		&pb.RunnerRequest{Fun: "key.delete", Args: value.ListToProto(value.Strings([]string{"web1"}))}))
+	defer answers.Close()
+	var ended []client.Event
+	testenv.Eventually(t, "the call ends", func() bool {
+		ended = storedEvents(t, m.Client, client.EventQuery{Pattern: "salt/wheel/*/ret"})
+		return len(ended) > 0
+	})
+	testenv.WantText(t, value.Repr(ended[0].Data()), "needs the role admin")
+	if left := testenv.Must(m.Client.Keys(t.Context(), "")); len(left) != 1 {
+		t.Errorf("keys left: %v", left)
 	}
 }
 
