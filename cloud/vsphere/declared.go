@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/natron-fleet/natron/cloud/translate"
 	"github.com/natron-fleet/natron/value"
@@ -62,9 +61,6 @@ type adapterSettings struct {
 	SubnetMask  string   `salt:"subnet_mask"`
 	Gateways    []string `salt:"gateway"`
 	Domain      string   `salt:"domain"`
-
-	// address is not valid for DHCP.
-	address netip.Prefix
 }
 
 func readDevices(devices *value.Map) (d declaredDevices, err error) {
@@ -85,8 +81,8 @@ func readDevices(devices *value.Map) (d declaredDevices, err error) {
 			return d, err
 		}
 	}
-	for i := range d.networks {
-		if err := readAddress(&d.networks[i]); err != nil {
+	for _, adapter := range d.networks {
+		if err := checkAdapter(adapter); err != nil {
 			return d, err
 		}
 	}
@@ -105,13 +101,7 @@ func readDeclared[S any](kind value.Entry) (all []declared[S], err error) {
 		if !ok {
 			return nil, d.errorf("its settings must be a mapping, not %s", entry.Value.TypeName())
 		}
-		known := value.Names(d.settings)
-		for setting := range settings.All() {
-			if !slices.Contains(known, setting.KeyText()) {
-				return nil, value.Errorf(setting.Pos, "unknown setting %q in %s, which takes %s", setting.KeyText(), d.label, strings.Join(known, ", "))
-			}
-		}
-		if err := value.Decode(settings, &d.settings); err != nil {
+		if _, err := translate.DecodeClosed(settings, d.pos, d.label, &d.settings); err != nil {
 			return nil, err
 		}
 		all = append(all, d)
@@ -122,18 +112,8 @@ func readDeclared[S any](kind value.Entry) (all []declared[S], err error) {
 	return all, nil
 }
 
-// readAddress takes an ip with a prefix length, or with a subnet_mask that is a mask or a length.
-func readAddress(d *declared[adapterSettings]) (err error) {
-	s := &d.settings
-	if err := checkAddresses(s.Gateways, d.pos, "gateway"); err != nil {
-		return err
-	}
-	if s.IP == "" {
-		if s.SubnetMask != "" || len(s.Gateways) > 0 {
-			return d.errorf("subnet_mask and gateway need an ip; for DHCP, remove them")
-		}
-		return nil
-	}
+// address reads an ip with a prefix length, or with a subnet_mask that is a mask or a length. It is not valid for DHCP.
+func (s adapterSettings) address() netip.Prefix {
 	text, length := s.IP, s.SubnetMask
 	if mask, err := netip.ParseAddr(length); err == nil {
 		if ones, bits := net.IPMask(mask.AsSlice()).Size(); bits != 0 {
@@ -143,10 +123,18 @@ func readAddress(d *declared[adapterSettings]) (err error) {
 	if length != "" {
 		text += "/" + length
 	}
-	if s.address, err = netip.ParsePrefix(text); err != nil {
+	address, _ := netip.ParsePrefix(text)
+	return address
+}
+
+func checkAdapter(d declared[adapterSettings]) error {
+	switch s := d.settings; {
+	case s.IP == "" && (s.SubnetMask != "" || len(s.Gateways) > 0):
+		return d.errorf("subnet_mask and gateway need an ip; for DHCP, remove them")
+	case s.IP != "" && !s.address().IsValid():
 		return d.errorf("ip must be an address such as 192.0.2.10/24, or one with a subnet_mask such as 255.255.255.0")
 	}
-	return nil
+	return checkAddresses(d.settings.Gateways, d.pos, "gateway")
 }
 
 func checkAddresses(texts []string, at value.Pos, name string) error {

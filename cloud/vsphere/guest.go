@@ -100,9 +100,9 @@ func (m machine) ethernet(c card, place int) (e ethernet) {
 	s, declared := m.settingsOf(c)
 	e.Name = fmt.Sprint("eth", place)
 	// An adapter that nobody mentioned may have no DHCP server, and must not hold up the boot.
-	e.Match.MAC, e.DHCP, e.Optional = c.mac, !s.address.IsValid(), !declared && place > 0
-	if s.address.IsValid() {
-		e.Addresses = []string{s.address.String()}
+	e.Match.MAC, e.DHCP, e.Optional = c.mac, !s.address().IsValid(), !declared && place > 0
+	if s.address().IsValid() {
+		e.Addresses = []string{s.address().String()}
 	}
 	for _, gateway := range s.Gateways {
 		everywhere := "0.0.0.0/0"
@@ -156,12 +156,12 @@ func (r *design) linuxSpec() *types.CustomizationSpec {
 	for _, c := range cardsOf(r.hardware, r.plan) {
 		s, _ := r.settingsOf(c)
 		adapter := types.CustomizationIPSettings{Ip: new(types.CustomizationDhcpIpGenerator), DnsDomain: s.Domain}
-		switch address := s.address.Addr(); {
+		switch address := s.address().Addr(); {
 		case address.Is4():
 			adapter.Ip, adapter.Gateway = &types.CustomizationFixedIp{IpAddress: address.String()}, s.Gateways
-			adapter.SubnetMask = net.IP(net.CIDRMask(s.address.Bits(), 32)).String()
+			adapter.SubnetMask = net.IP(net.CIDRMask(s.address().Bits(), 32)).String()
 		case address.Is6():
-			fixed := &types.CustomizationFixedIpV6{IpAddress: address.String(), SubnetMask: int32(s.address.Bits())}
+			fixed := &types.CustomizationFixedIpV6{IpAddress: address.String(), SubnetMask: int32(s.address().Bits())}
 			adapter.IpV6Spec = &types.CustomizationIPSettingsIpV6AddressSpec{Ip: []types.BaseCustomizationIpV6Generator{fixed}, Gateway: s.Gateways}
 		}
 		spec.NicSettingMap = append(spec.NicSettingMap, types.CustomizationAdapterMapping{Adapter: adapter})
