@@ -17,10 +17,11 @@ import (
 type announcement struct {
 	topic bus.Topic
 	*pb.CloudEvent
+	origin *pb.Origin
 }
 
 func (a announcement) message() (*nats.Msg, error) {
-	return streams.LifecycleMessage(a.topic, &pb.Event{Body: &pb.Event_Cloud{Cloud: a.CloudEvent}})
+	return streams.LifecycleMessage(a.topic, &pb.Event{Origin: a.origin, Body: &pb.Event_Cloud{Cloud: a.CloudEvent}})
 }
 
 // announce returns the event for the phase that a machine is in. It draws on nothing secret.
@@ -50,7 +51,8 @@ func announce(machine *pb.Machine) announcement {
 	if phase == pb.Phase_PHASE_CREATED || phase == pb.Phase_PHASE_ADOPTED {
 		event.Instance, event.StartJob = machine.GetInstance().Summary(), optional(machine.GetOperation().GetStartJob())
 	}
-	return announcement{bus.CloudTopic(spec.GetName(), bus.PhaseName(phase)), event}
+	origin := &pb.Origin{Depth: machine.GetOperation().GetDepth(), Machine: spec.GetName(), Minion: machine.GetMinionId(), CreateId: machine.GetCreateId()}
+	return announcement{bus.CloudTopic(spec.GetName(), bus.PhaseName(phase)), event, origin}
 }
 
 func optional(text string) *string {

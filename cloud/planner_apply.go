@@ -19,6 +19,10 @@ func (p *Planner) Apply(ctx context.Context, user bus.Principal, request *pb.Clo
 	if err != nil {
 		return nil, err
 	}
+	origin := bus.OriginOf(ctx)
+	if origin != nil {
+		work.confine(origin)
+	}
 	agreed := map[string]*pb.Step{}
 	for _, step := range request.GetAgreed().GetSteps() {
 		agreed[step.GetName()] = step
@@ -30,6 +34,7 @@ func (p *Planner) Apply(ctx context.Context, user bus.Principal, request *pb.Clo
 	)
 	for _, step := range work.steps {
 		operation := &pb.Operation{Id: newID(), User: string(user), Pool: pool, PoolSize: cmp.Or(max(work.global.PoolSize, 0), defaultPoolSize)}
+		operation.Depth = origin.GetDepth()
 		switch kind := step.GetKind(); {
 		case kind == pb.StepKind_STEP_KIND_JOIN:
 			started[step.GetName()] = step.GetOperation()

@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/bus"
@@ -180,6 +181,31 @@ func (s *plannedStep) destroy(machine *pb.Listed) {
 	if machine.GetPhase() == pb.Phase_PHASE_DESTROYING {
 		s.Kind, s.Operation = pb.StepKind_STEP_KIND_JOIN, machine.GetOperation()
 	}
+}
+
+// confine keeps a reaction's destroys to what this installation made or adopted, and away from a later
+// machine with the name that its event was about.
+func (p *planning) confine(origin *pb.Origin) {
+	for _, step := range p.steps {
+		switch machine := step.GetExisting(); {
+		case step.GetKind() != pb.StepKind_STEP_KIND_DESTROY:
+		case !isRecorded(machine):
+			step.refuse("a reaction destroys only what Natron made or adopted: adopt %[1]s, or run `natron cloud -d %[1]s`", step.GetName())
+		case p.isSuccessor(machine, origin):
+			step.refuse("%s was left alone: the event was about an earlier machine of that name", step.GetName())
+		}
+	}
+}
+
+func (p *planning) isSuccessor(machine *pb.Listed, origin *pb.Origin) bool {
+	switch about := []string{origin.GetMachine(), origin.GetMinion()}; {
+	case !slices.Contains(about, machine.GetName()) && !slices.Contains(about, cmp.Or(machine.GetMinionId(), machine.GetName())):
+		return false
+	case origin.GetCreateId() != "":
+		return origin.GetCreateId() != machine.GetCreateId()
+	}
+	key := p.Key(machine.GetMinionId())
+	return key == nil || bus.OriginAt(key, 0).GetFingerprint() != origin.GetFingerprint()
 }
 
 // strangersKey returns the key of a name, unless that belongs to a machine on record.

@@ -60,6 +60,23 @@ func (env *Environment) RenderLines(ctx context.Context, name, text string, vars
 	return out.text.String(), out.lines, nil
 }
 
+// Check parses a template and runs none of it. It reports whether the template is only its own text.
+func (env *Environment) Check(name, text string) (isPlain bool, err error) {
+	r := newRenderer(context.Background(), env, nil, &buffer{})
+	defer func() {
+		if caught := recover(); caught != nil {
+			err = r.errorFrom(caught)
+		}
+	}()
+	r.frame = frame{file: newFile(name)}
+	r.parse(text)
+	if len(r.file.Body.Nodes) != 1 {
+		return false, nil
+	}
+	only, ok := r.file.Body.Nodes[0].(*syntax.Text)
+	return ok && only.Text == strings.TrimSuffix(r.file.Source, "\n"), nil
+}
+
 func (env *Environment) render(ctx context.Context, name, text string, vars *value.Map, out *buffer) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxDuration, errors.New("the render took longer than the limit of 30 seconds"))
 	defer cancel()

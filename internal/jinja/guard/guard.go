@@ -67,7 +67,7 @@ func (g *Guard) Remember(text, masked string) string {
 	return text
 }
 
-// Recall returns the masked form of a string that came from Remember, or from Restore with a value in it.
+// Recall returns the masked form of a string that came from Remember, or from Parse with a value in it.
 func (g *Guard) Recall(text string) (masked string, ok bool) {
 	masked, ok = g.masked[addressOf(text)]
 	return masked, ok
@@ -103,7 +103,7 @@ func (g *Guard) find(text string) (hidden, bool) {
 	return g.hidden[index], true
 }
 
-// Printed returns the parts of a restored string that came from values, other than harmless words and numbers.
+// Printed returns the parts of a parsed string that came from values, other than harmless words and numbers.
 func (g *Guard) Printed(restored string) (parts []string) {
 	masked, _ := g.Recall(restored)
 	g.replace(masked, func(h hidden) string {

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -38,9 +39,29 @@ func (g *Guard) Parse(file, masked string) (value.Value, error) {
 	return r.restore(parsed, value.Pos{File: file})
 }
 
-// Restore puts text in the place of each placeholder in a value that was parsed from masked text.
-func (g *Guard) Restore(v value.Value) (value.Value, error) {
-	return restorer{Guard: g}.restore(v, value.Pos{})
+// Keyword reads a parsed string as a NAME=VALUE argument, if its author wrote it as one.
+func (g *Guard) Keyword(parsed string) (keyword value.Entry, ok bool) {
+	masked, known := g.Recall(parsed)
+	if !known {
+		masked = parsed
+	}
+	_, keywords := value.ParseArguments([]string{masked}, nil)
+	if keywords.Len() == 0 {
+		return keyword, false
+	}
+	keyword = keywords.Entries()[0]
+	if !known {
+		return keyword, true
+	}
+	text, isText := keyword.Value.(value.String)
+	if _, isAlone := g.find(string(text)); isText && !isAlone {
+		keyword.Value = value.String(g.Reveal(string(text)))
+		return keyword, true
+	}
+	_, written, _ := strings.Cut(masked, "=")
+	typed, err := g.Parse("", written)
+	keyword.Value = typed
+	return keyword, err == nil
 }
 
 // HideStrings returns a copy of v with a placeholder for each string, to be written as YAML. Should

@@ -1,0 +1,47 @@
+package reactor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/natron-fleet/natron/client"
+	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/jobhost"
+	"github.com/natron-fleet/natron/internal/settings"
+	"github.com/natron-fleet/natron/value"
+)
+
+// newHost returns the master as a template sees it: with its own grains and files, and an empty pillar.
+func (r *Reactor) newHost() (*execution.Host, error) {
+	self := settings.Minion{ID: "master", Dir: r.Settings.Dir, RootDir: r.Settings.RootDir, Options: r.Settings.Options}
+	return jobhost.New(self, r.Table, r.Log, jobhost.Sources{
+		Files:  r.roots.Snapshot(),
+		Pillar: func(context.Context, string) (*value.Map, error) { return value.NewMap(), nil },
+	})
+}
+
+type runnerParameters struct {
+	Name  string        `salt:"name"`
+	Arg   []value.Value `salt:"arg"`
+	Kwarg *value.Map    `salt:"kwarg"`
+	execution.Rest
+}
+
+// withRunner adds saltutil.runner, which only the master can serve.
+func withRunner(table *execution.Table, master *client.Client) *execution.Table {
+	run := func(ctx context.Context, _ *execution.Host, p runnerParameters) (value.Value, error) {
+		result, err := master.Runner(ctx, client.MasterCall{Function: p.Name, Args: value.NewList(p.Arg...), Kwargs: value.Merge(p.Kwargs, p.Kwarg)})
+		if err == nil && result.Retcode != 0 {
+			err = fmt.Errorf("%s failed in run %s", p.Name, result.JID)
+		}
+		return result.Value, err
+	}
+	return execution.NewTable(func() execution.Module {
+		return execution.Module{
+			Functions: append(slices.Collect(maps.Values(table.Functions())), execution.Define("saltutil.runner", "Runs a runner function.", run)),
+			States:    slices.Collect(maps.Values(table.States())),
+		}
+	})
+}
