@@ -33,6 +33,12 @@ func Find(dir string) (cases []Case, unknown []string, err error) {
 			found, err = eachFolder(path, checkCloudCase)
 		case "states":
 			found, err = eachFolder(path, checkStateCase)
+		case "reactor":
+			found, err = eachFolder(path, checkReactorCase)
+		case "targeting.json":
+			found = []Case{{entry.Name(), func(ctx context.Context) error { return checkTargeting(ctx, path) }}}
+		case "cli-args.json":
+			found, err = commandLines(path)
 		case ".gitattributes":
 		default:
 			unknown = append(unknown, entry.Name())

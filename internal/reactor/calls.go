@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/natron-fleet/natron/client"
@@ -83,9 +84,9 @@ func (r *Reactor) awaitRun(ctx context.Context, run client.MasterCall) error {
 	if err != nil || result.Retcode == 0 {
 		return err
 	}
-	// Any other result may hold states' data, which stays with the run.
-	if why, ok := result.Value.(value.String); ok {
-		return fmt.Errorf("run %s failed: %s", result.JID, why)
+	// Any other result may hold a secret, as the changes of a state can.
+	if _, isText := result.Value.(value.String); isText || strings.HasPrefix(run.Function, "cloud.") {
+		return fmt.Errorf("run %s failed: %s", result.JID, value.Text(result.Value))
 	}
 	return fmt.Errorf("run %[1]s failed; see `natron run jobs.lookup_jid %[1]s`", result.JID)
 }
@@ -93,7 +94,7 @@ func (r *Reactor) awaitRun(ctx context.Context, run client.MasterCall) error {
 func (r *Reactor) callHere(ctx context.Context, call reaction.Call) error {
 	ctx, cancel := context.WithTimeout(ctx, callerLimit)
 	defer cancel()
-	host, err := r.newHost()
+	host, err := NewHost(r.Settings, r.roots, r.Table, r.Log)
 	if err != nil {
 		return err
 	}

@@ -113,7 +113,7 @@ func (r *Reactor) compile(ctx context.Context, e *event) reaction.Plan {
 	}
 	defer r.atOnce.Release(1)
 	data, err := r.dataOf(ctx, e)
-	host, hostErr := r.newHost()
+	host, hostErr := NewHost(r.Settings, r.roots, r.Table, r.Log)
 	if err := errors.Join(err, hostErr); err != nil {
 		return reaction.Plan{Problems: []error{err}}
 	}

@@ -6,18 +6,21 @@ import (
 	"maps"
 	"slices"
 
+	"go.uber.org/zap"
+
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/fileserver"
 	"github.com/natron-fleet/natron/internal/jobhost"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
 )
 
-// newHost returns the master as a template sees it: with its own grains and files, and an empty pillar.
-func (r *Reactor) newHost() (*execution.Host, error) {
-	self := settings.Minion{ID: "master", Dir: r.Settings.Dir, RootDir: r.Settings.RootDir, Options: r.Settings.Options}
-	return jobhost.New(self, r.Table, r.Log, jobhost.Sources{
-		Files:  r.roots.Snapshot(),
+// NewHost returns the master as one event's templates see it: with its own grains and files, and an empty pillar.
+func NewHost(master settings.Master, roots *fileserver.Roots, table *execution.Table, log *zap.Logger) (*execution.Host, error) {
+	self := settings.Minion{ID: "master", Dir: master.Dir, RootDir: master.RootDir, Options: master.Options}
+	return jobhost.New(self, table, log, jobhost.Sources{
+		Files:  roots.Snapshot(),
 		Pillar: func(context.Context, string) (*value.Map, error) { return value.NewMap(), nil },
 	})
 }

@@ -29,7 +29,7 @@ func (d declaration) checkReach(call Call) error {
 	}
 	for _, text := range stringsIn(chosen.Value) {
 		for _, char := range strings.Join(d.guard.Printed(text), "") {
-			if strings.ContainsRune(syntax, char) || call.TargetType == "compound" && unicode.IsSpace(char) {
+			if strings.ContainsRune(syntax, char) || strings.Contains(syntax, " ") && unicode.IsSpace(char) {
 				return value.Errorf(chosen.Pos, "%s was not run, since a value printed into its target holds %q and could widen it; "+
 					"if the event's sender may choose the target, add `- trust_target: True`", d.id, char)
 			}
@@ -47,13 +47,14 @@ func (c Call) firstArgument(name string) value.Entry {
 }
 
 // syntaxOf returns the characters with which text can match more than itself in a type of target.
+// A space stands for any white space.
 func syntaxOf(targetType string) string {
 	const globs, regexps = "*?[", `*?[(){|\`
 	switch targetType {
 	case "list":
-		return ","
+		return ", "
 	case "compound":
-		return regexps + ",@"
+		return regexps + ",@ "
 	case "pcre", "grain_pcre", "pillar_pcre":
 		return regexps
 	}
