@@ -85,9 +85,8 @@ func readMoment(text string) (moment, error) {
 	sunday := time.Date(2000, 1, 2, 0, 0, 0, 0, time.UTC)
 	m, clock := moment{period: day, at: sunday}, words
 	if len(words) > 0 {
-		date, rest, _ := strings.Cut(words[0], "T")
-		if at, err := time.Parse("2006-1-2", date); err == nil {
-			m, clock = moment{at: at}, append([]string{rest}, words[1:]...)
+		if date, rest, ok := cutDate(words); ok {
+			m, clock = moment{at: date}, rest
 		}
 		for weekday := range time.Weekday(7) {
 			if name := strings.TrimSuffix(words[0], ","); len(name) >= 3 && strings.HasPrefix(strings.ToUpper(weekday.String()), name) {
@@ -106,6 +105,20 @@ func readMoment(text string) (moment, error) {
 		}
 	}
 	return m, fmt.Errorf("%.60s is not a time such as '5:00pm', '17:00', 'Monday 5:00pm' or '2030-12-31 17:00'", strconv.Quote(text))
+}
+
+// cutDate reads the date with which some words begin. With slashes the month comes first, as in Salt.
+func cutDate(words []string) (date time.Time, rest []string, ok bool) {
+	if first, clock, joined := strings.Cut(words[0], "T"); joined && strings.Contains(first, "-") {
+		words = append([]string{first, clock}, words[1:]...)
+	}
+	for _, layout := range []string{"2006-1-2", "2006/1/2", "1/2/2006", "2 Jan 2006", "Jan 2 2006", "2 January 2006", "January 2 2006"} {
+		length := min(len(words), strings.Count(layout, " ")+1)
+		if date, err := time.Parse(layout, strings.ReplaceAll(strings.Join(words[:length], " "), ",", "")); err == nil {
+			return date, words[length:], true
+		}
+	}
+	return time.Time{}, nil, false
 }
 
 func (m moment) next(after time.Time) time.Time {

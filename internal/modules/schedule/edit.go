@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/schedule"
@@ -64,11 +65,36 @@ func complete(name string, settings value.Value) *value.Map {
 		if key := setting.KeyText(); key == "job_args" || key == "job_kwargs" {
 			setting.Key = value.String(key[len("job_"):])
 		}
+		if slices.Contains([]string{"when", "after", "until", "range", "skip_during_range"}, setting.KeyText()) {
+			setting.Value = timesAsWritten(setting)
+		}
 		if setting.Value != (value.None{}) {
 			definition.SetEntry(setting)
 		}
 	}
 	return definition
+}
+
+// timesAsWritten undoes YAML's reading of 17:30 as the number 1050.
+func timesAsWritten(setting value.Entry) value.Value {
+	switch held := setting.Value.(type) {
+	case value.Int:
+		text, _ := setting.Text()
+		return value.String(text)
+	case *value.List:
+		times := value.NewList()
+		for _, item := range held.Entries() {
+			times.Items = append(times.Items, timesAsWritten(item))
+		}
+		return times
+	case *value.Map:
+		times := value.NewMap()
+		for edge := range held.All() {
+			times.SetEntry(value.Entry{Key: edge.Key, Value: timesAsWritten(edge), Pos: edge.Pos})
+		}
+		return times
+	}
+	return setting.Value
 }
 
 // put stores a job's definition, unless the schedule has the same.

@@ -26,6 +26,7 @@ func TestStatesConvergeAndWriteNothingAmongTheConfiguration(t *testing.T) {
 		t.Errorf("a job of the configuration was changed: %s", value.Repr(outcome.Changes))
 	}
 	executiontest.Converge(t, host, "schedule.present", "{name: new, function: test.ping, when: [17:00, Monday 5pm], splay: {start: 1, end: 5}}")
+	testenv.WantText(t, value.Text(testenv.Must(executiontest.Call(t, host, "schedule.list"))), "'17:00'")
 	executiontest.Converge(t, host, "schedule.disabled", "name: new")
 	executiontest.Converge(t, host, "schedule.enabled", "name: new")
 	executiontest.Converge(t, host, "schedule.present", "{name: new, function: test.ping, cron: '0 3 * * *'}")

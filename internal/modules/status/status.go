@@ -6,12 +6,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/lookup"
+	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/value"
 )
@@ -49,7 +51,7 @@ func numbers(path string, count int) ([]float64, error) {
 	return read, nil
 }
 
-func uptime(context.Context, *execution.Host, struct{}) (value.Value, error) {
+func uptime(ctx context.Context, _ *execution.Host, _ struct{}) (value.Value, error) {
 	read, err := numbers("/proc/uptime", 1)
 	if err != nil {
 		return nil, err
@@ -61,6 +63,10 @@ func uptime(context.Context, *execution.Host, struct{}) (value.Value, error) {
 	result.Set("seconds", value.Int(seconds))
 	result.Set("since_t", value.Int(since.Unix()))
 	result.Set("days", value.Int(seconds/day))
+	// As in Salt, a host with no who gives no count.
+	if logins, err := process.Output(ctx, "who"); err == nil {
+		result.Set("users", value.Int(len(slices.Collect(strings.Lines(logins)))))
+	}
 	return result, nil
 }
 
