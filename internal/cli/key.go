@@ -2,155 +2,144 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/natron-fleet/natron/client"
-	"github.com/natron-fleet/natron/internal/output"
-	pb "github.com/natron-fleet/natron/proto"
-	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/internal/wheel/saltkey"
 )
 
-// keyGroup is one of salt-key's headings, with its name in JSON and the words that -l takes for it.
-type keyGroup struct {
-	heading, field string
-	words          []string
+const keyExamples = `  natron key -f web1 && natron key -a web1
+  natron key --token --id 'pi-*' --expires 1d role=sensor
+  natron key --grains 'web*' role=web
+  natron key --grains 'web*' --approve role`
+
+// keyRun is one run of `natron key`.
+type keyRun struct {
+	*app
+	flags *pflag.FlagSet
+	// words are the arguments that are no flags.
+	words      []string
+	yes, quiet bool
+	include    saltkey.Include
+	includeAll bool
+
+	keyDir, publicFile string
+	review, approve    bool
+	tokenIDs, expires  string
+	uses               int32
 }
 
-func keyGroups() []keyGroup {
-	return []keyGroup{
-		{"Accepted Keys:", "minions", []string{"acc"}},
-		{"Denied Keys:", "minions_denied", []string{"den"}},
-		{"Unaccepted Keys:", "minions_pre", []string{"un", "pre"}},
-		{"Rejected Keys:", "minions_rejected", []string{"rej"}},
+// keyAction is a flag that says what to do. A run has one.
+type keyAction struct {
+	flag, short, help string
+	// run is given the flag's value. A flag with no `placeholder` in its help has none, and gives "*".
+	run func(ctx context.Context, given string) error
+	// companions are the flags that go with this one alone.
+	companions []string
+	takesWords bool
+}
+
+func (k *keyRun) actions() []keyAction {
+	connected := func(run func(context.Context, *client.Client, string) error) func(context.Context, string) error {
+		return func(ctx context.Context, given string) error {
+			return k.withMaster(func(master *client.Client) error { return run(ctx, master, given) })
+		}
+	}
+	return []keyAction{
+		{flag: "list-all", short: "L", help: "list all keys (the default)", run: connected(k.list)},
+		{flag: "list", short: "l", help: "list one `group`: accepted, denied, unaccepted, rejected or all", run: connected(k.list)},
+		{flag: "accept", short: "a", help: "accept the pending keys that match a `glob`", run: connected(k.accept), companions: []string{"pub"}},
+		{flag: "accept-all", short: "A", help: "accept all pending keys", run: connected(k.accept)},
+		{flag: "reject", short: "r", help: "reject the pending keys that match a `glob`", run: connected(k.reject)},
+		{flag: "reject-all", short: "R", help: "reject all pending keys", run: connected(k.reject)},
+		{flag: "delete", short: "d", help: "delete the keys that match a `glob`, and cut their minions off", run: connected(k.remove)},
+		{flag: "delete-all", short: "D", help: "delete all keys", run: connected(k.remove)},
+		{flag: "finger", short: "f", help: "print the fingerprints of the keys that match a `glob`", run: connected(k.finger)},
+		{flag: "finger-all", short: "F", help: "print all fingerprints, with the master's", run: connected(k.finger)},
+		{flag: "print", short: "p", help: "print the public keys that match a `glob`", run: connected(k.print)},
+		{flag: "print-all", short: "P", help: "print all public keys", run: connected(k.print)},
+		{flag: "gen-keys", help: "write a new key to `NAME`.pem and NAME.pub", run: k.generate, companions: []string{"gen-keys-dir"}},
+		{
+			flag: "grains", help: "show the grains that pillar trusts for a `glob` of ids; NAME=VALUE sets one, and NAME=None removes it",
+			run: connected(k.grains), companions: []string{"review", "approve"}, takesWords: true,
+		},
+		{
+			flag: "token", help: "print a new join token; NAME=VALUE assigns a grain to the minions that use it",
+			run: connected(k.issueToken), companions: []string{"id", "expires", "uses"}, takesWords: true,
+		},
+		{flag: "tokens", help: "list the join tokens that can still be used", run: connected(k.listTokens)},
+		{flag: "revoke-token", help: "end the join token with an `id`", run: connected(k.revokeToken)},
 	}
 }
 
 func (a *app) keyCommand() *cobra.Command {
-	var (
-		list, match, assign string
-		deleteAll, yes      bool
-	)
+	k := &keyRun{app: a}
 	command := &cobra.Command{
-		Use:   "key [-L | -l GROUP | -d GLOB | -D | --grains GLOB [NAME=VALUE...]]",
-		Short: "List and delete minions' keys, and assign their grains (salt-key)",
-		RunE: func(command *cobra.Command, extra []string) error {
-			if assign != "" {
-				return a.assignGrains(command.Context(), assign, extra)
-			}
-			if len(extra) > 0 {
-				return usageError("unexpected %q: quote a glob, so that the shell leaves it alone", extra[0])
-			}
-			if command.Flags().Changed("delete") && match == "" {
-				return usageError("-d needs an id or a glob")
-			}
-			if deleteAll {
-				match = "*"
-			}
-			return a.withMaster(func(master *client.Client) error {
-				if match != "" {
-					return a.deleteKeys(command.Context(), master, match, yes)
-				}
-				return a.listKeys(command.Context(), master, list)
-			})
+		Use:     "key",
+		Short:   "Accept, list and delete minions' keys, make join tokens, and assign grains (salt-key)",
+		Example: keyExamples,
+		RunE: func(command *cobra.Command, words []string) error {
+			k.words = words
+			return k.run(command.Context())
 		},
 	}
 	flags := command.Flags()
-	flags.BoolP("list-all", "L", false, "list all keys (the default)")
-	flags.StringVarP(&list, "list", "l", "all", "list one `group`: accepted, denied, unaccepted, rejected or all")
-	flags.StringVarP(&match, "delete", "d", "", "delete the keys that match a `glob`, and cut their minions off")
-	flags.BoolVarP(&deleteAll, "delete-all", "D", false, "delete all keys")
-	flags.StringVar(&assign, "grains", "", "show the grains that pillar trusts for a `glob` of ids; NAME=VALUE sets one, and NAME=None removes it")
-	flags.BoolVarP(&yes, "yes", "y", false, "do not ask")
+	k.flags, flags.SortFlags = flags, false
+	for _, action := range k.actions() {
+		if strings.Contains(action.help, "`") {
+			flags.StringP(action.flag, action.short, "", action.help)
+		} else {
+			flags.BoolP(action.flag, action.short, false, action.help)
+		}
+	}
+	flags.BoolVarP(&k.yes, "yes", "y", false, "do not ask")
+	flags.BoolVarP(&k.quiet, "quiet", "q", false, "do not report the keys that change")
+	flags.BoolVar(&k.include.Accepted, "include-accepted", false, "with -r, reject accepted keys too")
+	flags.BoolVar(&k.include.Rejected, "include-rejected", false, "with -a, accept rejected keys too")
+	flags.BoolVar(&k.include.Denied, "include-denied", false, "with -a or -r, take denied keys too")
+	flags.BoolVar(&k.includeAll, "include-all", false, "both --include-accepted and --include-rejected")
+	flags.StringVar(&k.keyDir, "gen-keys-dir", ".", "with --gen-keys, the `folder` to write to")
+	flags.StringVar(&k.publicFile, "pub", "", "with -a NAME, accept the public key in a `file` from --gen-keys")
+	flags.BoolVar(&k.review, "review", false, "with --grains, show what minions report and pillar does not trust; words name the grains")
+	flags.BoolVar(&k.approve, "approve", false, "as --review, and then assign those grains")
+	flags.StringVar(&k.tokenIDs, "id", "*", "with --token, a `glob` for the names that may join")
+	flags.StringVar(&k.expires, "expires", "1h", "with --token, a `time` such as 30m or 7d")
+	flags.Int32Var(&k.uses, "uses", 1, "with --token, how many minions may join; 0 is any `number`")
+	// These of Salt's mean nothing here. Its -l is taken, so acceptLogFlags will not do.
+	for _, name := range []string{"keysize", "rotate-aes-key", "preserve-minions", "user", "log-level", "log-file", "log-file-level"} {
+		flags.String(name, "", "")
+		flags.Lookup(name).Hidden = true
+	}
 	return command
 }
 
-func (a *app) listKeys(ctx context.Context, master *client.Client, which string) error {
-	groups := slices.DeleteFunc(keyGroups(), func(group keyGroup) bool {
-		return which != "all" && !slices.ContainsFunc(group.words, func(word string) bool { return strings.HasPrefix(which, word) })
+func (k *keyRun) run(ctx context.Context) error {
+	all := k.actions()
+	chosen := slices.DeleteFunc(slices.Clone(all), func(action keyAction) bool {
+		given := k.flags.Lookup(action.flag)
+		return !given.Changed || given.Value.Type() == "bool" && given.Value.String() == "false"
 	})
-	if len(groups) == 0 {
-		return usageError("-l takes accepted, denied, unaccepted, rejected or all, not %q", which)
+	if len(chosen) > 1 {
+		return usageError("--%s and --%s do not go together", chosen[0].flag, chosen[1].flag)
 	}
-	keys, err := master.Keys(ctx, "")
-	if err != nil {
-		return err
-	}
-	var text strings.Builder
-	document := value.NewMap()
-	for _, group := range groups {
-		var ids []string
-		if group.field == "minions" {
-			ids = idsOf(keys)
-		}
-		document.Set(group.field, value.Strings(ids))
-		text.WriteString(strings.Join(append([]string{group.heading}, ids...), "\n") + "\n")
-	}
-	if a.printing.format != "" {
-		return a.printing.print(document)
-	}
-	_, err = fmt.Fprint(a.printing.to, output.Safe(text.String()))
-	return err
-}
-
-func idsOf(keys []*pb.MinionKey) []string {
-	ids := make([]string, len(keys))
-	for i, key := range keys {
-		ids[i] = key.GetId()
-	}
-	return ids
-}
-
-func (a *app) deleteKeys(ctx context.Context, master *client.Client, match string, yes bool) error {
-	keys, err := master.Keys(ctx, match)
-	if err != nil {
-		return err
-	}
-	if len(keys) == 0 {
-		a.say("The key glob '%s' does not match any accepted, unaccepted or rejected keys.", match)
-		return nil
-	}
-	if !yes {
-		a.say("The following keys are going to be deleted:\nAccepted Keys:\n%s", strings.Join(idsOf(keys), "\n"))
-		if agreed, err := a.confirm(ctx); !agreed {
-			return err
+	action := append(chosen, all[0])[0]
+	for _, other := range all {
+		if stray := slices.IndexFunc(other.companions, k.flags.Changed); stray >= 0 && other.flag != action.flag {
+			return usageError("--%s goes with --%s", other.companions[stray], other.flag)
 		}
 	}
-	deleted, err := master.DeleteKeys(ctx, keys)
-	if err != nil {
-		return err
+	if len(k.words) > 0 && !action.takesWords {
+		return usageError("unexpected %q: quote a glob, so that the shell leaves it alone", k.words[0])
 	}
-	if a.printing.format != "" {
-		document := value.NewMap()
-		document.Set("minions", value.Strings(idsOf(deleted)))
-		return a.printing.print(document)
+	given, hasNone := k.flags.GetString(action.flag)
+	if hasNone != nil {
+		given = "*"
+	} else if given == "" {
+		return usageError("--%s needs a value that is not empty", action.flag)
 	}
-	for _, id := range idsOf(deleted) {
-		fmt.Fprintf(a.printing.to, "Key for minion %s deleted.\n", id)
-	}
-	return nil
-}
-
-func (a *app) assignGrains(ctx context.Context, match string, words []string) error {
-	others, grains := value.ParseArguments(words, nil)
-	if len(others.Items) > 0 {
-		return usageError("after --grains GLOB, give only NAME=VALUE")
-	}
-	return a.withMaster(func(master *client.Client) error {
-		keys, err := master.AssignGrains(ctx, match, grains)
-		if err == nil && len(keys) == 0 {
-			return exit(exitNoMatch, "The key glob '%s' does not match any accepted keys.", match)
-		}
-		if err != nil {
-			return err
-		}
-		document := value.NewMap()
-		for _, key := range keys {
-			document.Set(key.GetId(), value.MapFromProto(key.GetGrains()))
-		}
-		return a.printing.print(document)
-	})
+	return action.run(ctx, given)
 }

@@ -50,7 +50,7 @@ func (f *Fleet) Claims(_ context.Context, _ bus.Principal, query *pb.KeyQuery) (
 		for grain := range value.MapFromProto(key.GetGrains()).All() {
 			trusted.SetEntry(grain)
 		}
-		for grain := range f.roster.member(key.Address).reported().All() {
+		for grain := range f.reportedGrains(key).All() {
 			name := grain.KeyText()
 			held, isHeld := trusted.Lookup(grain.Key)
 			// None cannot be assigned: it removes a grain.

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -94,6 +95,25 @@ func replaceFile(path, content string, mode fs.FileMode) (differed bool, err err
 		return differed, err
 	}
 	return differed, staged.commit()
+}
+
+// WritePrivate puts a file that only its owner can read in a data folder, whole and on disk.
+func WritePrivate(path string, content []byte) error {
+	if err := makePrivateDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	var staged stagedFiles
+	defer staged.discard()
+	if err := staged.add(path, bytes.NewReader(content), 0o600); err != nil {
+		return err
+	}
+	return errors.Join(staged.commit(), staged.syncFolders())
+}
+
+// Discard removes a file from the data folder, and the folders that it alone kept in being.
+func (l Layout) Discard(name string) {
+	_ = os.Remove(filepath.Join(l.DataDir(), name)) // It may be gone already.
+	removeEmptyFolders(l, l.DataDir())
 }
 
 func ensureLink(target, link string) error {

@@ -65,12 +65,9 @@ func newInstallation(request Request) (*installation, error) {
 	if request.ID == "" || len(request.Key) == 0 || len(request.CA) == 0 {
 		return nil, errors.New("the install request lacks the minion's id, its key or the master's CA")
 	}
-	layout, err := ownLayout(request.HomeOnly)
+	layout, err := Destination(request.HomeOnly)
 	if err != nil {
 		return nil, err
-	}
-	if layout.Home != "" && !request.HomeOnly && exists(Layout{}.RecordPath()) {
-		return nil, errors.New("a minion is installed for the whole system, and only root can replace it")
 	}
 	config, err := completeConfig(request, layout)
 	if err != nil {
@@ -84,6 +81,31 @@ func newInstallation(request Request) (*installation, error) {
 		Init:      detectInit(layout, request.HomeOnly),
 		Home:      layout.Home,
 	}}, nil
+}
+
+// Destination returns where this process would install a minion, or why it cannot.
+func Destination(homeOnly bool) (Layout, error) {
+	layout, err := ownLayout(homeOnly)
+	if layout.Home != "" && !homeOnly && exists(Layout{}.RecordPath()) {
+		return layout, errors.New("a minion is installed for the whole system, and only root can replace it")
+	}
+	return layout, err
+}
+
+// OwnSHA256 returns the checksum of the running executable, in hex.
+func OwnSHA256() (string, error) {
+	source, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	file, err := os.Open(source)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
 func completeConfig(request Request, layout Layout) (*value.Map, error) {
@@ -110,11 +132,9 @@ func (i *installation) stageBinary() error {
 		return err
 	}
 	defer file.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
+	if sum, err := OwnSHA256(); err != nil {
 		return err
-	}
-	if sum := hex.EncodeToString(hash.Sum(nil)); sum != i.request.SHA256 {
+	} else if sum != i.request.SHA256 {
 		return fmt.Errorf("the minion binary is damaged: its SHA-256 is %s, not %s", sum, i.request.SHA256)
 	}
 
@@ -128,9 +148,6 @@ func (i *installation) stageBinary() error {
 		return file.Sync()
 	}
 	i.record.Binary = filepath.Join(dirs[0], Name)
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
 	return i.files.add(i.record.Binary, file, 0o755)
 }
 

@@ -52,6 +52,9 @@ func (l Layout) ConfigPath() string { return filepath.Join(l.ConfigDir(), "minio
 // RecordPath is where the Record is kept, as one line of JSON.
 func (l Layout) RecordPath() string { return filepath.Join(l.ConfigDir(), recordFile) }
 
+// Record reads the record of the minion that is installed here.
+func (l Layout) Record() (Record, error) { return readRecord(l.RecordPath()) }
+
 // DataDir holds the minion's key, the CA and whatever the minion stores.
 func (l Layout) DataDir() string { return filepath.Join(l.rootDir(), "var/lib/natron/minion") }
 

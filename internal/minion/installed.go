@@ -1,13 +1,16 @@
 package minion
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 	"go.uber.org/zap"
 
@@ -20,25 +23,37 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-// installed reads the key and CA that a deploy left in the minion's data folder.
-func installed(configured settings.Minion, table *execution.Table, log *zap.Logger) (Config, error) {
-	config := Config{Settings: configured, Table: table, Log: log, Retire: func() (func(), error) { return install.Retire(configured.Dir) }}
+// installed reads the key and CA that a deploy, a join or the minion itself left in its data folder.
+func installed(configured settings.Minion, table *execution.Table, log *zap.Logger) (config Config, err error) {
+	config = Config{Settings: withNotedID(configured), Table: table, Log: log, Retire: func() (func(), error) { return install.Retire(configured.Dir) }}
 	config.ReadGrains = func() (*value.Map, error) { return jobhost.GrainsInFiles(configured.Dir) }
-	seed, err := os.ReadFile(filepath.Join(configured.DataDir(), install.KeyFile))
-	if err != nil {
-		return config, fmt.Errorf("this minion has no key; deploy it with `natron cloud`: %w", err)
+	if config.Key, err = readKey(filepath.Join(configured.DataDir(), install.KeyFile)); errors.Is(err, fs.ErrNotExist) {
+		return config, fmt.Errorf("this minion has no key: start natron-minion, run `natron-minion join`, or deploy it with `natron cloud` (%w)", err)
+	} else if err != nil {
+		return config, err
 	}
-	if config.Key, err = nkeys.ParseDecoratedUserNKey(seed); err != nil {
-		return config, fmt.Errorf("%s in %s: %w", install.KeyFile, configured.DataDir(), err)
+	if config.CA, err = os.ReadFile(filepath.Join(configured.DataDir(), install.CAFile)); errors.Is(err, fs.ErrNotExist) {
+		return config, fmt.Errorf("this minion has yet to meet a master that it trusts: start natron-minion, or look at its log (%w)", err)
 	}
-	config.CA, err = os.ReadFile(filepath.Join(configured.DataDir(), install.CAFile))
 	return config, err
+}
+
+func readKey(path string) (nkeys.KeyPair, error) {
+	seed, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	key, err := nkeys.ParseDecoratedUserNKey(bytes.TrimPrefix(seed, []byte("\ufeff")))
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a Natron minion's key: %w", path, err)
+	}
+	return key, nil
 }
 
 // maxCPUs bounds the threads and caches that Go keeps for each CPU. Commands still get every CPU.
 const maxCPUs = 4
 
-// RunInstalled runs the minion that a deploy installed.
+// RunInstalled runs the minion of a configuration folder. One that has no key yet registers itself.
 func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logger) error {
 	if runtime.GOMAXPROCS(0) > maxCPUs {
 		runtime.GOMAXPROCS(maxCPUs)
@@ -46,15 +61,21 @@ func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logg
 	for _, warning := range configured.Warnings {
 		log.Warn(warning)
 	}
-	config, err := installed(configured, modules.All(), log)
-	if err != nil {
-		return err
+	if len(configured.Masters) == 0 {
+		return fmt.Errorf("no master is set: add `master: HOST[:PORT]` to %s, or run `natron-minion join`", filepath.Join(configured.Dir, "minion"))
 	}
 	release, err := install.Lock(configured.DataDir())
 	if err != nil {
 		return err
 	}
 	defer release()
+	if err := register(ctx, configured, log); err != nil || ctx.Err() != nil {
+		return err
+	}
+	config, err := installed(configured, modules.All(), log)
+	if err != nil {
+		return err
+	}
 	return Run(ctx, config)
 }
 
@@ -72,7 +93,10 @@ func Dial(ctx context.Context, configured settings.Minion, table *execution.Tabl
 	var failures []error
 	for _, address := range configured.Masters {
 		conn, _, err := l.connect(ctx, address)
-		if err != nil {
+		if errors.Is(err, nats.ErrAuthorization) {
+			failures = append(failures, fmt.Errorf("the master at %s %s", address, notAccepted(config)))
+			continue
+		} else if err != nil {
 			failures = append(failures, fmt.Errorf("cannot reach the master at %s: %s", address, explain(err)))
 			continue
 		}

@@ -114,3 +114,6 @@ func NewPair() (private, public string, err error) {
 	public, err = pair.PublicKey()
 	return string(seed), public, err
 }
+
+// IsPublicKey reports whether a text is the public half of a minion's key.
+func IsPublicKey(text string) bool { return nkeys.IsValidPublicUserKey(text) }
