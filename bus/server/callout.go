@@ -26,7 +26,7 @@ const (
 	// spareWorkers keep accepted minions coming in while the logins of new ones wait for the disk.
 	spareWorkers = bus.MaxNewcomers
 	// explanationTime is how long a refused client has to ask why.
-	explanationTime = 10 * time.Second
+	explanationTime = 5 * time.Second
 )
 
 // Callout answers the server's question of who may connect.
