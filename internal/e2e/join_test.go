@@ -77,9 +77,10 @@ func TestJoinSaysWhyItIsRefusedIsSafeToRepeatAndReplacesOnlyWhenTold(t *testing.
 	host.Run(t, "umount /usr/local/bin")
 	testenv.WantText(t, joinFrom(t, host, m, token, "--id web1"), "exit 0")
 	pid := grain(m, "web1", "pid")
-	testenv.WantText(t, joinFrom(t, host, m, token, "--id web1"), "exit 0")
+	testenv.WantText(t, joinFrom(t, host, m, token, ""), "web1 has joined", "exit 0")
 	equal(t, "the service", host.Run(t, "systemctl is-enabled natron-minion"), "enabled\n")
 
+	host.Run(t, `sed -i 's/"host":"[^"]*"/"host":"the-image"/' /etc/natron/minion.installed`)
 	testenv.WantText(t, joinFrom(t, host, m, token, ""), "already has the minion web1", "--replace", "exit 1")
 	testenv.WantText(t, joinFrom(t, host, m, token, "--id web2 --replace"), "used up", "exit 1")
 	testenv.WantText(t, joinFrom(t, host, other, othersToken, "--id web1"), "of another master", "exit 1")

@@ -73,6 +73,7 @@ func newInstallation(request Request) (*installation, error) {
 	if err != nil {
 		return nil, err
 	}
+	host, _ := os.Hostname() // The record can do without it.
 	return &installation{request: request, layout: layout, config: config, record: Record{
 		Version:   recordVersion,
 		ID:        request.ID,
@@ -80,6 +81,7 @@ func newInstallation(request Request) (*installation, error) {
 		SHA256:    request.SHA256,
 		Init:      detectInit(layout, request.HomeOnly),
 		Home:      layout.Home,
+		Host:      host,
 	}}, nil
 }
 

@@ -101,6 +101,8 @@ type Record struct {
 	SHA256    string `json:"sha256"`
 	Init      string `json:"init"`
 	Home      string `json:"home,omitempty"`
+	// Host is the host's name at the time, which tells it from one with a copy of its disk.
+	Host string `json:"host,omitempty"`
 }
 
 // ParseRecord reads the content of a record file.

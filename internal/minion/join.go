@@ -39,7 +39,7 @@ func JoinCommand(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	)
 	flags := pflag.NewFlagSet("natron-minion join", pflag.ContinueOnError)
 	flags.StringVar(&j.master, "master", "", "the master's `HOST[:PORT]`")
-	flags.StringVar(&j.id, "id", "", "the minion's `name` (default that of a Salt minion here, else the host's)")
+	flags.StringVar(&j.id, "id", "", "the minion's `name` (default that of a Natron or Salt minion here, else the host's)")
 	flags.StringVar(&tokenFile, "token-file", "-", "the `file` that holds the token; - is standard input")
 	flags.BoolVar(&j.replace, "replace", false, "replace a minion that has another name or master")
 	flags.DurationVar(&j.patience, "timeout", time.Minute, "how long to wait for each of the token, the master and the minion")

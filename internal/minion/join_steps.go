@@ -61,10 +61,10 @@ func (j *joining) surveyHost(context.Context) error {
 		return err
 	}
 	present = withNotedID(present)
-	if _, err := j.layout.Record(); j.id == "" && err == nil {
-		// The id in an installed minion's settings may be that of the host whose disk this one has a copy of.
-		host, _ := os.Hostname()
-		j.id = cmp.Or(idIn(saltDir), host)
+	host, _ := os.Hostname() // LoadMinion has read it, or needs none.
+	if record, err := j.layout.Record(); err == nil && record.Host != host {
+		// The installed minion's id may be that of the host whose disk this one has a copy of.
+		j.id = cmp.Or(j.id, host)
 	}
 	j.id = cmp.Or(j.id, firstID(present, saltDir))
 	j.configured = withID(present, j.id)
