@@ -89,3 +89,15 @@ func TestTheMineIsUpdatedAndReadFromRunnersAndOrchestrations(t *testing.T) {
 	ran.state("web1-hello").want("result", "True")
 	ran.state("direct").want("name", "hello")
 }
+
+func TestTheReactorsRulesAndBacklogAreShown(t *testing.T) {
+	r := newRig(t, map[string]string{
+		"master.d/reactor.conf": "reactor: [my/tag: salt://slow.sls]\n", "salt/slow.sls": "slow: {runner.test.sleep: [s_time: 600]}\n",
+	})
+	r.run(0, "reactor.list").want("", "[{'my/tag': ['salt://slow.sls']}]")
+	r.run(0, "event.send", "my/tag")
+	testenv.Eventually(t, "the reaction runs", func() bool { return strings.Contains(r.run(0, "jobs.active").at(""), "'User': 'Reactor'") })
+	if r.run(0, "reactor.status").at("in_progress") == "0" {
+		t.Error("the event is not in progress")
+	}
+}

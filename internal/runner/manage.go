@@ -27,6 +27,7 @@ func (r *run) manageRunners() execution.Module {
 		execution.Define("mine.get", "Returns what the minions of a target have stored under a name, by id.", r.getMine),
 		execution.DefineWithCode("mine.update", "Has minions bring their part of the mine up to date.", r.updateMine),
 		execution.Define("reactor.list", "Lists the reactor's tag patterns, each with its files.", r.listReactors),
+		execution.DefineWithCode("reactor.status", "Shows the reactor's rules, and counts the events that are waiting or in progress.", r.reactorStatus),
 	}}
 }
 
@@ -173,11 +174,24 @@ func (r *run) getMine(ctx context.Context, _ *execution.Host, p struct {
 	return r.master.Mine(ctx, target{p.Target, p.Type}.call(strings.Join(p.Names, ",")))
 }
 
-func (r *run) listReactors(context.Context, *execution.Host, struct{ execution.Rest }) (value.Value, error) {
-	configured, _ := r.Settings.Options.Entry("reactor")
-	listed := value.NewList()
-	for _, entry := range configured.Items() {
-		listed.AppendEntry(entry)
+func rulesOf(status *pb.ReactorStatus) *value.List {
+	rules := value.NewList()
+	for _, rule := range status.GetRules() {
+		rules.Items = append(rules.Items, fields(field{rule.GetTag(), value.Strings(rule.GetFiles())}))
 	}
-	return listed, nil
+	return rules
+}
+
+func (r *run) listReactors(ctx context.Context, _ *execution.Host, _ struct{ execution.Rest }) (value.Value, error) {
+	status, err := r.master.ReactorStatus(ctx)
+	return rulesOf(status), err
+}
+
+func (r *run) reactorStatus(ctx context.Context, _ *execution.Host, _ struct{}) (execution.Result, error) {
+	status, err := r.master.ReactorStatus(ctx)
+	shown := fields(field{"rules", rulesOf(status)}, field{"waiting", value.Int(status.GetWaiting())}, field{"in_progress", value.Int(status.GetInProgress())})
+	if status.GetError() != "" {
+		shown.Set("Error", value.String(status.GetError()))
+	}
+	return execution.Result{Value: shown, Retcode: codeFor(status.GetError() != "")}, err
 }
