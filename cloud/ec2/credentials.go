@@ -35,7 +35,7 @@ type identity struct {
 	Role    string `salt:"role_arn"`
 }
 
-func (i *identity) check(origin translate.Origin) error {
+func (i *identity) checkKey(origin translate.Origin) error {
 	switch i.ID, i.Key = strings.TrimSpace(i.ID), strings.TrimSpace(i.Key); {
 	case i.Profile != "" && i.ID+i.Key != "":
 		return origin.Errorf("aws_profile", "aws_profile cannot be used with id and key; remove one or the other")

@@ -105,7 +105,7 @@ func onDevice(disks []declaredDisk, device string) *declaredDisk {
 func readDisk(item value.Entry) (d declaredDisk, err error) {
 	var isSize bool
 	if d.Size, isSize = item.Text(); !isSize {
-		if _, err := decodeItem(withDottedEBS(item), "a volume", &d.disk); err != nil {
+		if err := decodeItem(withDottedEBS(item), "a volume", &d.disk); err != nil {
 			return d, err
 		}
 	}

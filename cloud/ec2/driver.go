@@ -93,7 +93,7 @@ func open(provider *value.Map, env cloud.Environment, shared *lookups) (*driver,
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(d.identity.check(origin), d.readEndpoints(origin), d.readRegion(origin), d.readRoots()); err != nil {
+	if err := cmp.Or(d.checkKey(origin), d.readEndpoints(origin), d.readRegion(origin), d.readRoots()); err != nil {
 		return nil, err
 	}
 	// This is EC2's allowance for reads. Launches have a smaller one, which its throttling enforces.

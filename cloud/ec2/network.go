@@ -86,7 +86,7 @@ func readInterface(item value.Entry, index int32) (n networkInterface, err error
 		}
 	}
 	n.Index, n.GoesWithInstance = index, true
-	if _, err := decodeItem(item, "a network interface", &n.interfaceSettings); err != nil {
+	if err := decodeItem(item, "a network interface", &n.interfaceSettings); err != nil {
 		return n, err
 	}
 	for _, item := range n.PrivateIPs.Items() {
@@ -94,7 +94,7 @@ func readInterface(item value.Entry, index int32) (n networkInterface, err error
 			Address string `salt:"PrivateIpAddress"`
 			Primary bool   `salt:"Primary"`
 		}
-		if _, err := decodeItem(item, "an item of PrivateIpAddresses", &address); err != nil {
+		if err := decodeItem(item, "an item of PrivateIpAddresses", &address); err != nil {
 			return n, err
 		}
 		// Salt's own example has `Primary: True` alone, to mean any address.

@@ -108,12 +108,13 @@ func (m machine) refuseUnsupported() error {
 func isOn(setting value.Value) bool { return setting != nil && value.Truthy(setting) }
 
 // decodeItem reads one mapping of a list, in which no unknown name may be passed over.
-func decodeItem(item value.Entry, what string, into any) (translate.Origin, error) {
+func decodeItem(item value.Entry, what string, into any) error {
 	fields, ok := item.Value.(*value.Map)
 	if !ok {
-		return translate.Origin{}, value.Errorf(item.Pos, "%s must be a mapping, not %s", what, item.Value.TypeName())
+		return value.Errorf(item.Pos, "%s must be a mapping, not %s", what, item.Value.TypeName())
 	}
-	return translate.DecodeClosed(fields, item.Pos, what, into)
+	_, err := translate.DecodeClosed(fields, item.Pos, what, into)
+	return err
 }
 
 // namesIn returns the items of some settings. They are not split at commas, which a name may hold.
