@@ -8,9 +8,11 @@ import (
 	"github.com/natron-fleet/natron/arch/embedded"
 	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/cloud/digitalocean"
+	"github.com/natron-fleet/natron/cloud/ec2"
 	"github.com/natron-fleet/natron/cloud/local"
 	"github.com/natron-fleet/natron/cloud/saltify"
 	"github.com/natron-fleet/natron/cloud/scaleway"
+	"github.com/natron-fleet/natron/cloud/vsphere"
 	"github.com/natron-fleet/natron/internal/daemon"
 	"github.com/natron-fleet/natron/internal/master"
 	"github.com/natron-fleet/natron/internal/settings"
@@ -23,9 +25,11 @@ const usage = `Usage:
 func drivers() []cloud.Kind {
 	return []cloud.Kind{
 		digitalocean.Kind(),
+		ec2.Kind(),
 		local.Kind(),
 		saltify.Kind(),
 		scaleway.Kind(),
+		vsphere.Kind(),
 	}
 }
 
