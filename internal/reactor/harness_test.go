@@ -46,16 +46,16 @@ func (r *rig) restart() {
 	r.Master = mastertest.Resume(r.t, r.Settings.Dir, r.cloud.Kind("stub"))
 }
 
-func (r *rig) write(name, text string) {
-	if err := mastertest.WriteFiles(r.Settings.Dir, map[string]string{name: text}); err != nil {
+func (r *rig) configure(text string) {
+	if err := mastertest.WriteFiles(r.Settings.Dir, map[string]string{"master": text}); err != nil {
 		r.t.Fatal(err)
 	}
 }
 
-// send has a minion send an event, and returns once that is stored.
-func (r *rig) send(id, tag string, keywords ...string) {
+// send has m1 send an event, and returns once that is stored.
+func (r *rig) send(tag string, keywords ...string) {
 	r.t.Helper()
-	call := client.Call{Target: id, Function: "event.send", Args: value.Strings([]string{tag})}
+	call := client.Call{Target: "m1", Function: "event.send", Args: value.Strings([]string{tag})}
 	_, call.Kwargs = value.ParseArguments(keywords, nil)
 	for outcome, err := range r.Client.Run(r.t.Context(), call, client.Rollout{}) {
 		if err != nil || outcome.Value != value.Bool(true) {

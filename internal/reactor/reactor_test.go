@@ -25,7 +25,7 @@ func TestABurstWithSlowReactionsGetsOneReactionEachAcrossARestart(t *testing.T) 
 	var tags []string
 	for i := range 20 {
 		tags = append(tags, fmt.Sprint("burst/", i))
-		r.send("m1", tags[i])
+		r.send(tags[i])
 	}
 	testenv.Eventually(t, "the backlog shows", func() bool {
 		return len(r.jobs()) == 10 && testenv.Must(r.Client.ReactorStatus(t.Context())).GetInProgress() == 11
@@ -36,7 +36,7 @@ func TestABurstWithSlowReactionsGetsOneReactionEachAcrossARestart(t *testing.T) 
 	}
 	tags = append(tags, "burst/later")
 	testenv.Eventually(t, "the minion is back", func() bool { return len(testenv.Must(r.Client.Presence(t.Context()))) == 1 })
-	r.send("m1", "burst/later")
+	r.send("burst/later")
 	testenv.Eventually(t, "the runner has ended", func() bool {
 		r.run("event.send", "go")
 		return testenv.Must(r.Client.ReactorStatus(t.Context())).GetInProgress() == 0
@@ -50,13 +50,13 @@ func TestABurstWithSlowReactionsGetsOneReactionEachAcrossARestart(t *testing.T) 
 func TestRulesAreReadAfreshAndMeetNoHistory(t *testing.T) {
 	const rules = "reactor: [{'t/*': echo.sls}]"
 	r := newRig(t, nil)
-	r.send("m1", "t/before")
+	r.send("t/before")
 	r.restart()
-	r.write("master", rules)
+	r.configure(rules)
 	r.run("event.send", "t/first")
 	r.wantJobs("t/first")
 
-	r.write("master", "reactor: [3]")
+	r.configure("reactor: [3]")
 	r.run("event.send", "t/kept")
 	r.wantJobs("t/first", "t/kept")
 	testenv.WantText(t, r.failures(1), "master:1 a reactor rule is one tag", "keeps its earlier rules")
@@ -64,11 +64,11 @@ func TestRulesAreReadAfreshAndMeetNoHistory(t *testing.T) {
 		t.Errorf("the status is %v", status)
 	}
 
-	r.write("master", "")
+	r.configure("")
 	r.run("event.send", "t/off")
 	r.settle()
 	r.Close()
-	r.write("master", rules)
+	r.configure(rules)
 	r.restart()
 	r.run("event.send", "t/again")
 	r.wantJobs("t/first", "t/kept", "t/again")
@@ -90,7 +90,7 @@ func TestEachFailureIsAnnouncedWithItsPlace(t *testing.T) {
 		"calls.sls": "a: {local.test.ping: [tgt: nobody]}\nb: {runner.no.such: []}\nc: {runner.cloud.profile: [prof: absent, instances: x]}\n" +
 			"d: {local.test.ping: []}\ne: {caller.no.such: []}",
 	})
-	r.send("m1", "t")
+	r.send("t")
 	testenv.WantText(t, r.failures(7), "t master:2 there is no reactor file absent.sls", "t render.sls:2 ", "t calls.sls:1 local.test.ping: tgt \"nobody\": No minions matched",
 		"t calls.sls:2 runner.no.such: ", "t calls.sls:3 runner.cloud.profile: run ", "t calls.sls:4 local.test.ping has no target", "t calls.sls:5 caller.no.such: ")
 	r.wantJobs(slices.Repeat([]string{failed}, 7)...)
@@ -101,7 +101,7 @@ func TestALoopStopsAtItsDepthAndSaysSoOnce(t *testing.T) {
 		"master":    "reactor_max_depth: 3\nreactor: [{loop: again.sls}, {natron/reactor/failed: again.sls}]",
 		"again.sls": "again: {local.event.send: [tgt: m1, arg: [loop]]}",
 	})
-	r.send("m1", "loop")
+	r.send("loop")
 	r.await("loop", 5)
 	r.wantJobs("loop", "loop", "loop", "loop")
 	if got := r.failures(1); strings.Count(got, "\n") != 1 || !strings.HasPrefix(got, "loop again.sls:1 stopped a loop: 3 reactions") {
@@ -136,7 +136,7 @@ func TestAChainFromARunnerThroughCreatedToAJob(t *testing.T) {
 		"master":   "reactor: [{grow: grow.sls}, {'salt/cloud/*/created': echo.sls}]",
 		"grow.sls": "grow: {runner.cloud.profile: [prof: box, instances: {{ data.data.names | json }}]}",
 	})
-	r.send("m1", "grow", "names=[w1]")
+	r.send("grow", "names=[w1]")
 	r.wantJobs("salt/cloud/w1/created")
 	if origin := r.events("salt/cloud/w1/created")[0].GetOrigin(); origin.GetDepth() != 1 || origin.GetMachine() != "w1" || origin.GetCreateId() == "" {
 		t.Errorf("the origin is %v", origin)
@@ -167,11 +167,25 @@ func TestAReactionDestroysNeitherAStrangerNorASuccessor(t *testing.T) {
 	}
 }
 
+func TestAWheelCallEndsBeforeTheNextCallStarts(t *testing.T) {
+	r := newRig(t, map[string]string{
+		"master":     "reactor: [{t: forget.sls}]",
+		"forget.sls": "a: {wheel.key.delete: [match: {{ data.data.who }}, order: 1]}\nb: {local.test.echo: [tgt: 'm*', arg: [after]]}",
+	})
+	r.join(mastertest.NewMinion("m2"))()
+	r.send("t", "who=m2")
+	r.wantJobs("after")
+	jobs := r.events("salt/job/*/new")
+	if reached := jobs[len(jobs)-1].GetJob().GetMinions(); !slices.Equal(reached, []string{"m1"}) {
+		t.Errorf("the job went to %v", reached)
+	}
+}
+
 func TestAJobWaitsForAMinionThatIsAway(t *testing.T) {
 	r := newRig(t, map[string]string{"master": "reactor: [{t: away.sls}]", "away.sls": "a: {local.test.echo: [tgt: m2, arg: [hello]]}"})
 	away := mastertest.NewMinion("m2")
 	r.join(away)()
-	r.send("m1", "t")
+	r.send("t")
 	r.wantJobs("hello")
 	defer r.join(away)()
 	r.await("salt/job/*/ret/m2", 1)
@@ -185,7 +199,7 @@ func TestTemplatesAndCallersUseTheMastersFunctions(t *testing.T) {
 			"b: {local.test.echo: [tgt: m1, arg: ['{{ word }} {{ salt.saltutil.runner('manage.up') | join }}']]}",
 		"salt/lib.jinja": "{% set word = 'up' %}",
 	})
-	r.send("m1", "t")
+	r.send("t")
 	r.wantJobs("up m1")
 	if _, err := os.Stat(touched); err != nil {
 		t.Error(err)

@@ -54,8 +54,8 @@ func ReadSettings(master settings.Master) (*Settings, error) {
 		return nil, value.Errorf(master.Options.Pos("reactor_max_depth"), "reactor_max_depth must be between 1 and 1,000,000")
 	case s.RateLimit < 1:
 		return nil, value.Errorf(master.Options.Pos("reactor_rate_limit"), "reactor_rate_limit must be 1 or more")
-	case s.QueueFor < 0:
-		return nil, value.Errorf(master.Options.Pos("reactor_queue_for"), "reactor_queue_for cannot be negative")
+	case s.QueueFor < 0 || s.QueueFor > 24*time.Hour:
+		return nil, value.Errorf(master.Options.Pos("reactor_queue_for"), "reactor_queue_for must be between 0 and 24h")
 	}
 	listed, err := listedRules(master)
 	if err != nil {
