@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// strangersPerSecond bounds both the keys that strangers add, after a first MaxUnaccepted, and the
+	// strangersPerSecond bounds both the keys that strangers add, after a first burst, and the
 	// events of their retries. A day of either takes a small part of the stream that holds jobs' results.
 	strangersPerSecond = 5
 	// retryEvents is as often as a Salt minion asks again.
