@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -34,19 +35,32 @@ func measurePings(b *testing.B, r *report) {
 	for _, c := range []struct {
 		minions int
 		goal    float64
-	}{{1, 20}, {50, 60}} {
+	}{{1, 20}, {50, 60}, {200, 60}} {
 		addMinions(m, made+1, c.minions)
 		made = c.minions
-		var pinging times
+		var asking, pinging, running, spawning times
 		for range pingRounds {
-			var result e2e.Result
-			pinging.record(func() { result = m.Run("exec", "*", "test.ping") })
-			if answers := strings.Count(result.Out, "True"); answers != c.minions {
-				b.Fatalf("%d of %d minions answered", answers, c.minions)
+			recordJob(b, m, &asking, c.minions, "- m", "--preview-target")
+			recordJob(b, m, &pinging, c.minions, "True", "test.ping")
+			recordJob(b, m, &running, c.minions, "through", "cmd.run", "echo through")
+			shells := make([]*exec.Cmd, c.minions)
+			for i := range shells {
+				shells[i] = exec.CommandContext(b.Context(), "sh", "-c", "echo through")
 			}
+			spawning.record(func() { runTogether(b, shells...) })
 		}
-		pinged := timed(fmt.Sprintf("test.ping, %d at once", c.minions), pinging)
+		pinged := timed(fmt.Sprintf("test.ping, %d at once", c.minions), pinging).beside("one request", asking, pinging, 0)
 		pinged.goal, pinged.met = fmt.Sprintf("%g ms", c.goal), milliseconds(pinging.median()) <= c.goal
 		r.add(pinged)
+		r.add(timed(fmt.Sprintf("cmd.run, %d at once", c.minions), running).beside("bare shells", spawning, running, 0))
+	}
+}
+
+// recordJob times a command on every minion, each of which must give the answer.
+func recordJob(b *testing.B, m *e2e.Master, into *times, minions int, answer string, words ...string) {
+	var result e2e.Result
+	into.record(func() { result = m.Run(append([]string{"exec", "*"}, words...)...) })
+	if answers := strings.Count(result.Out, answer); answers != minions {
+		b.Fatalf("%d of %d minions answered %v", answers, minions, words)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -67,3 +68,6 @@ func ClientTLS(roots *x509.CertPool, now func() time.Time) *tls.Config {
 		},
 	}
 }
+
+// URLs joins addresses, each HOST:PORT, as nats.Connect takes them.
+func URLs(addresses []string) string { return "tls://" + strings.Join(addresses, ",tls://") }

@@ -48,7 +48,7 @@ func RoleName(role pb.Role) string {
 type Credential struct {
 	Format    int       `json:"format"`
 	Principal Principal `json:"principal"`
-	// Address is HOST:PORT.
+	// Address is HOST:PORT, or for a cluster several with commas.
 	Address string `json:"address"`
 	CA      string `json:"ca"`
 	Seed    string `json:"seed"`

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -98,7 +99,7 @@ func Connect(credential bus.Credential) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := nats.Connect("tls://"+credential.Address, append(options,
+	conn, err := nats.Connect(bus.URLs(strings.Split(credential.Address, ",")), append(options,
 		nats.Name(bus.RequesterName),
 		nats.Timeout(connectTimeout),
 		nats.MaxReconnects(-1),
@@ -158,8 +159,7 @@ func persist[Answer any](ctx context.Context, limit time.Duration, request func(
 	var firstFailure time.Time
 	for {
 		answer, err := request()
-		_, refused := errors.AsType[*Error](err)
-		if err == nil || refused || ctx.Err() != nil || errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, ErrCredentialEnded) {
+		if err == nil || rpc.IsRefusal(err) || ctx.Err() != nil || errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, ErrCredentialEnded) {
 			return answer, err
 		}
 		if firstFailure.IsZero() {

@@ -236,7 +236,7 @@ func (j *Job) complete(ctx context.Context, outcome *pb.Outcome) (Outcome, error
 			piece, err := persist(ctx, outageLimit, func() (*pb.Piece, error) {
 				return call[pb.Piece](ctx, j.client, quickCall, bus.OpJobPiece, &pb.PieceRequest{Jid: j.JID, Id: outcome.GetId(), Index: index})
 			})
-			if _, refused := errors.AsType[*Error](err); refused {
+			if rpc.IsRefusal(err) {
 				return unreadable(outcome, err), nil
 			} else if err != nil {
 				return Outcome{}, err

@@ -135,7 +135,7 @@ func (c *creation) checkLogin(plan *pb.Plan) error {
 		if c.signer == nil && o.Password == "" && !o.Agent {
 			return errors.New("there is no way to log in: set key_filename, password or ssh_agent: True")
 		}
-	case o.Password != "":
+	case o.Password != "" && !keepsImageLogin(plan):
 		c.notice("the password is not used to log in, since this provider cannot set one; an SSH key is")
 	}
 	return nil

@@ -108,6 +108,8 @@ type Kind struct {
 	Settings []string
 	// Existing says that the machines are hosts that no provider makes or lists.
 	Existing bool
+	// LoginUsers are tried on a machine whose plan names none, such as one that is adopted.
+	LoginUsers []string
 	// ListingLag is how long a new resource may be missing from the provider's listings.
 	ListingLag time.Duration
 	// Resume, if set, is called when a worker starts, for machines that depend on its host.

@@ -7,29 +7,37 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/cloud/config"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-// listing is what one account of a provider reported.
-type listing struct {
-	*pb.SurveyedProvider
-	instances []*pb.Instance
-	owned     []*pb.Resource
-}
-
 // listAll asks the providers side by side. Each one's own listing comes before those of its profiles.
-func (w *Worker) listAll(ctx context.Context, files *config.Files, providers []config.Provider, withOwned bool) []listing {
-	listings := make([][]listing, len(providers))
+func (w *Worker) listAll(ctx context.Context, files *config.Files, providers []config.Provider, withOwned bool) []*pb.ProviderListing {
+	listings := make([][]*pb.ProviderListing, len(providers))
 	var asking sync.WaitGroup
 	for i, configured := range providers {
 		asking.Go(func() {
 			l := lister{Worker: w, files: files, configured: configured, withOwned: withOwned}
-			listings[i] = l.listProvider(ctx)
+			request := &pb.SurveyRequest{Provider: configured.Alias + ":" + configured.Driver, Leftovers: withOwned}
+			found, err := orElsewhere(ctx, w, providerSpec(configured.Alias, configured.Driver, ""), askListings, request, func() (*pb.ProviderListings, error) {
+				return &pb.ProviderListings{Listings: l.listProvider(ctx)}, nil
+			})
+			if listings[i] = found.GetListings(); err != nil {
+				listings[i] = []*pb.ProviderListing{l.list(ctx, provider{}, "", err)}
+			}
 		})
 	}
 	asking.Wait()
 	return slices.Concat(listings...)
+}
+
+func (w *Worker) listingsFor(ctx context.Context, _ bus.Principal, request *pb.SurveyRequest) (*pb.ProviderListings, error) {
+	files, configured, err := w.loadProvider(request.GetProvider())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.ProviderListings{Listings: w.listAll(ctx, files, []config.Provider{configured}, request.GetLeftovers())}, nil
 }
 
 // lister lists one provider.
@@ -40,21 +48,21 @@ type lister struct {
 	withOwned  bool
 }
 
-func (l lister) listProvider(ctx context.Context) []listing {
+func (l lister) listProvider(ctx context.Context) []*pb.ProviderListing {
 	opened, err := l.openConfigured(l.files, l.configured)
 	own := l.list(ctx, opened, "", err)
 	kind, unknown := l.kind(l.configured.Driver)
-	own.Unsupported, own.Existing = unknown != nil, kind.Existing
-	if own.GetError() != "" {
-		return []listing{own}
+	own.Provider.Unsupported, own.Provider.Existing = unknown != nil, kind.Existing
+	if own.GetProvider().GetError() != "" {
+		return []*pb.ProviderListing{own}
 	}
-	return append([]listing{own}, l.listProfiles(ctx, opened)...)
+	return append([]*pb.ProviderListing{own}, l.listProfiles(ctx, opened)...)
 }
 
 // listProfiles lists, once each, the other accounts that profiles reach with a token or a project of
 // their own. A profile that cannot be opened is an error only where it is used.
-func (l lister) listProfiles(ctx context.Context, own provider) (listings []listing) {
-	byAccount := map[string]listing{}
+func (l lister) listProfiles(ctx context.Context, own provider) (listings []*pb.ProviderListing) {
+	byAccount := map[string]*pb.ProviderListing{}
 	for _, profile := range l.files.Profiles() {
 		if profile.Provider != l.configured.Alias || profile.Driver != l.configured.Driver {
 			continue
@@ -68,7 +76,7 @@ func (l lister) listProfiles(ctx context.Context, own provider) (listings []list
 			continue
 		}
 		if earlier, listed := byAccount[account]; listed && err == nil {
-			earlier.Profiles = append(earlier.GetProfiles(), profile.Name)
+			earlier.Provider.Profiles = append(earlier.GetProvider().GetProfiles(), profile.Name)
 			continue
 		}
 		listed := l.list(ctx, opened, profile.Name, err)
@@ -80,21 +88,21 @@ func (l lister) listProfiles(ctx context.Context, own provider) (listings []list
 }
 
 // list asks one account, unless there is an error already.
-func (l lister) list(ctx context.Context, opened provider, profile string, err error) listing {
-	listed := listing{SurveyedProvider: &pb.SurveyedProvider{Alias: l.configured.Alias, Driver: l.configured.Driver}}
+func (l lister) list(ctx context.Context, opened provider, profile string, err error) *pb.ProviderListing {
+	listed := &pb.ProviderListing{Provider: &pb.SurveyedProvider{Alias: l.configured.Alias, Driver: l.configured.Driver}}
 	if err == nil {
-		listed.instances, err = opened.List(ctx)
+		listed.Instances, err = opened.List(ctx)
 	}
 	if err == nil && l.withOwned {
-		listed.owned, err = opened.Owned(ctx, Owner{Installation: l.Secrets.InstallationID()}, "")
+		listed.Owned, err = opened.Owned(ctx, Owner{Installation: l.Secrets.InstallationID()}, "")
 	}
 	if profile != "" {
-		if listed.Profiles = []string{profile}; err != nil {
+		if listed.Provider.Profiles = []string{profile}; err != nil {
 			err = fmt.Errorf("with the profile %s: %w", profile, err)
 		}
 	}
 	if err != nil {
-		listed.Error = strings.ToValidUTF8(err.Error(), "?")
+		listed.Provider.Error = strings.ToValidUTF8(err.Error(), "?")
 	}
 	return listed
 }

@@ -39,6 +39,11 @@ func (c *creation) seedsHostKey(plan *pb.Plan) bool {
 	return plan.GetHostKeySource() == pb.HostKeySource_HOST_KEY_SOURCE_SEEDED && c.provider.options.HostKeyCheck != firstUse && c.needsLogin()
 }
 
+// keepsImageLogin holds for a server that cannot be given keys, and so admits only what its image does.
+func keepsImageLogin(plan *pb.Plan) bool {
+	return plan.GetHostKeySource() == pb.HostKeySource_HOST_KEY_SOURCE_SEEDED && plan.GetUserDataLimit() == 0
+}
+
 // login waits for SSH and logs in, to this very machine and no other.
 func (c *creation) login(ctx context.Context) (*deploy.Host, error) {
 	target, err := c.target(ctx)
@@ -71,6 +76,9 @@ func (c *creation) target(ctx context.Context) (deploy.Target, error) {
 	if len(target.Users) == 0 {
 		target.Users = plan.GetLoginUsers()
 	}
+	if len(target.Users) == 0 {
+		target.Users = c.provider.kind.LoginUsers
+	}
 	if o.Agent {
 		target.AgentSocket, _ = c.Environment.Getenv("SSH_AUTH_SOCK")
 	}
@@ -82,6 +90,9 @@ func (c *creation) target(ctx context.Context) (deploy.Target, error) {
 		target.ConnectTimeout, target.LoginTimeout = cmp.Or(o.ConnectTimeout, hostConnectTimeout), cmp.Or(o.LoginTimeout, hostLoginTimeout)
 	} else {
 		target.Signers = []ssh.Signer{c.loginKey()}
+		if keepsImageLogin(plan) {
+			target.Password = o.Password
+		}
 		target.ConnectTimeout, target.LoginTimeout = cmp.Or(o.ConnectTimeout, bootConnectTimeout), cmp.Or(o.LoginTimeout, bootLoginTimeout)
 	}
 	if dialer, ok := c.provider.Driver.(Dialer); ok {

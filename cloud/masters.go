@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -114,8 +116,14 @@ func (v *verdicts) get(address string, check func() MasterVerdict) MasterVerdict
 
 // namedMasters returns the addresses that the configuration gives the minion, and the setting that holds them.
 func (c *creation) namedMasters() (masters []string, setting string, err error) {
-	if masters, err = settings.Masters(c.minion.Config, c.Master.Port); err != nil || len(masters) > 0 || c.Master.Advertise == "" {
+	masters, err = settings.Masters(c.minion.Config, c.Master.Port)
+	switch nodes := c.Master.Nodes; {
+	case err != nil || len(masters) > 0 || c.Master.Advertise == "" && len(nodes) == 0:
 		return masters, "minion.master", err
+	case c.Master.Advertise == "":
+		// A minion tries its masters in order, so this spreads the fleet over the nodes.
+		first := rand.N(len(nodes))
+		return slices.Concat(nodes[first:], nodes[:first]), "bus_urls", nil
 	}
 	master, err := settings.HostPort(c.Master.Advertise, c.Master.Port)
 	return []string{master}, "advertise", err
@@ -136,7 +144,7 @@ func (c *creation) checkMasters(ctx context.Context, plan *pb.Plan) error {
 		}
 		return nil
 	}
-	if position := c.minion.Config.Pos("master").String(); setting != "advertise" && position != "" {
+	if position := c.minion.Config.Pos("master").String(); setting == "minion.master" && position != "" {
 		setting = position + ": " + setting
 	}
 	var faults []string

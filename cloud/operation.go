@@ -47,6 +47,9 @@ func (o *operation) run(ctx context.Context) error {
 }
 
 func (o *operation) takeTurn(ctx context.Context) error {
+	if err := o.barred(o.record.GetSpec()); err != nil {
+		return err
+	}
 	if err := o.awaitPredecessors(ctx); err != nil {
 		return err
 	}
@@ -129,7 +132,7 @@ func (o *operation) fail(ctx context.Context, cause error) error {
 	case cleanUp:
 		id := o.record.GetFailure().GetCleanupOperation()
 		o.record.Spec.Sealed = sealed
-		events = append(events, o.record.begin(pb.Phase_PHASE_DESTROYING, &pb.Operation{Id: id, Pool: id, User: o.record.GetOperation().GetUser()}))
+		events = append(events, o.record.begin(pb.Phase_PHASE_DESTROYING, &pb.Operation{Id: id, Pool: id, User: o.record.GetOperation().GetUser(), Depth: o.record.GetOperation().GetDepth()}))
 	case o.record.GetPlan() == nil && !destroying, phase == pb.Phase_PHASE_ADOPTING && !connected:
 		// Nothing was made, so there is nothing to finish or remove.
 		o.forget()

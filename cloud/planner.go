@@ -21,6 +21,8 @@ const parallelResolves = 16
 // Planner is the master's part: it turns requests into steps, and steps into operations. Whatever
 // needs a provider's credentials, it asks of a worker.
 type Planner struct {
+	// Worker is the master's own, which has the same files. It asks others about providers that it does not take.
+	Worker *Worker
 	// ConfigDir holds the cloud files, which are read afresh for each request.
 	ConfigDir string
 	Records   *Records

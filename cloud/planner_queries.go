@@ -2,9 +2,7 @@ package cloud
 
 import (
 	"context"
-	"errors"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
@@ -15,11 +13,7 @@ import (
 )
 
 func (p *Planner) ask(ctx context.Context, question string, request, answer proto.Message) error {
-	err := rpc.Caller{Conn: p.Records.js.Conn(), Principal: bus.Principal("master")}.Call(ctx, question, request, answer)
-	if errors.Is(err, nats.ErrNoResponders) {
-		return errors.New("no cloud worker is running")
-	}
-	return err
+	return rpc.Caller{Conn: p.Records.js.Conn(), Principal: p.Worker.address}.Call(ctx, question, request, answer)
 }
 
 // Survey lists every machine, or those of a map.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -49,7 +48,7 @@ func OpenRecords(ctx context.Context, js jetstream.JetStream) (*Records, error) 
 
 // Load returns the record of a name.
 func (r *Records) Load(ctx context.Context, name string) (*Record, error) {
-	message, err := r.stream.GetLastMsgForSubject(ctx, streams.RecordPrefix+bus.Escape(name))
+	message, err := streams.Last(ctx, r.js, r.stream, streams.RecordPrefix+bus.Escape(name))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return &Record{Machine: &pb.Machine{}}, nil
 	}
@@ -92,10 +91,8 @@ func (r *Records) commit(ctx context.Context, record *Record, events ...announce
 	if err != nil {
 		return err
 	}
-	messages := []*nats.Msg{{Subject: streams.RecordPrefix + bus.Escape(name), Data: data, Header: nats.Header{
-		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(record.revision, 10)},
-		jetstream.MsgRollup:                 {jetstream.MsgRollupSubject},
-	}}}
+	messages := []*nats.Msg{{Subject: streams.RecordPrefix + bus.Escape(name), Data: data, Header: streams.Expecting(record.revision)}}
+	messages[0].Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
 	if !record.Exists() {
 		messages[0].Header.Set(jetstream.MsgTTLHeader, streams.LifecycleRetention.String())
 	}

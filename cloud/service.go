@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/cloud/config"
@@ -21,16 +23,28 @@ const (
 	askResolve   = "resolve"
 	askPower     = "power"
 	askCatalogue = "catalogue"
+	// Workers ask these of each other.
+	askListings = "listings"
+	askLookFor  = "look-for"
+	askOffered  = "offered"
 )
 
 // Serve answers masters' questions about providers, until the connection closes.
 func (w *Worker) Serve(ctx context.Context) error {
+	w.address = workerAddress(newID())
+	if err := w.serveOffers(); err != nil {
+		return err
+	}
 	return rpc.Service{
+		Prefix: w.address.prefix(),
 		Operations: map[string]rpc.Handler{
 			askSurvey:    rpc.Unary(w.survey),
 			askResolve:   rpc.Unary(w.resolve),
 			askPower:     rpc.Unary(w.power),
 			askCatalogue: rpc.Unary(w.catalogue),
+			askListings:  rpc.Unary(w.listingsFor),
+			askLookFor:   rpc.Unary(w.lookForListed),
+			askOffered:   rpc.Unary(w.offeredFor),
 		},
 		// Only masters and workers can log in to the account.
 		Permit: func(bus.Principal, string) error { return nil },
@@ -40,6 +54,10 @@ func (w *Worker) Serve(ctx context.Context) error {
 
 // resolve runs the check of a real create, so that a plan cannot drift from it.
 func (w *Worker) resolve(ctx context.Context, _ bus.Principal, spec *pb.Spec) (*pb.Plan, error) {
+	return orElsewhere(ctx, w, spec, askResolve, spec, func() (*pb.Plan, error) { return w.resolveHere(ctx, spec) })
+}
+
+func (w *Worker) resolveHere(ctx context.Context, spec *pb.Spec) (*pb.Plan, error) {
 	record, err := w.Records.Load(ctx, spec.GetName())
 	if err != nil {
 		return nil, err
@@ -57,6 +75,14 @@ func (w *Worker) resolve(ctx context.Context, _ bus.Principal, spec *pb.Spec) (*
 }
 
 func (w *Worker) power(ctx context.Context, _ bus.Principal, request *pb.PowerRequest) (*pb.Instance, error) {
+	return orElsewhere(ctx, w, listedSpec(request.GetMachine()), askPower, request, func() (*pb.Instance, error) { return w.powerHere(ctx, request) })
+}
+
+func listedSpec(machine *pb.Listed) *pb.Spec {
+	return providerSpec(machine.GetProvider(), machine.GetDriver(), cmp.Or(machine.GetProfile(), machine.GetSeenThrough()))
+}
+
+func (w *Worker) powerHere(ctx context.Context, request *pb.PowerRequest) (*pb.Instance, error) {
 	opened, err := w.openListed(ctx, request.GetMachine())
 	if err != nil {
 		return nil, err
@@ -136,25 +162,45 @@ func (w *Worker) catalogue(ctx context.Context, _ bus.Principal, request *pb.Cat
 			reply.Errors = append(reply.Errors, fmt.Sprintf("%s: %v", configured.Alias, err))
 			continue
 		}
-		entries.Branch(configured.Alias).Set(configured.Driver, offered)
+		entries.Branch(configured.Alias).Set(configured.Driver, value.MapFromProto(offered))
 	}
 	reply.Entries = value.MapToProto(entries)
 	return reply, nil
 }
 
-func (w *Worker) offered(ctx context.Context, files *config.Files, configured config.Provider, request *pb.CatalogueRequest) (*value.Map, error) {
+func (w *Worker) offered(ctx context.Context, files *config.Files, configured config.Provider, request *pb.CatalogueRequest) (*pb.Map, error) {
 	if request.GetCatalogue() == pb.Catalogue_CATALOGUE_PROVIDERS {
-		return value.NewMap(), nil
+		return &pb.Map{}, nil
 	}
-	configured.Settings = value.Merge(configured.Settings, value.MapFromProto(request.GetOverrides()))
-	opened, err := w.openConfigured(files, configured)
+	one := proto.CloneOf(request)
+	one.Provider = configured.Alias + ":" + configured.Driver
+	return orElsewhere(ctx, w, providerSpec(configured.Alias, configured.Driver, ""), askOffered, one, func() (*pb.Map, error) {
+		configured.Settings = value.Merge(configured.Settings, value.MapFromProto(request.GetOverrides()))
+		opened, err := w.openConfigured(files, configured)
+		vendor, ok := opened.Driver.(Vendor)
+		if err != nil || !ok {
+			return &pb.Map{}, err
+		}
+		entries, err := vendor.Catalogue(ctx, request.GetCatalogue())
+		return value.MapToProto(entries), err
+	})
+}
+
+func (w *Worker) offeredFor(ctx context.Context, _ bus.Principal, request *pb.CatalogueRequest) (*pb.Map, error) {
+	files, configured, err := w.loadProvider(request.GetProvider())
 	if err != nil {
 		return nil, err
 	}
-	if vendor, ok := opened.Driver.(Vendor); ok {
-		return vendor.Catalogue(ctx, request.GetCatalogue())
+	return w.offered(ctx, files, configured, request)
+}
+
+func (w *Worker) loadProvider(name string) (*config.Files, config.Provider, error) {
+	files, err := config.Load(w.Environment.ConfigDir)
+	if err != nil {
+		return nil, config.Provider{}, err
 	}
-	return value.NewMap(), nil
+	configured, err := files.Provider(name)
+	return files, configured, err
 }
 
 // chooseProviders returns the providers of an alias or alias:driver, or with no name all of them.

@@ -25,7 +25,8 @@ func specOf(machine config.Machine, sealer Sealer) (*pb.Spec, error) {
 	spec := &pb.Spec{Name: machine.Name, Profile: machine.Profile, Provider: machine.Provider, Driver: machine.Driver}
 	open, given := value.NewMap(), value.NewMap()
 	for setting := range machine.Settings.All() {
-		if !holdsSecret(setting) {
+		// EC2's id goes with its key, and is rotated with it.
+		if !holdsSecret(setting) && setting.KeyText() != "id" {
 			open.SetEntry(setting)
 			continue
 		}
@@ -48,6 +49,10 @@ func holdsSecret(setting value.Entry) bool {
 	if setting.Key != nil {
 		name := strings.ToLower(setting.KeyText())
 		if slices.Contains([]string{"key", "userdata", "script_env"}, name) {
+			return true
+		}
+		// These go with a vCenter's password, and change while its machines live.
+		if slices.Contains([]string{"url", "protocol", "port", "user", "verify_ssl", "ca_file", "ssl_thumbprint"}, name) {
 			return true
 		}
 		if text, _ := setting.Text(); strings.HasSuffix(name, "proxy") && strings.Contains(text, "@") {

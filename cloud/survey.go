@@ -32,7 +32,7 @@ func (w *Worker) survey(ctx context.Context, _ bus.Principal, request *pb.Survey
 	}
 	survey := &pb.Survey{Machines: join(listings, records), Leftovers: leftovers(listings, records)}
 	for _, listed := range listings {
-		survey.Providers = append(survey.Providers, listed.SurveyedProvider)
+		survey.Providers = append(survey.Providers, listed.GetProvider())
 	}
 	if alias, _, _ := strings.Cut(request.GetProvider(), ":"); alias != "" {
 		survey.Machines = slices.DeleteFunc(survey.Machines, func(m *pb.Listed) bool { return !reachedBy(m, alias) })
@@ -57,8 +57,10 @@ func (w *Worker) survey(ctx context.Context, _ bus.Principal, request *pb.Survey
 	return survey, err
 }
 
-func wasListed(listings []listing, machine *pb.Listed) bool {
-	return slices.ContainsFunc(listings, func(l listing) bool { return l.GetAlias() == machine.GetProvider() && l.GetError() == "" })
+func wasListed(listings []*pb.ProviderListing, machine *pb.Listed) bool {
+	return slices.ContainsFunc(listings, func(l *pb.ProviderListing) bool {
+		return l.GetProvider().GetAlias() == machine.GetProvider() && l.GetProvider().GetError() == ""
+	})
 }
 
 // lookFor asks after a recorded server by id. Listings lag, so missing from one proves nothing.
@@ -67,10 +69,29 @@ func (w *Worker) lookFor(ctx context.Context, files *config.Files, record *Recor
 	if server == nil {
 		return
 	}
-	if _, opened, err := w.openRecorded(ctx, files, record); err == nil {
+	found, err := orElsewhere(ctx, w, record.GetSpec(), askLookFor, machine, func() (*pb.Listed, error) {
+		_, opened, err := w.openRecorded(ctx, files, record)
+		if err != nil {
+			return nil, err
+		}
 		instance, err := opened.Inspect(ctx, server)
-		machine.Instance, machine.Gone = cmp.Or(instance, machine.GetInstance()), errors.Is(err, ErrGone)
+		return &pb.Listed{Instance: instance, Gone: errors.Is(err, ErrGone)}, nil
+	})
+	if err == nil {
+		machine.Instance, machine.Gone = cmp.Or(found.GetInstance(), machine.GetInstance()), found.GetGone()
 	}
+}
+
+func (w *Worker) lookForListed(ctx context.Context, _ bus.Principal, machine *pb.Listed) (*pb.Listed, error) {
+	files, err := config.Load(w.Environment.ConfigDir)
+	if err != nil {
+		return nil, err
+	}
+	record, err := w.Records.Load(ctx, machine.GetName())
+	if err == nil && record.GetCreateId() == machine.GetCreateId() {
+		w.lookFor(ctx, files, record, machine)
+	}
+	return machine, err
 }
 
 // reachedBy reports whether a machine can be managed through a provider.
@@ -81,7 +102,7 @@ func reachedBy(machine *pb.Listed, alias string) bool {
 // serverKey tells servers apart by their provider's id, whichever token or alias they were seen through.
 type serverKey struct{ driver, id string }
 
-func join(listings []listing, records map[string]*Record) []*pb.Listed {
+func join(listings []*pb.ProviderListing, records map[string]*Record) []*pb.Listed {
 	var machines []*pb.Listed
 	byServer, awaiting := map[serverKey]*pb.Listed{}, map[string]*pb.Listed{}
 	for _, name := range slices.Sorted(maps.Keys(records)) {
@@ -94,16 +115,16 @@ func join(listings []listing, records map[string]*Record) []*pb.Listed {
 		}
 	}
 	for _, listed := range listings {
-		for _, instance := range listed.instances {
-			key := serverKey{listed.GetDriver(), instance.GetId()}
+		for _, instance := range listed.GetInstances() {
+			key := serverKey{listed.GetProvider().GetDriver(), instance.GetId()}
 			machine := cmp.Or(byServer[key], awaiting[instance.GetCreateId()])
 			if machine == nil {
-				machine = listedStranger(listed.SurveyedProvider, instance)
+				machine = listedStranger(listed.GetProvider(), instance)
 				machines = append(machines, machine)
 			}
 			byServer[key] = machine
 			instance.Arch = cmp.Or(instance.GetArch(), machine.GetInstance().GetArch())
-			machine.Instance, machine.SeenBy = instance, append(machine.GetSeenBy(), listed.GetAlias())
+			machine.Instance, machine.SeenBy = instance, append(machine.GetSeenBy(), listed.GetProvider().GetAlias())
 		}
 	}
 	return machines
@@ -133,7 +154,7 @@ func strangerRequest(name string, stranger *pb.Listed) config.Request {
 }
 
 // leftovers returns what carries this installation's marks and belongs to no machine.
-func leftovers(listings []listing, records map[string]*Record) []*pb.Leftover {
+func leftovers(listings []*pb.ProviderListing, records map[string]*Record) []*pb.Leftover {
 	type resourceKey struct {
 		kind pb.ResourceKind
 		id   string
@@ -147,10 +168,10 @@ func leftovers(listings []listing, records map[string]*Record) []*pb.Leftover {
 	}
 	var found []*pb.Leftover
 	for _, listed := range listings {
-		for _, resource := range listed.owned {
+		for _, resource := range listed.GetOwned() {
 			if key := (resourceKey{resource.GetKind(), resource.GetId()}); !accounted[key] && !underWay[resource.GetCreateId()] {
 				accounted[key] = true
-				found = append(found, &pb.Leftover{Provider: listed.GetAlias(), Driver: listed.GetDriver(), Resource: resource})
+				found = append(found, &pb.Leftover{Provider: listed.GetProvider().GetAlias(), Driver: listed.GetProvider().GetDriver(), Resource: resource})
 			}
 		}
 	}

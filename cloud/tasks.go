@@ -121,7 +121,7 @@ func (w *Worker) take(ctx context.Context, message jetstream.Msg) {
 		return
 	}
 	t.running.Go(func() {
-		err := w.perform(ctx, name, id)
+		err := w.perform(ctx, message, name, id)
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if err == nil {
@@ -134,9 +134,15 @@ func (w *Worker) take(ctx context.Context, message jetstream.Msg) {
 }
 
 // perform returns nil once the operation is over for good. After an error, the bus brings it back.
-func (w *Worker) perform(ctx context.Context, name, id string) error {
+func (w *Worker) perform(ctx context.Context, message jetstream.Msg, name, id string) error {
 	record, err := w.Records.Load(ctx, name)
 	if err != nil || record.GetOperation().GetId() != id || !record.UnderWay() {
+		return err
+	}
+	if w.declines(record.GetSpec()) != nil && w.passOn(ctx, message, record.GetSpec()) {
+		return errSuperseded
+	}
+	if err := w.Fleet.Sync(ctx); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)

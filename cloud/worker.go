@@ -35,8 +35,11 @@ type Worker struct {
 	Minion func(arch.Arch) (arch.Binary, error)
 	// Dial opens the connections that find out who answers at an address named as the master's.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	Log  *zap.Logger
+	// Sharing is nil for a worker that is alone.
+	Sharing *Sharing
+	Log     *zap.Logger
 
+	address  workerAddress
 	tasks    tasks
 	gateways deploy.Gateways
 	verdicts verdicts
@@ -57,6 +60,8 @@ type MasterAddress struct {
 	// Advertise is HOST or HOST:PORT, or empty.
 	Advertise string
 	Port      int
+	// Nodes has the HOST:PORT of each of a cluster's servers.
+	Nodes []string
 	// LoopbackOnly says that the bus listens nowhere else.
 	LoopbackOnly bool
 	// CA is the certificate to pin, as PEM.
@@ -65,6 +70,8 @@ type MasterAddress struct {
 
 // Fleet is the master's side of a minion: its key, and whether it answers.
 type Fleet interface {
+	// Sync returns once Key knows what other masters and workers have stored.
+	Sync(ctx context.Context) error
 	// Key returns the accepted key of an id, or nil.
 	Key(id string) *pb.MinionKey
 	// CheckFree fails if an id has a key that this create did not seed.

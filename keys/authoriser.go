@@ -56,7 +56,14 @@ func (a *Authoriser) Admit(ctx context.Context, login bus.Login) (bus.Grant, err
 	if login.PublicKey == a.adminKey {
 		return requesterGrant(Admin), nil
 	}
-	name, isCredential := a.credentials.nameOf(login.PublicKey)
+	var (
+		name         string
+		isCredential bool
+	)
+	a.minions.Store.Confirm(ctx, func() bool {
+		name, isCredential = a.credentials.nameOf(login.PublicKey)
+		return isCredential || a.minions.Store.WithPublicKey(login.PublicKey) != nil
+	})
 	if !isCredential {
 		return a.minions.Admit(ctx, login)
 	}

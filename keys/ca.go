@@ -82,7 +82,7 @@ func (ca *CA) ServerCertificates(hosts []string, now func() time.Time) func(*tls
 		defer mu.Unlock()
 		// The wall clock may have been set since, either way.
 		if at := now().Round(0); current == nil || at.Before(issued) || at.Sub(issued) > serverCertificate/2 {
-			fresh, err := ca.issue(hosts, at)
+			fresh, err := ca.issue(hosts, at, at.Add(serverCertificate), x509.ExtKeyUsageServerAuth)
 			if err != nil {
 				return nil, err
 			}
@@ -92,7 +92,18 @@ func (ca *CA) ServerCertificates(hosts []string, now func() time.Time) func(*tls
 	}
 }
 
-func (ca *CA) issue(hosts []string, at time.Time) (*tls.Certificate, error) {
+// NodeCertificate returns, as PEM, what a stock server shows to clients and to the other nodes. Such a
+// server cannot renew it, so it lasts as long as the CA.
+func (ca *CA) NodeCertificate(hosts []string) (chain, key []byte, err error) {
+	issued, err := ca.issue(hosts, time.Now(), ca.pair.Leaf.NotAfter, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth)
+	if err != nil {
+		return nil, nil, err
+	}
+	private, err := x509.MarshalPKCS8PrivateKey(issued.PrivateKey)
+	return append(encodePEM("CERTIFICATE", issued.Certificate[0]), ca.PEM()...), encodePEM("PRIVATE KEY", private), err
+}
+
+func (ca *CA) issue(hosts []string, at, until time.Time, uses ...x509.ExtKeyUsage) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -101,9 +112,9 @@ func (ca *CA) issue(hosts []string, at time.Time) (*tls.Certificate, error) {
 		Subject:     pkix.Name{CommonName: bus.MasterName},
 		DNSNames:    []string{bus.MasterName},
 		NotBefore:   at.Add(-clockSlack),
-		NotAfter:    at.Add(serverCertificate),
+		NotAfter:    until,
 		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		ExtKeyUsage: uses,
 	}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -29,7 +28,7 @@ var credentialName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$`)
 // memory, which sees this master's writes at once and others' as soon as the bucket tells of them.
 // The records that it returns are shared, and must not be changed.
 type Credentials struct {
-	bucket jetstream.KeyValue
+	bucket *streams.Bucket
 	ended  func(bus.Principal)
 
 	mu     sync.RWMutex
@@ -46,46 +45,27 @@ type credential struct {
 
 // OpenCredentials loads every credential, and follows changes until ctx ends. It calls ended, in a
 // goroutine of its own, whenever one is revoked by any master or expires.
-func OpenCredentials(ctx context.Context, js jetstream.JetStream, ended func(bus.Principal)) (*Credentials, error) {
-	bucket, err := js.KeyValue(ctx, streams.KeysBucket)
-	if err != nil {
-		return nil, err
-	}
-	watcher, err := bucket.Watch(ctx, accessPrefix+"*")
-	if err != nil {
-		return nil, err
-	}
+func OpenCredentials(ctx context.Context, bucket *streams.Bucket, ended func(bus.Principal)) (*Credentials, error) {
 	c := &Credentials{bucket: bucket, byName: map[string]credential{}, names: map[string]string{}}
 	c.ended = func(principal bus.Principal) {
 		if ctx.Err() == nil {
 			ended(principal)
 		}
 	}
-	// A nil entry marks the end of what was there at the start.
-	for entry := <-watcher.Updates(); entry != nil; entry = <-watcher.Updates() {
-		if err := c.follow(entry); err != nil {
-			return nil, err
-		}
-	}
-	go func() {
-		for entry := range watcher.Updates() {
-			// An entry that cannot be read admits nobody.
-			_ = c.follow(entry)
-		}
-	}()
-	return c, ctx.Err()
+	return c, bucket.Follow(ctx, accessPrefix, 1, c.follow)
 }
 
-func (c *Credentials) follow(entry jetstream.KeyValueEntry) error {
-	name, err := bus.Unescape(strings.TrimPrefix(entry.Key(), accessPrefix))
+// follow lets an entry that cannot be read admit nobody.
+func (c *Credentials) follow(change streams.Change) error {
+	name, err := bus.Unescape(strings.TrimPrefix(change.Key, accessPrefix))
 	if err != nil {
 		return err
 	}
 	access := &pb.Access{}
-	if err = proto.Unmarshal(entry.Value(), access); err != nil {
+	if err = proto.Unmarshal(change.Value, access); err != nil {
 		access, err = nil, fmt.Errorf("the credential %s cannot be read: %w", name, err)
 	}
-	c.remember(name, access, entry.Revision())
+	c.remember(name, access, change.Revision)
 	return err
 }
 
@@ -219,7 +199,7 @@ func (c *Credentials) write(ctx context.Context, access *pb.Access, over uint64)
 	if err != nil {
 		return err
 	}
-	revision, err := c.bucket.Update(ctx, accessPrefix+bus.Escape(access.GetName()), data, over)
+	revision, err := c.bucket.Swap(ctx, accessPrefix+bus.Escape(access.GetName()), over, data)
 	if streams.IsConflict(err) {
 		return fmt.Errorf("another request has just changed the credential %s: look with `natron access list`, and try again", access.GetName())
 	}

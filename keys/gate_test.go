@@ -46,14 +46,15 @@ func startBus(t *testing.T) jetstream.JetStream {
 
 func newInstallation(ctx context.Context, js jetstream.JetStream) *installation {
 	_ = js.DeleteKeyValue(ctx, streams.KeysBucket)
-	bucket := must(js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: streams.KeysBucket, Storage: jetstream.MemoryStorage}))
+	bucket := must(js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: streams.KeysBucket, Storage: jetstream.MemoryStorage,
+		RePublish: &jetstream.RePublish{Source: "$KV.keys.>", Destination: "changed.keys.>"}}))
 	return &installation{js: js, bucket: bucket, policy: &Policy{AuthEvents: true}, now: time.Now()}
 }
 
 // master opens one more master's gate. Ids that start with "machine" have a record.
 func (i *installation) master(ctx context.Context) *Gate {
 	return NewGate(GateConfig{
-		Store: must(OpenStore(ctx, i.js)), Policy: func() *Policy { return i.policy }, Now: func() time.Time { return i.now },
+		Store: must(OpenStore(ctx, must(streams.OpenBucket(ctx, i.js, streams.KeysBucket)))), Policy: func() *Policy { return i.policy }, Now: func() time.Time { return i.now },
 		Machine: func(_ context.Context, id string) (Machine, error) {
 			if strings.HasPrefix(id, "machine") {
 				return Finished, nil

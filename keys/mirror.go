@@ -2,12 +2,10 @@ package keys
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
@@ -20,7 +18,7 @@ type mirror[Record interface {
 	comparable
 	proto.Message
 }] struct {
-	bucket jetstream.KeyValue
+	bucket *streams.Bucket
 	prefix string
 	decode func([]byte) (Record, error)
 	// index, if set, is told of each change while mu is held. No record is nil.
@@ -41,40 +39,25 @@ func decodeAs[T any, Record interface {
 }
 
 // open loads every record, and follows changes until ctx ends.
-func (m *mirror[Record]) open(ctx context.Context, bucket jetstream.KeyValue, prefix string, decode func([]byte) (Record, error)) error {
+func (m *mirror[Record]) open(ctx context.Context, bucket *streams.Bucket, prefix string, decode func([]byte) (Record, error)) error {
 	m.bucket, m.prefix, m.decode = bucket, prefix, decode
 	m.records, m.latest = map[string]Record{}, map[string]uint64{}
-	watcher, err := bucket.Watch(ctx, prefix+"*")
-	if err != nil {
-		return err
-	}
-	// A nil entry marks the end of what was there at the start.
-	for entry := <-watcher.Updates(); entry != nil; entry = <-watcher.Updates() {
-		if err := m.follow(entry); err != nil {
-			return err
-		}
-	}
-	go func() {
-		for entry := range watcher.Updates() {
-			// An entry that cannot be read admits nobody.
-			_ = m.follow(entry)
-		}
-	}()
-	return ctx.Err()
+	return bucket.Follow(ctx, prefix, 1, m.follow)
 }
 
-func (m *mirror[Record]) follow(entry jetstream.KeyValueEntry) error {
-	name, err := bus.Unescape(strings.TrimPrefix(entry.Key(), m.prefix))
+// follow takes an entry that cannot be read for deleted, so that it admits nobody.
+func (m *mirror[Record]) follow(change streams.Change) error {
+	name, err := bus.Unescape(strings.TrimPrefix(change.Key, m.prefix))
 	if err != nil {
 		return err
 	}
 	var record, none Record
-	if entry.Operation() == jetstream.KeyValuePut {
-		if record, err = m.decode(entry.Value()); err != nil {
-			record, err = none, fmt.Errorf("the entry %s of the keys cannot be read: %w", entry.Key(), err)
+	if !change.Deleted {
+		if record, err = m.decode(change.Value); err != nil {
+			record, err = none, fmt.Errorf("the entry %s of the keys cannot be read: %w", change.Key, err)
 		}
 	}
-	m.remember(name, record, entry.Revision())
+	m.remember(name, record, change.Revision)
 	return err
 }
 
@@ -133,11 +116,11 @@ func (m *mirror[Record]) change(ctx context.Context, name string, decide func(he
 		if err != nil || next == held {
 			return false, err
 		}
-		if err = m.write(ctx, name, held, next, revision); err == nil {
+		if err = m.write(ctx, name, next, revision); err == nil {
 			return true, nil
 		}
-		if streams.IsConflict(err) || errors.Is(err, jetstream.ErrKeyExists) {
-			err = m.reload(ctx, name, revision)
+		if streams.IsConflict(err) {
+			err = m.bucket.CatchUp(ctx)
 		}
 		if err != nil {
 			return false, fmt.Errorf("storing %s%s among the keys: %w", m.prefix, name, err)
@@ -146,41 +129,16 @@ func (m *mirror[Record]) change(ctx context.Context, name string, decide func(he
 	return false, fmt.Errorf("%s%s among the keys keeps changing; try again", m.prefix, name)
 }
 
-func (m *mirror[Record]) write(ctx context.Context, name string, held, next Record, revision uint64) (err error) {
-	var (
-		none Record
-		data []byte
-	)
-	key := m.prefix + bus.Escape(name)
-	if next != none {
-		data, err = proto.Marshal(next)
+func (m *mirror[Record]) write(ctx context.Context, name string, next Record, over uint64) (err error) {
+	var data []byte
+	if none := *new(Record); next != none {
+		if data, err = proto.Marshal(next); err != nil {
+			return err
+		}
 	}
-	switch {
-	case err != nil:
-	case next == none:
-		err = m.bucket.Delete(ctx, key, jetstream.LastRevision(revision))
-		// The bucket does not say which revision the delete got, only that it is a later one.
-		revision++
-	case held == none:
-		revision, err = m.bucket.Create(ctx, key, data)
-	default:
-		revision, err = m.bucket.Update(ctx, key, data, revision)
-	}
+	revision, err := m.bucket.Swap(ctx, m.prefix+bus.Escape(name), over, data)
 	if err == nil {
 		m.remember(name, next, revision)
 	}
 	return err
-}
-
-// reload fetches a record that has changed since a revision, without waiting for the watch.
-func (m *mirror[Record]) reload(ctx context.Context, name string, since uint64) error {
-	entry, err := m.bucket.Get(ctx, m.prefix+bus.Escape(name))
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		m.remember(name, *new(Record), since+1)
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return m.follow(entry)
 }

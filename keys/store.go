@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -58,11 +58,7 @@ type Store struct {
 }
 
 // OpenStore loads every key, and follows changes until ctx ends.
-func OpenStore(ctx context.Context, js jetstream.JetStream) (*Store, error) {
-	bucket, err := js.KeyValue(ctx, streams.KeysBucket)
-	if err != nil {
-		return nil, err
-	}
+func OpenStore(ctx context.Context, bucket *streams.Bucket) (*Store, error) {
 	s := &Store{byKey: map[string]*Key{}}
 	s.accepted.index, s.waiting.index = s.indexAccepted, s.countPending
 	return s, errors.Join(
@@ -83,6 +79,23 @@ func (s *Store) indexAccepted(old, fresh *Key) {
 	if fresh != nil {
 		s.byKey[fresh.GetPublicKey()] = fresh
 	}
+}
+
+// Sync returns once the copy in memory has what other masters had written by the call.
+func (s *Store) Sync(ctx context.Context) error { return s.accepted.bucket.Sync(ctx) }
+
+// confirmTime is the longest that a login or a message waits to learn of another master's change.
+const confirmTime = 300 * time.Millisecond
+
+// Confirm reports whether something holds of the keys or credentials. Before it says no, it syncs, since
+// another master may have let a key in a moment ago.
+func (s *Store) Confirm(ctx context.Context, holds func() bool) bool {
+	if holds() {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, confirmTime)
+	defer cancel()
+	return s.Sync(ctx) == nil && holds()
 }
 
 // Get returns the accepted key of an id, or nil.

@@ -10,9 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/internal/testenv"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -103,16 +102,11 @@ func TestWinnerOfATokenFinishesAfterItsMasterDied(t *testing.T) {
 	ctx := t.Context()
 	winner := withToken(ctx, gate, "m1", &pb.TokenRequest{})
 	// The write of the key fails, after that of the token.
-	bucket := gate.Store.accepted.bucket
-	gate.Store.accepted.bucket = brokenBucket{bucket}
-	testenv.WantText(t, outcome(ctx, gate, winner), "power cut")
+	gone := newInstallation(ctx, startBus(t))
+	gate.Store.accepted.bucket = must(streams.OpenBucket(ctx, gone.js, streams.KeysBucket))
+	gone.js.Conn().Close()
+	testenv.WantText(t, outcome(ctx, gate, winner), "connection closed")
 	gate = i.master(ctx)
 	testenv.WantText(t, outcome(ctx, gate, as("m1", winner)), "used up")
 	testenv.WantText(t, outcome(ctx, gate, winner), "admitted")
-}
-
-type brokenBucket struct{ jetstream.KeyValue }
-
-func (brokenBucket) Create(context.Context, string, []byte, ...jetstream.KVCreateOpt) (uint64, error) {
-	return 0, errors.New("power cut")
 }

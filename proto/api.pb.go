@@ -30,7 +30,7 @@ const (
 	ErrorCode_ERROR_CODE_USAGE ErrorCode = 1
 	// No minion matched the target.
 	ErrorCode_ERROR_CODE_NO_MATCH ErrorCode = 2
-	// Nothing was done, and the same request may work shortly.
+	// The same request may work shortly. It may also have taken effect.
 	ErrorCode_ERROR_CODE_BUSY ErrorCode = 3
 )
 
@@ -739,51 +739,6 @@ func (x *PieceRequest) GetIndex() int32 {
 	return 0
 }
 
-type KeyListRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// A glob on ids. Empty means all.
-	Match         string `protobuf:"bytes,1,opt,name=match,proto3" json:"match,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *KeyListRequest) Reset() {
-	*x = KeyListRequest{}
-	mi := &file_api_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *KeyListRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*KeyListRequest) ProtoMessage() {}
-
-func (x *KeyListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use KeyListRequest.ProtoReflect.Descriptor instead.
-func (*KeyListRequest) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *KeyListRequest) GetMatch() string {
-	if x != nil {
-		return x.Match
-	}
-	return ""
-}
-
 type KeyList struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Keys          []*MinionKey           `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
@@ -793,7 +748,7 @@ type KeyList struct {
 
 func (x *KeyList) Reset() {
 	*x = KeyList{}
-	mi := &file_api_proto_msgTypes[10]
+	mi := &file_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +760,7 @@ func (x *KeyList) String() string {
 func (*KeyList) ProtoMessage() {}
 
 func (x *KeyList) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[10]
+	mi := &file_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +773,7 @@ func (x *KeyList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyList.ProtoReflect.Descriptor instead.
 func (*KeyList) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{10}
+	return file_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *KeyList) GetKeys() []*MinionKey {
@@ -841,7 +796,7 @@ type AssignRequest struct {
 
 func (x *AssignRequest) Reset() {
 	*x = AssignRequest{}
-	mi := &file_api_proto_msgTypes[11]
+	mi := &file_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +808,7 @@ func (x *AssignRequest) String() string {
 func (*AssignRequest) ProtoMessage() {}
 
 func (x *AssignRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[11]
+	mi := &file_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +821,7 @@ func (x *AssignRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignRequest.ProtoReflect.Descriptor instead.
 func (*AssignRequest) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{11}
+	return file_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AssignRequest) GetMatch() string {
@@ -900,7 +855,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_api_proto_msgTypes[12]
+	mi := &file_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +867,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[12]
+	mi := &file_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +880,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{12}
+	return file_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EventsRequest) GetPattern() string {
@@ -976,7 +931,7 @@ type EventsReply struct {
 
 func (x *EventsReply) Reset() {
 	*x = EventsReply{}
-	mi := &file_api_proto_msgTypes[13]
+	mi := &file_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +943,7 @@ func (x *EventsReply) String() string {
 func (*EventsReply) ProtoMessage() {}
 
 func (x *EventsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[13]
+	mi := &file_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +956,7 @@ func (x *EventsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsReply.ProtoReflect.Descriptor instead.
 func (*EventsReply) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{13}
+	return file_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *EventsReply) GetEvents() []*PlacedEvent {
@@ -1036,7 +991,7 @@ type PlacedEvent struct {
 
 func (x *PlacedEvent) Reset() {
 	*x = PlacedEvent{}
-	mi := &file_api_proto_msgTypes[14]
+	mi := &file_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1003,7 @@ func (x *PlacedEvent) String() string {
 func (*PlacedEvent) ProtoMessage() {}
 
 func (x *PlacedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_proto_msgTypes[14]
+	mi := &file_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1016,7 @@ func (x *PlacedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedEvent.ProtoReflect.Descriptor instead.
 func (*PlacedEvent) Descriptor() ([]byte, []int) {
-	return file_api_proto_rawDescGZIP(), []int{14}
+	return file_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PlacedEvent) GetCursor() string {
@@ -1123,9 +1078,7 @@ const file_api_proto_rawDesc = "" +
 	"\fPieceRequest\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
-	"\x05index\x18\x03 \x01(\x05R\x05index\"&\n" +
-	"\x0eKeyListRequest\x12\x14\n" +
-	"\x05match\x18\x01 \x01(\tR\x05match\"3\n" +
+	"\x05index\x18\x03 \x01(\x05R\x05index\"3\n" +
 	"\aKeyList\x12(\n" +
 	"\x04keys\x18\x01 \x03(\v2\x14.natron.v1.MinionKeyR\x04keys\"M\n" +
 	"\rAssignRequest\x12\x14\n" +
@@ -1171,7 +1124,7 @@ func file_api_proto_rawDescGZIP() []byte {
 }
 
 var file_api_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_api_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_api_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_api_proto_goTypes = []any{
 	(ErrorCode)(0),              // 0: natron.v1.ErrorCode
 	(OutcomeStatus)(0),          // 1: natron.v1.OutcomeStatus
@@ -1184,37 +1137,36 @@ var file_api_proto_goTypes = []any{
 	(*CheckRequest)(nil),        // 8: natron.v1.CheckRequest
 	(*CheckReply)(nil),          // 9: natron.v1.CheckReply
 	(*PieceRequest)(nil),        // 10: natron.v1.PieceRequest
-	(*KeyListRequest)(nil),      // 11: natron.v1.KeyListRequest
-	(*KeyList)(nil),             // 12: natron.v1.KeyList
-	(*AssignRequest)(nil),       // 13: natron.v1.AssignRequest
-	(*EventsRequest)(nil),       // 14: natron.v1.EventsRequest
-	(*EventsReply)(nil),         // 15: natron.v1.EventsReply
-	(*PlacedEvent)(nil),         // 16: natron.v1.PlacedEvent
-	(*List)(nil),                // 17: natron.v1.List
-	(*Map)(nil),                 // 18: natron.v1.Map
-	(*durationpb.Duration)(nil), // 19: google.protobuf.Duration
-	(*Progress)(nil),            // 20: natron.v1.Progress
-	(*Value)(nil),               // 21: natron.v1.Value
-	(*MinionKey)(nil),           // 22: natron.v1.MinionKey
-	(*Event)(nil),               // 23: natron.v1.Event
+	(*KeyList)(nil),             // 11: natron.v1.KeyList
+	(*AssignRequest)(nil),       // 12: natron.v1.AssignRequest
+	(*EventsRequest)(nil),       // 13: natron.v1.EventsRequest
+	(*EventsReply)(nil),         // 14: natron.v1.EventsReply
+	(*PlacedEvent)(nil),         // 15: natron.v1.PlacedEvent
+	(*List)(nil),                // 16: natron.v1.List
+	(*Map)(nil),                 // 17: natron.v1.Map
+	(*durationpb.Duration)(nil), // 18: google.protobuf.Duration
+	(*Progress)(nil),            // 19: natron.v1.Progress
+	(*Value)(nil),               // 20: natron.v1.Value
+	(*MinionKey)(nil),           // 21: natron.v1.MinionKey
+	(*Event)(nil),               // 22: natron.v1.Event
 }
 var file_api_proto_depIdxs = []int32{
 	0,  // 0: natron.v1.Error.code:type_name -> natron.v1.ErrorCode
-	17, // 1: natron.v1.RunRequest.args:type_name -> natron.v1.List
-	18, // 2: natron.v1.RunRequest.kwargs:type_name -> natron.v1.Map
-	19, // 3: natron.v1.RunRequest.queue_for:type_name -> google.protobuf.Duration
+	16, // 1: natron.v1.RunRequest.args:type_name -> natron.v1.List
+	17, // 2: natron.v1.RunRequest.kwargs:type_name -> natron.v1.Map
+	18, // 3: natron.v1.RunRequest.queue_for:type_name -> google.protobuf.Duration
 	5,  // 4: natron.v1.JobUpdate.start:type_name -> natron.v1.JobStart
 	7,  // 5: natron.v1.JobUpdate.outcome:type_name -> natron.v1.Outcome
-	20, // 6: natron.v1.JobUpdate.progress:type_name -> natron.v1.Progress
+	19, // 6: natron.v1.JobUpdate.progress:type_name -> natron.v1.Progress
 	1,  // 7: natron.v1.Outcome.status:type_name -> natron.v1.OutcomeStatus
-	21, // 8: natron.v1.Outcome.value:type_name -> natron.v1.Value
+	20, // 8: natron.v1.Outcome.value:type_name -> natron.v1.Value
 	7,  // 9: natron.v1.CheckReply.outcomes:type_name -> natron.v1.Outcome
-	22, // 10: natron.v1.KeyList.keys:type_name -> natron.v1.MinionKey
-	18, // 11: natron.v1.AssignRequest.grains:type_name -> natron.v1.Map
-	19, // 12: natron.v1.EventsRequest.since:type_name -> google.protobuf.Duration
-	19, // 13: natron.v1.EventsRequest.wait:type_name -> google.protobuf.Duration
-	16, // 14: natron.v1.EventsReply.events:type_name -> natron.v1.PlacedEvent
-	23, // 15: natron.v1.PlacedEvent.event:type_name -> natron.v1.Event
+	21, // 10: natron.v1.KeyList.keys:type_name -> natron.v1.MinionKey
+	17, // 11: natron.v1.AssignRequest.grains:type_name -> natron.v1.Map
+	18, // 12: natron.v1.EventsRequest.since:type_name -> google.protobuf.Duration
+	18, // 13: natron.v1.EventsRequest.wait:type_name -> google.protobuf.Duration
+	15, // 14: natron.v1.EventsReply.events:type_name -> natron.v1.PlacedEvent
+	22, // 15: natron.v1.PlacedEvent.event:type_name -> natron.v1.Event
 	16, // [16:16] is the sub-list for method output_type
 	16, // [16:16] is the sub-list for method input_type
 	16, // [16:16] is the sub-list for extension type_name
@@ -1242,7 +1194,7 @@ func file_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_proto_rawDesc), len(file_api_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

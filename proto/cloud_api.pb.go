@@ -845,6 +845,111 @@ func (x *SurveyedProvider) GetProfiles() []string {
 	return nil
 }
 
+// ProviderListing is what one account of a provider reported, on its way from one worker to another.
+type ProviderListing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Provider      *SurveyedProvider      `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	Instances     []*Instance            `protobuf:"bytes,2,rep,name=instances,proto3" json:"instances,omitempty"`
+	Owned         []*Resource            `protobuf:"bytes,3,rep,name=owned,proto3" json:"owned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProviderListing) Reset() {
+	*x = ProviderListing{}
+	mi := &file_cloud_api_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProviderListing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProviderListing) ProtoMessage() {}
+
+func (x *ProviderListing) ProtoReflect() protoreflect.Message {
+	mi := &file_cloud_api_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProviderListing.ProtoReflect.Descriptor instead.
+func (*ProviderListing) Descriptor() ([]byte, []int) {
+	return file_cloud_api_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ProviderListing) GetProvider() *SurveyedProvider {
+	if x != nil {
+		return x.Provider
+	}
+	return nil
+}
+
+func (x *ProviderListing) GetInstances() []*Instance {
+	if x != nil {
+		return x.Instances
+	}
+	return nil
+}
+
+func (x *ProviderListing) GetOwned() []*Resource {
+	if x != nil {
+		return x.Owned
+	}
+	return nil
+}
+
+type ProviderListings struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Listings      []*ProviderListing     `protobuf:"bytes,1,rep,name=listings,proto3" json:"listings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProviderListings) Reset() {
+	*x = ProviderListings{}
+	mi := &file_cloud_api_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProviderListings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProviderListings) ProtoMessage() {}
+
+func (x *ProviderListings) ProtoReflect() protoreflect.Message {
+	mi := &file_cloud_api_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProviderListings.ProtoReflect.Descriptor instead.
+func (*ProviderListings) Descriptor() ([]byte, []int) {
+	return file_cloud_api_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ProviderListings) GetListings() []*ProviderListing {
+	if x != nil {
+		return x.Listings
+	}
+	return nil
+}
+
 type Listed struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -875,7 +980,7 @@ type Listed struct {
 
 func (x *Listed) Reset() {
 	*x = Listed{}
-	mi := &file_cloud_api_proto_msgTypes[7]
+	mi := &file_cloud_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +992,7 @@ func (x *Listed) String() string {
 func (*Listed) ProtoMessage() {}
 
 func (x *Listed) ProtoReflect() protoreflect.Message {
-	mi := &file_cloud_api_proto_msgTypes[7]
+	mi := &file_cloud_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,7 +1005,7 @@ func (x *Listed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listed.ProtoReflect.Descriptor instead.
 func (*Listed) Descriptor() ([]byte, []int) {
-	return file_cloud_api_proto_rawDescGZIP(), []int{7}
+	return file_cloud_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Listed) GetName() string {
@@ -1019,7 +1124,7 @@ type Leftover struct {
 
 func (x *Leftover) Reset() {
 	*x = Leftover{}
-	mi := &file_cloud_api_proto_msgTypes[8]
+	mi := &file_cloud_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1136,7 @@ func (x *Leftover) String() string {
 func (*Leftover) ProtoMessage() {}
 
 func (x *Leftover) ProtoReflect() protoreflect.Message {
-	mi := &file_cloud_api_proto_msgTypes[8]
+	mi := &file_cloud_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1149,7 @@ func (x *Leftover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftover.ProtoReflect.Descriptor instead.
 func (*Leftover) Descriptor() ([]byte, []int) {
-	return file_cloud_api_proto_rawDescGZIP(), []int{8}
+	return file_cloud_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Leftover) GetProvider() string {
@@ -1080,7 +1185,7 @@ type PowerRequest struct {
 
 func (x *PowerRequest) Reset() {
 	*x = PowerRequest{}
-	mi := &file_cloud_api_proto_msgTypes[9]
+	mi := &file_cloud_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1197,7 @@ func (x *PowerRequest) String() string {
 func (*PowerRequest) ProtoMessage() {}
 
 func (x *PowerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cloud_api_proto_msgTypes[9]
+	mi := &file_cloud_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1210,7 @@ func (x *PowerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PowerRequest.ProtoReflect.Descriptor instead.
 func (*PowerRequest) Descriptor() ([]byte, []int) {
-	return file_cloud_api_proto_rawDescGZIP(), []int{9}
+	return file_cloud_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PowerRequest) GetMachine() *Listed {
@@ -1135,7 +1240,7 @@ type CatalogueRequest struct {
 
 func (x *CatalogueRequest) Reset() {
 	*x = CatalogueRequest{}
-	mi := &file_cloud_api_proto_msgTypes[10]
+	mi := &file_cloud_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1252,7 @@ func (x *CatalogueRequest) String() string {
 func (*CatalogueRequest) ProtoMessage() {}
 
 func (x *CatalogueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cloud_api_proto_msgTypes[10]
+	mi := &file_cloud_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1265,7 @@ func (x *CatalogueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogueRequest.ProtoReflect.Descriptor instead.
 func (*CatalogueRequest) Descriptor() ([]byte, []int) {
-	return file_cloud_api_proto_rawDescGZIP(), []int{10}
+	return file_cloud_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CatalogueRequest) GetProvider() string {
@@ -1195,7 +1300,7 @@ type CatalogueReply struct {
 
 func (x *CatalogueReply) Reset() {
 	*x = CatalogueReply{}
-	mi := &file_cloud_api_proto_msgTypes[11]
+	mi := &file_cloud_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1312,7 @@ func (x *CatalogueReply) String() string {
 func (*CatalogueReply) ProtoMessage() {}
 
 func (x *CatalogueReply) ProtoReflect() protoreflect.Message {
-	mi := &file_cloud_api_proto_msgTypes[11]
+	mi := &file_cloud_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1325,7 @@ func (x *CatalogueReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogueReply.ProtoReflect.Descriptor instead.
 func (*CatalogueReply) Descriptor() ([]byte, []int) {
-	return file_cloud_api_proto_rawDescGZIP(), []int{11}
+	return file_cloud_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CatalogueReply) GetEntries() *Map {
@@ -1290,7 +1395,13 @@ const file_cloud_api_proto_rawDesc = "" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12 \n" +
 	"\vunsupported\x18\x04 \x01(\bR\vunsupported\x12\x1a\n" +
 	"\bexisting\x18\x05 \x01(\bR\bexisting\x12\x1a\n" +
-	"\bprofiles\x18\x06 \x03(\tR\bprofiles\"\xe4\x03\n" +
+	"\bprofiles\x18\x06 \x03(\tR\bprofiles\"\xa8\x01\n" +
+	"\x0fProviderListing\x127\n" +
+	"\bprovider\x18\x01 \x01(\v2\x1b.natron.v1.SurveyedProviderR\bprovider\x121\n" +
+	"\tinstances\x18\x02 \x03(\v2\x13.natron.v1.InstanceR\tinstances\x12)\n" +
+	"\x05owned\x18\x03 \x03(\v2\x13.natron.v1.ResourceR\x05owned\"J\n" +
+	"\x10ProviderListings\x126\n" +
+	"\blistings\x18\x01 \x03(\v2\x1a.natron.v1.ProviderListingR\blistings\"\xe4\x03\n" +
 	"\x06Listed\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x12\x16\n" +
@@ -1364,7 +1475,7 @@ func file_cloud_api_proto_rawDescGZIP() []byte {
 }
 
 var file_cloud_api_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_cloud_api_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_cloud_api_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_cloud_api_proto_goTypes = []any{
 	(Goal)(0),                // 0: natron.v1.Goal
 	(StepKind)(0),            // 1: natron.v1.StepKind
@@ -1377,48 +1488,54 @@ var file_cloud_api_proto_goTypes = []any{
 	(*SurveyRequest)(nil),    // 8: natron.v1.SurveyRequest
 	(*Survey)(nil),           // 9: natron.v1.Survey
 	(*SurveyedProvider)(nil), // 10: natron.v1.SurveyedProvider
-	(*Listed)(nil),           // 11: natron.v1.Listed
-	(*Leftover)(nil),         // 12: natron.v1.Leftover
-	(*PowerRequest)(nil),     // 13: natron.v1.PowerRequest
-	(*CatalogueRequest)(nil), // 14: natron.v1.CatalogueRequest
-	(*CatalogueReply)(nil),   // 15: natron.v1.CatalogueReply
-	(*Map)(nil),              // 16: natron.v1.Map
-	(*Plan)(nil),             // 17: natron.v1.Plan
-	(*Instance)(nil),         // 18: natron.v1.Instance
-	(Phase)(0),               // 19: natron.v1.Phase
-	(*Failure)(nil),          // 20: natron.v1.Failure
+	(*ProviderListing)(nil),  // 11: natron.v1.ProviderListing
+	(*ProviderListings)(nil), // 12: natron.v1.ProviderListings
+	(*Listed)(nil),           // 13: natron.v1.Listed
+	(*Leftover)(nil),         // 14: natron.v1.Leftover
+	(*PowerRequest)(nil),     // 15: natron.v1.PowerRequest
+	(*CatalogueRequest)(nil), // 16: natron.v1.CatalogueRequest
+	(*CatalogueReply)(nil),   // 17: natron.v1.CatalogueReply
+	(*Map)(nil),              // 18: natron.v1.Map
+	(*Plan)(nil),             // 19: natron.v1.Plan
+	(*Instance)(nil),         // 20: natron.v1.Instance
 	(*Resource)(nil),         // 21: natron.v1.Resource
+	(Phase)(0),               // 22: natron.v1.Phase
+	(*Failure)(nil),          // 23: natron.v1.Failure
 }
 var file_cloud_api_proto_depIdxs = []int32{
 	0,  // 0: natron.v1.CloudRequest.goal:type_name -> natron.v1.Goal
 	5,  // 1: natron.v1.CloudRequest.map:type_name -> natron.v1.MapFile
-	16, // 2: natron.v1.CloudRequest.defaults:type_name -> natron.v1.Map
-	16, // 3: natron.v1.CloudRequest.overrides:type_name -> natron.v1.Map
+	18, // 2: natron.v1.CloudRequest.defaults:type_name -> natron.v1.Map
+	18, // 3: natron.v1.CloudRequest.overrides:type_name -> natron.v1.Map
 	6,  // 4: natron.v1.CloudRequest.agreed:type_name -> natron.v1.CloudPlan
 	7,  // 5: natron.v1.CloudPlan.steps:type_name -> natron.v1.Step
 	1,  // 6: natron.v1.Step.kind:type_name -> natron.v1.StepKind
-	11, // 7: natron.v1.Step.existing:type_name -> natron.v1.Listed
-	17, // 8: natron.v1.Step.plan:type_name -> natron.v1.Plan
-	16, // 9: natron.v1.Step.settings:type_name -> natron.v1.Map
+	13, // 7: natron.v1.Step.existing:type_name -> natron.v1.Listed
+	19, // 8: natron.v1.Step.plan:type_name -> natron.v1.Plan
+	18, // 9: natron.v1.Step.settings:type_name -> natron.v1.Map
 	5,  // 10: natron.v1.SurveyRequest.map:type_name -> natron.v1.MapFile
-	11, // 11: natron.v1.Survey.machines:type_name -> natron.v1.Listed
-	12, // 12: natron.v1.Survey.leftovers:type_name -> natron.v1.Leftover
+	13, // 11: natron.v1.Survey.machines:type_name -> natron.v1.Listed
+	14, // 12: natron.v1.Survey.leftovers:type_name -> natron.v1.Leftover
 	10, // 13: natron.v1.Survey.providers:type_name -> natron.v1.SurveyedProvider
-	18, // 14: natron.v1.Listed.instance:type_name -> natron.v1.Instance
-	19, // 15: natron.v1.Listed.phase:type_name -> natron.v1.Phase
-	20, // 16: natron.v1.Listed.failure:type_name -> natron.v1.Failure
-	21, // 17: natron.v1.Listed.resources:type_name -> natron.v1.Resource
-	21, // 18: natron.v1.Leftover.resource:type_name -> natron.v1.Resource
-	11, // 19: natron.v1.PowerRequest.machine:type_name -> natron.v1.Listed
-	2,  // 20: natron.v1.PowerRequest.power:type_name -> natron.v1.Power
-	3,  // 21: natron.v1.CatalogueRequest.catalogue:type_name -> natron.v1.Catalogue
-	16, // 22: natron.v1.CatalogueRequest.overrides:type_name -> natron.v1.Map
-	16, // 23: natron.v1.CatalogueReply.entries:type_name -> natron.v1.Map
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	10, // 14: natron.v1.ProviderListing.provider:type_name -> natron.v1.SurveyedProvider
+	20, // 15: natron.v1.ProviderListing.instances:type_name -> natron.v1.Instance
+	21, // 16: natron.v1.ProviderListing.owned:type_name -> natron.v1.Resource
+	11, // 17: natron.v1.ProviderListings.listings:type_name -> natron.v1.ProviderListing
+	20, // 18: natron.v1.Listed.instance:type_name -> natron.v1.Instance
+	22, // 19: natron.v1.Listed.phase:type_name -> natron.v1.Phase
+	23, // 20: natron.v1.Listed.failure:type_name -> natron.v1.Failure
+	21, // 21: natron.v1.Listed.resources:type_name -> natron.v1.Resource
+	21, // 22: natron.v1.Leftover.resource:type_name -> natron.v1.Resource
+	13, // 23: natron.v1.PowerRequest.machine:type_name -> natron.v1.Listed
+	2,  // 24: natron.v1.PowerRequest.power:type_name -> natron.v1.Power
+	3,  // 25: natron.v1.CatalogueRequest.catalogue:type_name -> natron.v1.Catalogue
+	18, // 26: natron.v1.CatalogueRequest.overrides:type_name -> natron.v1.Map
+	18, // 27: natron.v1.CatalogueReply.entries:type_name -> natron.v1.Map
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_cloud_api_proto_init() }
@@ -1434,7 +1551,7 @@ func file_cloud_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cloud_api_proto_rawDesc), len(file_cloud_api_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

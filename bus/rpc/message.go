@@ -86,3 +86,9 @@ func receiveParts(ctx context.Context, from *nats.Subscription) ([]byte, error) 
 	}
 	return nil, errors.New("the message is larger than the limit")
 }
+
+// IsRefusal reports whether the other end has answered with an error that trying again will not mend.
+func IsRefusal(err error) bool {
+	refusal, refused := errors.AsType[*Error](err)
+	return refused && refusal.Code != pb.ErrorCode_ERROR_CODE_BUSY
+}

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,11 @@ const uploadTimeout = 2 * time.Minute
 
 // Service answers an explicit list of operations. Several that share a subject share the requests.
 type Service struct {
+	// Prefix comes before the principal and the operation in each subject. Empty means that of bus.Principal.
+	Prefix     string
 	Operations map[string]Handler
+	// Prepare, if set, runs first for each request.
+	Prepare func(context.Context) error
 	// Permit decides, ahead of any handler, whether a principal may use an operation.
 	Permit func(principal bus.Principal, operation string) error
 	Log    *zap.Logger
@@ -84,8 +89,9 @@ func Unary[T any, Request pointerTo[T], Answer proto.Message](serve func(context
 
 // Serve answers requests on a connection, each in its own goroutine, until the connection closes.
 func (s Service) Serve(ctx context.Context, conn *nats.Conn) error {
-	_, err := conn.QueueSubscribe("api.*.*", "service", func(message *nats.Msg) {
-		token, operation, _ := strings.Cut(strings.TrimPrefix(message.Subject, "api."), ".")
+	prefix := cmp.Or(s.Prefix, "api") + "."
+	_, err := conn.QueueSubscribe(prefix+"*.*", "service", func(message *nats.Msg) {
+		token, operation, _ := strings.Cut(strings.TrimPrefix(message.Subject, prefix), ".")
 		name, err := bus.Unescape(token)
 		call := &Call{Principal: bus.Principal(name), conn: conn, reply: message.Reply}
 		if err != nil || !bus.InInbox(message.Reply, call.Principal.Inbox()) {
@@ -108,6 +114,11 @@ func (s Service) Serve(ctx context.Context, conn *nats.Conn) error {
 func (s Service) serve(ctx context.Context, call *Call, operation string, message *nats.Msg) error {
 	ctx, cancel := context.WithTimeout(ctx, MaxCallTime)
 	defer cancel()
+	if s.Prepare != nil {
+		if err := s.Prepare(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.Permit(call.Principal, operation); err != nil {
 		return err
 	}

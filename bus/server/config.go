@@ -16,7 +16,6 @@ import (
 const accountsText = `
 max_payload: 1MB
 ping_interval: %[8]q
-tls { timeout: %[9]d, connection_rate_limit: %[10]d }
 system_account: SYS
 accounts {
   AUTH  { users: [{nkey: %[1]s}] }
@@ -46,23 +45,36 @@ const (
 	// handshakesPerSecond stays under what one master's callout can answer, so that a whole fleet
 	// returning at once gets in and does not time out together.
 	handshakesPerSecond = 500
+	// largestStore is no real limit, as streams have caps of their own. Left alone, the server would
+	// refuse those on a small disk.
+	largestStore = 1 << 40
 )
 
-func (c Config) options() (*natsserver.Options, error) {
+// MasterAccounts lists the accounts in which a master has a connection.
+func MasterAccounts() []string {
+	return []string{bus.AccountAuth, bus.AccountSystem, bus.AccountCore, bus.AccountFleet, bus.AccountOps}
+}
+
+func (c Config) accounts() (string, error) {
 	var fields []any
-	for _, account := range []string{bus.AccountAuth, bus.AccountSystem, bus.AccountCore, bus.AccountFleet, bus.AccountOps} {
+	for _, account := range MasterAccounts() {
 		publicKey, err := c.MasterKey(account).PublicKey()
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		fields = append(fields, publicKey)
 	}
 	issuer, err := c.Issuer.PublicKey()
+	return fmt.Sprintf(accountsText, append(fields, issuer, authTimeoutSeconds, bus.PingInterval)...), err
+}
+
+func (c Config) options() (*natsserver.Options, error) {
+	text, err := c.accounts()
 	if err != nil {
 		return nil, err
 	}
+	text += fmt.Sprintf("tls { timeout: %d, connection_rate_limit: %d }\n", tlsTimeoutSeconds, handshakesPerSecond)
 	options := &natsserver.Options{}
-	text := fmt.Sprintf(accountsText, append(fields, issuer, authTimeoutSeconds, bus.PingInterval, tlsTimeoutSeconds, handshakesPerSecond)...)
 	if err := options.ProcessConfigString(text); err != nil {
 		return nil, err
 	}
@@ -72,8 +84,7 @@ func (c Config) options() (*natsserver.Options, error) {
 	options.JetStream, options.StoreDir = true, c.StoreDir
 	// By default the server acknowledges writes that a power cut would lose.
 	options.SyncAlways = true
-	// Streams have caps of their own. Left alone, the server would refuse them on a small disk.
-	options.JetStreamMaxStore = 1 << 40
+	options.JetStreamMaxStore = largestStore
 	options.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: c.Certificate, SessionTicketsDisabled: true}
 	return options, nil
 }

@@ -73,17 +73,18 @@ func (s *Server) Connect(account string) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nats.Connect("",
-		nats.InProcessServer(s.nats),
-		nats.Nkey(publicKey, key.Sign),
+	return nats.Connect("", append(s.config.masterOptions(account), nats.InProcessServer(s.nats), nats.Nkey(publicKey, key.Sign), nats.Timeout(time.Minute))...)
+}
+
+func (c Config) masterOptions(account string) []nats.Option {
+	return []nats.Option{
 		nats.Name("master"),
-		nats.Timeout(time.Minute),
 		nats.MaxReconnects(-1),
-		nats.ReconnectWait(50*time.Millisecond),
+		nats.ReconnectWait(50 * time.Millisecond),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			s.config.Log.Warn("bus error", zap.String("account", account), zap.Error(err))
+			c.Log.Warn("bus error", zap.String("account", account), zap.Error(err))
 		}),
-	)
+	}
 }
 
 // Stop closes every connection and flushes the streams.

@@ -69,10 +69,8 @@ func (j *Journal) Append(topic bus.Topic, event *pb.Event, stored func(error)) {
 
 // AppendFirst is Append for a topic that has one event at most. If it has it, IsConflict holds for the error.
 func (j *Journal) AppendFirst(topic bus.Topic, event *pb.Event, stored func(error)) {
-	j.appendEvent(topic, event, onlyFirst(), nil, stored)
+	j.appendEvent(topic, event, Expecting(0), nil, stored)
 }
-
-func onlyFirst() nats.Header { return nats.Header{jetstream.ExpectedLastSubjSeqHeader: {"0"}} }
 
 func (j *Journal) appendEvent(topic bus.Topic, event *pb.Event, header nats.Header, beside []*nats.Msg, stored func(error)) {
 	data, err := proto.Marshal(topic.Stamp(event))

@@ -28,7 +28,7 @@ func onceSubject(key string) string {
 // StoreOnce is Store, unless any master has stored an event with this key.
 func (j *Journal) StoreOnce(ctx context.Context, key string, topic bus.Topic, event *pb.Event) (fresh bool, err error) {
 	err = await(ctx, func(stored func(error)) {
-		j.appendEvent(topic, event, nil, []*nats.Msg{{Subject: onceSubject(key), Header: onlyFirst()}}, stored)
+		j.appendEvent(topic, event, nil, []*nats.Msg{{Subject: onceSubject(key), Header: Expecting(0)}}, stored)
 	})
 	if IsConflict(err) {
 		return false, nil
@@ -59,7 +59,7 @@ func (j *Journal) BeginQueued(ctx context.Context, once string, queued *pb.Queue
 		jid = j.NextJID()
 		var beside []*nats.Msg
 		if once != "" {
-			beside = append(beside, &nats.Msg{Subject: onceSubject(once), Header: onlyFirst(), Data: []byte(jid)})
+			beside = append(beside, &nats.Msg{Subject: onceSubject(once), Header: Expecting(0), Data: []byte(jid)})
 		}
 		if queued != nil {
 			queued.Jid = jid
@@ -70,7 +70,7 @@ func (j *Journal) BeginQueued(ctx context.Context, once string, queued *pb.Queue
 			beside = append(beside, &nats.Msg{Subject: queuedPrefix + jid, Data: data})
 		}
 		topic, event := build(jid)
-		err = await(ctx, func(stored func(error)) { j.appendEvent(topic, event, onlyFirst(), beside, stored) })
+		err = await(ctx, func(stored func(error)) { j.appendEvent(topic, event, Expecting(0), beside, stored) })
 		if !IsConflict(err) {
 			return jid, err == nil, err
 		}
@@ -86,7 +86,7 @@ func (j *Journal) Begun(ctx context.Context, once string) (string, error) {
 	if once == "" {
 		return "", nil
 	}
-	message, err := j.stream.GetLastMsgForSubject(ctx, onceSubject(once))
+	message, err := Last(ctx, j.js, j.stream, onceSubject(once))
 	if errors.Is(err, ErrNotStored) {
 		return "", nil
 	}

@@ -2,7 +2,6 @@ package streams
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -19,7 +18,7 @@ var ErrNotStored = jetstream.ErrMsgNotFound
 
 // Event returns the last event of a topic, or ErrNotStored.
 func (j *Journal) Event(ctx context.Context, topic bus.Topic) (*pb.Event, error) {
-	message, err := j.stream.GetLastMsgForSubject(ctx, ActivityPrefix+topic.Subject())
+	message, err := Last(ctx, j.js, j.stream, ActivityPrefix+topic.Subject())
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +28,7 @@ func (j *Journal) Event(ctx context.Context, topic bus.Topic) (*pb.Event, error)
 
 // Piece returns part of a minion's large result, or ErrNotStored.
 func (j *Journal) Piece(ctx context.Context, jid, id string, index int32) (*pb.Piece, error) {
-	message, err := j.stream.GetLastMsgForSubject(ctx, pieceSubject(jid, id, index))
+	message, err := Last(ctx, j.js, j.stream, pieceSubject(jid, id, index))
 	if err != nil {
 		return nil, err
 	}
@@ -76,29 +75,17 @@ func (j *Journal) firstSince(ctx context.Context, since time.Time) (uint64, erro
 func (j *Journal) LastWrite() time.Time { return j.stream.CachedInfo().State.LastTime }
 
 // QueueReader follows the jobs that any master has queued. One goroutine uses it at a time.
-type QueueReader struct {
-	journal *Journal
-	passed  uint64
-}
+type QueueReader struct{ tail tail }
 
 // ReadQueue returns a reader that starts at a time.
 func (j *Journal) ReadQueue(ctx context.Context, since time.Time) (*QueueReader, error) {
 	from, err := j.firstSince(ctx, since)
-	return &QueueReader{journal: j, passed: max(from, 1) - 1}, err
+	return &QueueReader{tail{js: j.js, stream: j.stream, subject: queuedPrefix + "*", passed: max(from, 1) - 1}}, err
 }
 
 // CatchUp visits the jobs queued since the last call.
 func (r *QueueReader) CatchUp(ctx context.Context, visit func(*pb.QueuedJob)) error {
-	// Mostly there is nothing new, which this shows at a fraction of a read's cost.
-	last, err := r.journal.stream.GetLastMsgForSubject(ctx, queuedPrefix+"*")
-	if errors.Is(err, ErrNotStored) || err == nil && last.Sequence <= r.passed {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return eachFrom(ctx, r.journal.js, Activity, queuedPrefix+"*", r.passed+1, func(message *jetstream.RawStreamMsg) error {
-		r.passed = message.Sequence
+	return r.tail.catchUp(ctx, func(message *jetstream.RawStreamMsg) error {
 		queued := &pb.QueuedJob{}
 		if err := proto.Unmarshal(message.Data, queued); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -33,6 +34,9 @@ const KeysBucket = "keys"
 
 // ReportsBucket holds what minions say of themselves, such as grains. They say it again if it is lost.
 const ReportsBucket = "reports"
+
+// RunsBucket says which master has each runner that is under way.
+const RunsBucket = "runs"
 
 // Events are stored under their topic's subject, behind one of these.
 const (
@@ -74,12 +78,18 @@ func Create(ctx context.Context, js jetstream.JetStream, keepJobs time.Duration)
 		MaxBytes: 2 << 30,
 		MaxAge:   keepJobs,
 	}} {
-		config.AllowAtomicPublish, config.AllowDirect = true, true
+		config.AllowAtomicPublish, config.AllowDirect, config.Replicas = true, true, replicas(js)
 		if _, err := js.CreateOrUpdateStream(ctx, config); err != nil {
 			return fmt.Errorf("creating stream %s: %w", config.Name, err)
 		}
 	}
-	for _, config := range []jetstream.KeyValueConfig{{Bucket: KeysBucket}, {Bucket: ReportsBucket, MaxBytes: 2 << 30, LimitMarkerTTL: time.Hour}} {
+	for _, config := range []jetstream.KeyValueConfig{
+		{Bucket: KeysBucket},
+		{Bucket: ReportsBucket, MaxBytes: 2 << 30, LimitMarkerTTL: markerLife},
+		{Bucket: RunsBucket, LimitMarkerTTL: markerLife},
+	} {
+		config.Replicas = replicas(js)
+		config.RePublish = &jetstream.RePublish{Source: "$KV." + config.Bucket + ".>", Destination: changedPrefix + config.Bucket + ".>", HeadersOnly: true}
 		if _, err := js.CreateOrUpdateKeyValue(ctx, config); err != nil {
 			return fmt.Errorf("creating bucket %s: %w", config.Bucket, err)
 		}
@@ -99,18 +109,26 @@ func LifecycleMessage(topic bus.Topic, event *pb.Event) (*nats.Msg, error) {
 
 // Write stores all of the messages or none, and returns the sequence of the first.
 func Write(ctx context.Context, js jetstream.JetStream, messages []*nats.Msg) (uint64, error) {
+	ctx, cancel := bounded(ctx, js)
+	defer cancel()
 	if len(messages) == 1 {
 		ack, err := js.PublishMsg(ctx, messages[0])
 		if err != nil {
-			return 0, err
+			return 0, passing(err)
 		}
 		return ack.Sequence, nil
 	}
 	ack, err := jetstreamext.PublishMsgBatch(ctx, js, messages)
 	if err != nil {
-		return 0, err
+		return 0, passing(err)
 	}
 	return ack.Sequence - uint64(len(messages)-1), nil
+}
+
+// Expecting returns the header of a message that is stored only if the last one under its subject has
+// this sequence or, with zero, there is none.
+func Expecting(sequence uint64) nats.Header {
+	return nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(sequence, 10)}}
 }
 
 // These bound one read.
@@ -131,7 +149,7 @@ func eachFrom(ctx context.Context, js jetstream.JetStream, stream, subject strin
 			return err
 		}
 		// The server passes over a message that fails its checksum as if the stream ended there.
-		if len(page) == 0 && from > first && stream != Activity {
+		if len(page) == 0 && from > first && stream != Activity && !Clustered(js) {
 			return fmt.Errorf("%w: %s cannot be read past message %d", ErrLost, stream, from-1)
 		}
 		for _, message := range page {
@@ -148,15 +166,34 @@ func eachFrom(ctx context.Context, js jetstream.JetStream, stream, subject strin
 
 // readPage returns some of the messages under a subject, from a sequence on, and whether more follow.
 func readPage(ctx context.Context, js jetstream.JetStream, stream, subject string, from uint64) ([]*jetstream.RawStreamMsg, bool, error) {
-	return read(ctx, js, stream, pageMessages, jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchSeq(from))
+	page, more, err := read(ctx, js, stream, pageMessages, jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchSeq(from))
+	if err != nil || more || !Clustered(js) {
+		return page, more, err
+	}
+	// Any replica may have given the page. Only the leader knows that nothing follows it.
+	leader, err := js.Stream(ctx, stream)
+	if err != nil {
+		return nil, false, err
+	}
+	if len(page) > 0 {
+		from = page[len(page)-1].Sequence + 1
+	}
+	if leader.CachedInfo().State.LastSeq < from {
+		return page, false, nil
+	}
+	following, err := next(ctx, js, leader, subject, from)
+	if following == nil {
+		return page, false, err
+	}
+	return append(page, following), true, nil
 }
 
 func read(ctx context.Context, js jetstream.JetStream, stream string, limit int, options ...jetstreamext.GetBatchOpt) ([]*jetstream.RawStreamMsg, bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
+	ctx, cancel := bounded(ctx, js)
 	defer cancel()
 	batch, err := jetstreamext.GetBatch(ctx, js, stream, limit, append(options, jetstreamext.GetBatchMaxBytes(pageBytes))...)
 	if err != nil {
-		return nil, false, err
+		return nil, false, passing(err)
 	}
 	var page []*jetstream.RawStreamMsg
 	for message, err := range batch {
@@ -164,13 +201,13 @@ func read(ctx context.Context, js jetstream.JetStream, stream string, limit int,
 			break
 		}
 		if err != nil {
-			return nil, false, fmt.Errorf("reading %s: %w", stream, err)
+			return nil, false, fmt.Errorf("reading %s: %w", stream, passing(err))
 		}
 		page = append(page, message)
 	}
 	// The batch ends quietly when its time is up, and a cut page must not pass for a whole one.
 	if err := ctx.Err(); err != nil {
-		return nil, false, fmt.Errorf("reading %s: %w", stream, err)
+		return nil, false, fmt.Errorf("reading %s: %w", stream, passing(err))
 	}
 	return page, len(page) > 0 && page[len(page)-1].Header.Get("Nats-Num-Pending") != "0", nil
 }

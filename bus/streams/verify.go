@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -21,17 +22,42 @@ const (
 // ErrLost means that stored messages are missing or unreadable.
 var ErrLost = errors.New("messages are lost")
 
-// Mark writes an installation's stamp as the first message of the stores that must never be lost.
+// ErrForeign means that the stores belong to another installation.
+var ErrForeign = errors.New("it was written with other secrets than those in the folder")
+
+// stampSubjects has, for each store that must never be lost, the subject of its first message.
+func stampSubjects() map[string]string {
+	return map[string]string{Lifecycle: stampSubject, keysStream: "$KV." + KeysBucket + "." + stampKey}
+}
+
+// Mark writes an installation's stamp into the stores that must never be lost, unless they have one.
 func Mark(ctx context.Context, js jetstream.JetStream, stamp []byte) error {
-	bucket, err := js.KeyValue(ctx, KeysBucket)
-	if err != nil {
-		return err
+	for _, subject := range stampSubjects() {
+		if _, err := Write(ctx, js, []*nats.Msg{{Subject: subject, Header: Expecting(0), Data: stamp}}); err != nil && !IsConflict(err) {
+			return err
+		}
 	}
-	if _, err := bucket.Put(ctx, stampKey, stamp); err != nil {
-		return err
+	return nil
+}
+
+// Marked reports whether those stores all have the stamp. If one has another, the error is ErrForeign.
+func Marked(ctx context.Context, js jetstream.JetStream, stamp []byte) (bool, error) {
+	for name, subject := range stampSubjects() {
+		stream, err := js.Stream(ctx, name)
+		var found *jetstream.RawStreamMsg
+		if err == nil {
+			found, err = Last(ctx, js, stream, subject)
+		}
+		switch {
+		case errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, ErrNotStored):
+			return false, nil
+		case err != nil:
+			return false, err
+		case !bytes.Equal(found.Data, stamp):
+			return false, ErrForeign
+		}
 	}
-	_, err = js.Publish(ctx, stampSubject, stamp)
-	return err
+	return true, nil
 }
 
 // Verify fails if a store is missing, has lost messages, or belongs to other secrets. The server
@@ -59,7 +85,7 @@ func verifyStream(ctx context.Context, js jetstream.JetStream, name, vital strin
 		return fmt.Errorf("its first message: %w", err)
 	}
 	if !bytes.Equal(first.Data, stamp) {
-		return errors.New("it was written with other secrets than those in the folder")
+		return ErrForeign
 	}
 	listed, err := stream.Info(ctx, jetstream.WithSubjectFilter(vital))
 	if err != nil {

@@ -141,6 +141,12 @@ func parseProvider(alias string, item value.Entry) (*provider, error) {
 		}
 		p.driver = currentDriverName(inherited)
 	}
+	// Under its own name, a vCenter's password would be tried on machines, and a profile's on the vCenter.
+	if password, ok := own.Entry("password"); ok && p.driver == "vmware" {
+		own.Delete("password")
+		password.Key = value.String("vcenter_password")
+		own.SetEntry(password)
+	}
 	dropLinks(own)
 	return p, nil
 }

@@ -41,7 +41,7 @@ func Kind() cloud.Kind {
 		Name: "ec2",
 		Settings: slices.Concat(value.Names(providerSettings{}), value.Names(machineSettings{}), translate.ProfileNames(),
 			strings.Fields(meaninglessSettings)),
-		ListingLag: time.Minute,
+		ListingLag: time.Minute, LoginUsers: loginUsers(types.Image{}),
 		Open: func(provider *value.Map, env cloud.Environment) (cloud.Driver, error) {
 			return open(provider, env, shared)
 		},

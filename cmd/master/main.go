@@ -19,7 +19,9 @@ import (
 )
 
 const usage = `Usage:
-  natron-master [-c DIR] [-l LEVEL]   run the master; it needs no configuration
+  natron-master [-c DIR] [-l LEVEL]    run the master; it needs no configuration
+  natron-master worker                 run only a cloud worker, on a cluster
+  natron-master bus-config NODE DIR    print the configuration of a cluster's node, and put its certificate in DIR
 `
 
 func drivers() []cloud.Kind {
@@ -44,6 +46,30 @@ func main() {
 		if err != nil {
 			return err
 		}
-		return master.Run(ctx, master.Config{Settings: configured, Drivers: drivers(), Minion: embedded.Minion, Log: log})
+		return run(ctx, d, master.Config{Settings: configured, Drivers: drivers(), Minion: embedded.Minion, Log: log})
 	}))
+}
+
+func run(ctx context.Context, d daemon.Daemon, config master.Config) error {
+	if len(d.Words) == 0 {
+		return master.Run(ctx, config)
+	}
+	switch d.Words[0] {
+	case "worker":
+		if err := d.Expect(); err != nil {
+			return err
+		}
+		config.WorkerOnly = true
+		return master.Run(ctx, config)
+	case "bus-config":
+		if err := d.Expect("NODE", "DIR"); err != nil {
+			return err
+		}
+		text, err := master.NodeConfig(config.Settings, d.Words[1], d.Words[2])
+		if err == nil {
+			_, err = os.Stdout.WriteString(text)
+		}
+		return err
+	}
+	return d.Unknown()
 }

@@ -38,6 +38,9 @@ func main() {
 		}
 	}
 	os.Exit(daemon.Main("natron-minion", usage, os.Args[1:], func(ctx context.Context, d daemon.Daemon) error {
+		if len(d.Words) > 0 {
+			return d.Unknown()
+		}
 		configured, err := settings.LoadMinion(d.ConfigDir)
 		if err != nil {
 			return err

@@ -108,7 +108,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	a.printing.AddTo(root.PersistentFlags())
-	for _, command := range []*cobra.Command{a.cloudCommand(), a.execCommand(), a.keyCommand(), a.runCommand(), a.eventsCommand(), a.accessCommand()} {
+	for _, command := range []*cobra.Command{a.cloudCommand(), a.execCommand(), a.keyCommand(), a.runCommand(), a.eventsCommand(), a.accessCommand(), a.doctorCommand(), a.dashboardCommand()} {
 		command.Version = root.Version
 		root.AddCommand(command)
 	}

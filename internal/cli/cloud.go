@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -201,14 +198,9 @@ func fromCommandLine(settings *value.Map) *pb.Map {
 }
 
 func readMapFile(path string) (*pb.MapFile, error) {
-	file, err := os.Open(path)
-	if err != nil {
+	file, err := client.ReadMap(path)
+	if file == nil {
 		return nil, exit(exitUsage, "natron: the map: %v", err)
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, value.MaxFileSize+1))
-	if err == nil && len(text) > value.MaxFileSize {
-		err = fmt.Errorf("%s is larger than the limit of %d MiB; split it", path, value.MaxFileSize>>20)
-	}
-	return &pb.MapFile{Name: strings.ToValidUTF8(path, "?"), Text: text}, err
+	return file, err
 }

@@ -44,7 +44,7 @@ func (a *app) execCommand() *cobra.Command {
 
 // chooseLayout has state results printed as the master's settings say.
 func (a *app) chooseLayout(function string) error {
-	if a.printing.usual = output.FormatFor(function); a.printing.usual != "highstate" {
+	if a.printing.usual = output.FormatFor(function); a.printing.usual != "highstate" || a.credential != "" {
 		return nil
 	}
 	dir, err := settings.Dir(a.configDir)

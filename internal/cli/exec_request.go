@@ -118,6 +118,9 @@ func (e *Exec) read(flags *pflag.FlagSet, words []string) (err error) {
 	}
 	job := execution.Compound(e.Calls)
 	e.Call.Target, e.Call.Function, e.Call.Args, e.Call.Kwargs = words[0], job.Function, job.Args, job.Kwargs
+	if e.Call.TargetType == "list" && !strings.Contains(words[0], ",") {
+		e.Call.Target = strings.Join(strings.Fields(words[0]), ",")
+	}
 	return e.readRollout(flags)
 }
 

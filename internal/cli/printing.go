@@ -27,9 +27,10 @@ type printing struct {
 
 // saltSpellings accepts Salt's other names for flags and, as Salt does, the start of just one name.
 func saltSpellings(flags *pflag.FlagSet, name string) pflag.NormalizedName {
-	if name == "assume-yes" {
+	switch name {
+	case "assume-yes":
 		name = "yes"
-	} else if name == "batch" {
+	case "batch":
 		name = "batch-size"
 	}
 	spelt := output.SaltSpelling(flags, name)

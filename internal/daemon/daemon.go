@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -24,8 +25,24 @@ const exitUsage = 64
 // Daemon is what the command line asked for.
 type Daemon struct {
 	ConfigDir string
-	logLevel  string
+	// Words are the arguments that are not flags.
+	Words    []string
+	logLevel string
 }
+
+// ErrUsage marks an error in the command line.
+var ErrUsage = errors.New("see --help")
+
+// Expect fails unless the words after the first are one for each name.
+func (d Daemon) Expect(names ...string) error {
+	if len(d.Words) != len(names)+1 {
+		return fmt.Errorf("give the command as: %s; %w", strings.Join(append(d.Words[:1:1], names...), " "), ErrUsage)
+	}
+	return nil
+}
+
+// Unknown returns the error for a first word that is no command.
+func (d Daemon) Unknown() error { return fmt.Errorf("unknown command %q; %w", d.Words[0], ErrUsage) }
 
 // Main runs serve until SIGTERM or SIGINT, and returns the exit code.
 func Main(name, usage string, args []string, serve func(context.Context, Daemon) error) int {
@@ -38,8 +55,8 @@ func Main(name, usage string, args []string, serve func(context.Context, Daemon)
 	switch err := flags.Parse(args); {
 	case errors.Is(err, pflag.ErrHelp):
 		return 0
-	case err != nil || flags.NArg() > 0:
-		fmt.Fprintf(os.Stderr, "%s: %v; see --help\n", name, cmp.Or(err, fmt.Errorf("unknown command %q", flags.Arg(0))))
+	case err != nil:
+		fmt.Fprintf(os.Stderr, "%s: %v; %v\n", name, err, ErrUsage)
 		return exitUsage
 	case *showVersion:
 		fmt.Println(name, version.String())
@@ -50,14 +67,17 @@ func Main(name, usage string, args []string, serve func(context.Context, Daemon)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	var err error
+	d.Words = flags.Args()
 	if d.ConfigDir, err = settings.Dir(d.ConfigDir); err == nil {
 		err = serve(ctx, d)
 	}
-	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
-		return 1
+	if err == nil {
+		return 0
 	}
-	return 0
+	if fmt.Fprintf(os.Stderr, "%s: %v\n", name, err); errors.Is(err, ErrUsage) {
+		return exitUsage
+	}
+	return 1
 }
 
 // Logger writes a line to standard error for each entry, at the flag's level or else the configured one.

@@ -69,7 +69,7 @@ func TestExitCodesTellTheTruthAndNothingPromptsWithoutATerminal(t *testing.T) {
 		testenv.WantText(t, result.Out+result.Err, want.text)
 	}
 	equal(t, "deleting", m.Run("key", "-d", "web2", "-y").Out, "Key for minion web2 deleted.\n")
-	equal(t, "the list", m.Run("key", "-L").Out, "Accepted Keys:\nweb1\nDenied Keys:\nUnaccepted Keys:\nRejected Keys:\n")
+	equal(t, "the list", m.Run("key", "-l", "acc").Out, "Accepted Keys:\nweb1\n")
 
 	link := filepath.Join(m.Dir, "salt")
 	if err := os.Symlink(testbin.CLI(t), link); err != nil {

@@ -67,7 +67,7 @@ func TestExecPrintsAHighstateAsSaltDoesAndFailsWithIt(t *testing.T) {
 		"states/fails.sls":   "a: {cmd.run: [name: exit 3]}\nb: {test.nop: [require: [a]]}",
 		"states/missing.sls": "/etc/first: {file.managed: [contents: x]}\n/etc/kept: {file.managed: [contents: {{ pillar.cache.pasword }}]}",
 		"states/empty.sls":   "/etc/kept: {file.managed: [contents_pillar: 'cache:pasword']}",
-		"states/mine.sls":    "a: {test.nop: [peers: {{ salt['mine.get']('*', 'network.ip_addrs') }}]}",
+		"states/lacks.sls":   "a: {test.nop: [peers: {{ salt['publish.publish']('*', 'network.ip_addrs') }}]}",
 		"states/event.sls":   "a: {test.succeed_with_changes: [fire_event: cache/ready]}",
 	}))
 	m.Run("cloud", "-p", "local", "box", "grains={role: cache}")
@@ -88,7 +88,7 @@ func TestExecPrintsAHighstateAsSaltDoesAndFailsWithIt(t *testing.T) {
 	testenv.WantText(t, m.Expect(1, "exec", "box", "state.apply", "empty").Out, "cache:pasword")
 	equal(t, "after a missing key", shell(m, "box", "cat /etc/kept; test ! -e /etc/first"), "old")
 
-	testenv.WantText(t, m.Expect(1, "exec", "box", "state.apply", "mine").Out, "mine.sls:1", "mine.get")
+	testenv.WantText(t, m.Expect(1, "exec", "box", "state.apply", "lacks").Out, "lacks.sls:1", "publish.publish")
 
 	m.Run("exec", "box", "state.apply", "event")
 	fired := m.Run("events", "salt/state_result/box/cache/ready", "--since=1h", "--no-follow", "--out=json")

@@ -58,6 +58,14 @@ func (f *Fleet) statusOn(ctx context.Context, jid, id string) pb.OutcomeStatus {
 	}
 	j := f.jobs.get(jid)
 	answer, err := f.probe(ctx, key.Address, jid)
+	if err != nil && f.config.Clustered && !f.queue.holds(key.Address, jid) {
+		// It may be moving to another node, or its answer may have gone to a master that has died.
+		moving, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		if f.Await(moving, key.MinionKey) == nil {
+			answer, err = f.probe(ctx, key.Address, jid)
+		}
+	}
 	switch {
 	case answer.GetRunning():
 		return pb.OutcomeStatus_OUTCOME_STATUS_RUNNING

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 	"golang.org/x/sync/singleflight"
 	"google.golang.org/protobuf/proto"
@@ -41,7 +40,9 @@ type Config struct {
 	Evict   func(user string)
 	Journal *streams.Journal
 	// Reports is the bucket that holds what minions say of themselves.
-	Reports jetstream.KeyValue
+	Reports *streams.Bucket
+	// Clustered says that there may be other masters. Passive leaves the minions' messages to them, as a worker does.
+	Clustered, Passive bool
 	// Settings names the trees of states and pillar, and Table has what pillar templates can call.
 	Settings settings.Master
 	Table    *execution.Table
@@ -75,14 +76,6 @@ func Open(ctx context.Context, config Config) (*Fleet, error) {
 	if f.mine, err = openMine(ctx, config); err != nil {
 		return nil, err
 	}
-	_, err = config.Conn.QueueSubscribe(bus.AllUp, "masters", func(message *nats.Msg) {
-		if err := f.receive(ctx, message); err != nil {
-			config.Log.Warn("dropped a minion's message", zap.String("subject", message.Subject), zap.Error(err))
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
 	_, err = config.Conn.Subscribe(undelivered+">", func(message *nats.Msg) {
 		switch kind, rest, _ := strings.Cut(strings.TrimPrefix(message.Subject, undelivered), "."); kind {
 		case "job", "queued":
@@ -97,10 +90,24 @@ func Open(ctx context.Context, config Config) (*Fleet, error) {
 	if _, err := config.Conn.Subscribe(forwarded+"*", f.takeForwarded); err != nil {
 		return nil, err
 	}
+	if _, err := config.Conn.Subscribe(relayed+">", f.takeRelayed); err != nil {
+		return nil, err
+	}
 	go f.jobs.expire(ctx)
 	go f.sweepQueue(ctx)
-	return f, config.Conn.Flush()
+	if config.Passive {
+		return f, config.Conn.Flush()
+	}
+	_, err = config.Conn.QueueSubscribe(bus.AllUp, "masters", func(message *nats.Msg) {
+		if err := f.receive(ctx, message); err != nil {
+			config.Log.Warn("dropped a minion's message", zap.String("subject", message.Subject), zap.Error(err))
+		}
+	})
+	return f, errors.Join(err, config.Conn.Flush())
 }
+
+// Sync returns once this master knows the keys that others had stored by the call.
+func (f *Fleet) Sync(ctx context.Context) error { return f.config.Keys.Sync(ctx) }
 
 // uplink is one message from a minion.
 type uplink struct {
@@ -117,7 +124,7 @@ func (f *Fleet) receive(ctx context.Context, message *nats.Msg) error {
 	if err != nil {
 		return err
 	}
-	if !f.config.Keys.Accepted(from) {
+	if !f.config.Keys.Confirm(ctx, func() bool { return f.config.Keys.Accepted(from) }) {
 		return errors.New("its key is no longer accepted")
 	}
 	if kind != bus.UpAnswer && kind != bus.UpProgress && !bus.InInbox(message.Reply, from.Inbox()) {

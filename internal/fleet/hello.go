@@ -59,7 +59,7 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 			return err
 		}
 	}
-	defer f.arrivals.tell(up.from.String(), struct{}{})
+	defer f.arrived(up.from)
 	return up.Answer(&pb.Welcome{
 		Version: version.String(), ReconnectWindow: durationpb.New(f.reconnectWindow()), Options: f.optionsFor(key), Now: timestamppb.Now(),
 	})

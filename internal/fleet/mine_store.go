@@ -2,18 +2,17 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -35,7 +34,7 @@ const (
 // mine holds one record for each minion's address. Reads come from a copy in memory, which sees
 // this master's writes at once and other masters' as soon as the bucket tells of them.
 type mine struct {
-	bucket jetstream.KeyValue
+	bucket *streams.Bucket
 	rules  mineRules
 
 	mu      sync.Mutex
@@ -60,20 +59,10 @@ func openMine(ctx context.Context, config Config) (*mine, error) {
 	if err != nil {
 		return nil, err
 	}
-	watcher, err := config.Reports.Watch(ctx, minePrefix+">")
-	if err != nil {
+	m := &mine{bucket: config.Reports, rules: rules, records: map[bus.Minion]mineRecord{}, expected: map[bus.Minion]expectation{}}
+	if err := m.bucket.Follow(ctx, minePrefix, 2, m.follow); err != nil {
 		return nil, err
 	}
-	m := &mine{bucket: config.Reports, rules: rules, records: map[bus.Minion]mineRecord{}, expected: map[bus.Minion]expectation{}}
-	// A nil entry marks the end of what was there at the start.
-	for entry := <-watcher.Updates(); entry != nil; entry = <-watcher.Updates() {
-		m.follow(entry)
-	}
-	go func() {
-		for entry := range watcher.Updates() {
-			m.follow(entry)
-		}
-	}()
 	m.sweep(ctx, config.Keys, config.Log)
 	go func() {
 		for {
@@ -88,23 +77,21 @@ func openMine(ctx context.Context, config Config) (*mine, error) {
 	return m, ctx.Err()
 }
 
-func (m *mine) follow(entry jetstream.KeyValueEntry) {
-	minion, err := bus.ParseMinion(strings.TrimPrefix(entry.Key(), minePrefix))
-	if err != nil {
-		return
-	}
-	if entry.Operation() != jetstream.KeyValuePut {
+func (m *mine) follow(change streams.Change) error {
+	minion, _ := bus.ParseMinion(strings.TrimPrefix(change.Key, minePrefix)) // A master wrote it.
+	if change.Deleted {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		delete(m.records, minion)
-		return
+		return nil
 	}
 	record := &pb.MineRecord{}
-	if proto.Unmarshal(entry.Value(), record) != nil || record.GetFormat() != mineFormat {
+	if proto.Unmarshal(change.Value, record) != nil || record.GetFormat() != mineFormat {
 		// The minion's next update replaces it.
 		record = &pb.MineRecord{}
 	}
-	m.remember(minion, mineRecord{record, entry.Revision()})
+	m.remember(minion, mineRecord{record, change.Revision})
+	return nil
 }
 
 func (m *mine) remember(minion bus.Minion, record mineRecord) {
@@ -144,19 +131,20 @@ func (m *mine) change(ctx context.Context, minion bus.Minion, change *pb.MineCha
 				len(data)>>10, len(record.GetItems()), maxMineBytes>>10, maxMineItems)
 		}
 		name := minePrefix + minion.String()
-		revision, err := m.bucket.Update(ctx, name, data, held.revision)
+		revision, err := m.bucket.Swap(ctx, name, held.revision, data)
 		if err == nil {
 			m.remember(minion, mineRecord{record, revision})
 			return nil
-		} else if !errors.Is(err, jetstream.ErrKeyExists) {
+		} else if !streams.IsConflict(err) {
 			return fmt.Errorf("storing the mine: %w", err)
 		}
-		if latest, err := m.bucket.Get(ctx, name); err == nil {
-			m.follow(latest)
-		} else if _, err := m.bucket.Create(ctx, name, nil); err != nil && !errors.Is(err, jetstream.ErrKeyExists) {
-			// Only Create writes over a delete.
+		// A deleted entry reads as an empty record, at the revision to write over.
+		latest, err := m.bucket.Read(ctx, name)
+		if err != nil {
 			return fmt.Errorf("storing the mine: %w", err)
 		}
+		latest.Deleted = latest.Revision == 0
+		_ = m.follow(latest)
 	}
 }
 
@@ -214,8 +202,12 @@ func (m *mine) awaitNew(ctx context.Context, chosen []*keys.Key) {
 }
 
 func (m *mine) sweep(ctx context.Context, store *keys.Store, log *zap.Logger) {
+	// A key that another master has just accepted must not count as gone.
+	if store.Sync(ctx) != nil {
+		return
+	}
 	for _, minion := range m.orphans(store) {
-		if err := m.bucket.Delete(ctx, minePrefix+minion.String()); err != nil && ctx.Err() == nil {
+		if err := m.bucket.Erase(ctx, minePrefix+minion.String()); err != nil && ctx.Err() == nil {
 			log.Warn("the mine of a deleted key was not erased; will try again", zap.String("id", minion.ID), zap.Error(err))
 		}
 	}

@@ -3,8 +3,10 @@ package fleet
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 	"google.golang.org/protobuf/proto"
 
@@ -50,8 +52,37 @@ func (f *Fleet) ask(ctx context.Context, minion bus.Minion, command *pb.Command)
 }
 
 func (f *Fleet) answer(_ context.Context, up uplink, answer *pb.Answer) error {
-	f.questions.tell(up.from.String()+"."+answer.GetTicket(), answer)
-	return nil
+	if f.questions.tell(up.from.String()+"."+answer.GetTicket(), answer) {
+		return nil
+	}
+	return f.relay(up.from, answer)
+}
+
+// relayed is followed by a minion's address. Any master may get its answer or its hello, and tells the
+// others there, since one of them or a worker may be waiting. No minion may subscribe to it.
+const relayed = "relayed."
+
+// relay passes on an answer or, with none, that the minion has arrived.
+func (f *Fleet) relay(from bus.Minion, answer *pb.Answer) error {
+	data, err := proto.Marshal(answer)
+	if err != nil || !f.config.Clustered {
+		return err
+	}
+	return f.config.Conn.Publish(relayed+from.String(), data)
+}
+
+func (f *Fleet) takeRelayed(message *nats.Msg) {
+	from, answer := strings.TrimPrefix(message.Subject, relayed), &pb.Answer{}
+	if len(message.Data) == 0 {
+		f.arrivals.tell(from, struct{}{})
+	} else if proto.Unmarshal(message.Data, answer) == nil {
+		f.questions.tell(from+"."+answer.GetTicket(), answer)
+	}
+}
+
+func (f *Fleet) arrived(minion bus.Minion) {
+	f.arrivals.tell(minion.String(), struct{}{})
+	_ = f.relay(minion, nil) // Those who wait also ask by themselves.
 }
 
 func (f *Fleet) probe(ctx context.Context, minion bus.Minion, jid string) (*pb.Answer, error) {

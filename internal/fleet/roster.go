@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
@@ -29,7 +28,7 @@ const (
 
 // roster is what each minion has said of itself, and how much it is asking of this master.
 type roster struct {
-	reports jetstream.KeyValue
+	reports *streams.Bucket
 	log     *zap.Logger
 
 	mu      sync.Mutex
@@ -50,29 +49,15 @@ type member struct {
 // other masters store.
 func openRoster(ctx context.Context, config Config) (*roster, error) {
 	r := &roster{reports: config.Reports, log: config.Log, members: map[bus.Minion]*member{}}
-	watcher, err := r.reports.Watch(ctx, grainsPrefix+">")
-	if err != nil {
-		return nil, err
-	}
-	// A nil entry marks the end of what was there at the start.
-	for entry := <-watcher.Updates(); entry != nil; entry = <-watcher.Updates() {
-		r.follow(entry)
-	}
-	go func() {
-		for entry := range watcher.Updates() {
-			r.follow(entry)
+	return r, r.reports.Follow(ctx, grainsPrefix, 2, func(change streams.Change) error {
+		minion, _ := bus.ParseMinion(strings.TrimPrefix(change.Key, grainsPrefix)) // A master wrote it.
+		if change.Deleted {
+			r.forget(minion)
+		} else {
+			r.member(minion).keep(change.Value, change.Revision)
 		}
-	}()
-	return r, ctx.Err()
-}
-
-func (r *roster) follow(entry jetstream.KeyValueEntry) {
-	minion, _ := bus.ParseMinion(strings.TrimPrefix(entry.Key(), grainsPrefix)) // A master wrote it.
-	if entry.Operation() == jetstream.KeyValuePut {
-		r.member(minion).keep(entry.Value(), entry.Revision())
-	} else {
-		r.forget(minion)
-	}
+		return nil
+	})
 }
 
 func (r *roster) member(minion bus.Minion) *member {
@@ -96,7 +81,7 @@ func (r *roster) remove(minion bus.Minion) {
 	if r.forget(minion); !reported {
 		return
 	}
-	if err := r.reports.Purge(context.Background(), grainsPrefix+minion.String(), jetstream.PurgeTTL(time.Hour)); err != nil {
+	if err := r.reports.Erase(context.Background(), grainsPrefix+minion.String()); err != nil {
 		r.log.Warn("could not remove a minion's grains", zap.String("id", minion.ID), zap.Error(err))
 	}
 }

@@ -26,12 +26,14 @@ func (w *waiters[T]) wait(name string) (arrival <-chan T, stop func()) {
 	}
 }
 
-// tell never blocks. With nobody waiting, the thing is dropped.
-func (w *waiters[T]) tell(name string, thing T) {
+// tell never blocks. With nobody waiting, the thing is dropped and it reports false.
+func (w *waiters[T]) tell(name string, thing T) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	select {
 	case w.waiting[name] <- thing:
+		return true
 	default:
+		return false
 	}
 }

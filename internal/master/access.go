@@ -3,6 +3,7 @@ package master
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/types/known/emptypb"
@@ -24,7 +25,7 @@ type accessDesk struct {
 
 func (s *services) openAccess(ctx context.Context) (err error) {
 	desk, opened := &accessDesk{services: s}, make(chan struct{})
-	desk.credentials, err = keys.OpenCredentials(ctx, s.js, func(principal bus.Principal) {
+	desk.credentials, err = keys.OpenCredentials(ctx, s.keysBucket, func(principal bus.Principal) {
 		select {
 		case <-opened:
 			s.cutOff(principal)
@@ -35,7 +36,9 @@ func (s *services) openAccess(ctx context.Context) (err error) {
 		return err
 	}
 	s.authoriser = keys.NewAuthoriser(s.secrets, s.gate, desk.credentials)
-	s.evictor = server.Evictor{Conn: s.conns[bus.AccountSystem], Admitted: s.authoriser.MayStay, Log: s.Log}
+	s.evictor = server.Evictor{Conn: s.conns[bus.AccountSystem], Log: s.Log, Admitted: func(account, user string) bool {
+		return s.keys.Confirm(ctx, func() bool { return s.authoriser.MayStay(account, user) })
+	}}
 	close(opened)
 	s.operations[bus.OpAccessIssue] = rpc.Unary(desk.issue)
 	s.operations[bus.OpAccessList] = rpc.Unary(desk.list)
@@ -72,8 +75,8 @@ func (d *accessDesk) issue(ctx context.Context, by bus.Principal, request *pb.Ac
 		return nil, err
 	}
 	d.Log.Info("issued a credential", zap.String("to", string(bus.PrincipalOf(access))), zap.String("role", bus.RoleName(access.GetRole())), zap.String("by", string(by)))
-	issued := &pb.AccessIssued{Access: access, Ca: string(d.secrets.CA.PEM())}
-	if address, err := settings.HostPort(d.Settings.Advertise, d.server.Port()); err == nil {
+	issued := &pb.AccessIssued{Access: access, Ca: string(d.secrets.CA.PEM()), Address: strings.Join(d.Settings.BusURLs, ",")}
+	if address, err := settings.HostPort(d.Settings.Advertise, d.port); err == nil {
 		issued.Address = address
 	}
 	return issued, nil

@@ -15,6 +15,7 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/mastertest"
 	"github.com/natron-fleet/natron/internal/testenv"
@@ -68,7 +69,7 @@ func (h holder) dial(name string) (conn *nats.Conn) {
 
 // anotherMaster is the part of a second master that knows the credentials.
 func anotherMaster(t *testing.T, m *mastertest.Master) (*keys.Credentials, *keys.Authoriser) {
-	credentials := testenv.Must(keys.OpenCredentials(t.Context(), dialAsMaster(t, m), func(bus.Principal) {}))
+	credentials := testenv.Must(keys.OpenCredentials(t.Context(), testenv.Must(streams.OpenBucket(t.Context(), dialAsMaster(t, m), streams.KeysBucket)), func(bus.Principal) {}))
 	return credentials, keys.NewAuthoriser(testenv.Must(keys.LoadSecrets(m.Settings.DataDir()+"/secrets")), nil, credentials)
 }
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,10 +49,22 @@ type dataFolder struct {
 
 func (f *dataFolder) path(name string) string { return filepath.Join(f.dir, name) }
 
+func (f *dataFolder) hasAny(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, err := os.Lstat(f.path(name))
+		return err == nil
+	})
+}
+
+// stamp ties the stores to the secrets.
+func (f *dataFolder) stamp() []byte {
+	return append([]byte(f.secrets.InstallationID()+"\n"), f.secrets.CA.PEM()...)
+}
+
 func (f *dataFolder) close() { f.lock.Close() }
 
 // openDataFolder starts a new folder only where there is no trace of an earlier one.
-func openDataFolder(dir string) (*dataFolder, error) {
+func openDataFolder(dir string, clustered bool) (*dataFolder, error) {
 	f := &dataFolder{dir: dir}
 	err := os.MkdirAll(dir, 0o755)
 	if err == nil {
@@ -64,7 +77,11 @@ func openDataFolder(dir string) (*dataFolder, error) {
 		f.close()
 		return nil, fmt.Errorf("another master is using %s: stop it, or give this one its own root_dir (%w)", dir, err)
 	}
-	if err := f.open(); err != nil {
+	open := f.open
+	if clustered {
+		open = f.openForCluster
+	}
+	if err := open(); err != nil {
 		f.close()
 		return nil, err
 	}
@@ -72,13 +89,14 @@ func openDataFolder(dir string) (*dataFolder, error) {
 }
 
 func (f *dataFolder) open() error {
+	if f.hasAny(joinedFile) {
+		return fmt.Errorf("the data of %s is on a cluster: set bus_urls again, or restore a backup into a new root_dir", f.dir)
+	}
 	content, err := os.ReadFile(f.path(formatFile))
 	switch format := strings.TrimSpace(string(content)); {
 	case errors.Is(err, fs.ErrNotExist):
-		for _, name := range []string{secretsFolder, busFolder, bus.LocalCredentialFile} {
-			if _, err := os.Lstat(f.path(name)); err == nil {
-				return f.damaged(errors.New("the file `format` is missing"))
-			}
+		if f.hasAny(secretsFolder, busFolder, bus.LocalCredentialFile) {
+			return f.damaged(errors.New("the file `format` is missing"))
 		}
 		err = f.initialise()
 	case err != nil:
@@ -137,7 +155,7 @@ func (f *dataFolder) lost(cause error) error {
 
 // prepareStreams makes the streams on the first start, and on any other checks that they are whole.
 func (f *dataFolder) prepareStreams(ctx context.Context, js jetstream.JetStream, keepJobs time.Duration) error {
-	stamp := append([]byte(f.secrets.InstallationID()+"\n"), f.secrets.CA.PEM()...)
+	stamp := f.stamp()
 	if !f.fresh {
 		if err := streams.Verify(ctx, js, stamp); errors.Is(err, streams.ErrLost) {
 			return errors.Join(f.lost(err), renameio.WriteFile(f.path(lossFile), []byte(err.Error()), 0o644))

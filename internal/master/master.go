@@ -5,15 +5,18 @@ package master
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/arch"
@@ -31,7 +34,9 @@ type Config struct {
 	Drivers  []cloud.Kind
 	// Minion returns the binary for a CPU.
 	Minion func(arch.Arch) (arch.Binary, error)
-	Log    *zap.Logger
+	// WorkerOnly leaves operators and minions to the cluster's masters.
+	WorkerOnly bool
+	Log        *zap.Logger
 }
 
 // Master is a running master.
@@ -41,7 +46,8 @@ type Master struct {
 	Worker *cloud.Worker
 
 	secrets *keys.Secrets
-	server  *server.Server
+	// port is the one that minions dial, unless advertise has another.
+	port int
 	// conns has the master's connection to each account.
 	conns map[string]*nats.Conn
 	// undo is run backwards by Stop.
@@ -60,7 +66,7 @@ func Run(ctx context.Context, config Config) error {
 
 // Start returns once minions and operators are being served.
 func Start(ctx context.Context, config Config) (*Master, error) {
-	m := &Master{Config: config, conns: map[string]*nats.Conn{}}
+	m := &Master{Config: config, port: config.Settings.BusPort, conns: map[string]*nats.Conn{}}
 	for _, warning := range config.Settings.Warnings {
 		m.Log.Warn(warning)
 	}
@@ -68,54 +74,81 @@ func Start(ctx context.Context, config Config) (*Master, error) {
 		m.Stop()
 		return nil, err
 	}
-	m.Log.Info("master is ready", zap.String("address", m.Address()), zap.String("data", config.Settings.DataDir()))
+	role := "master"
+	if m.WorkerOnly {
+		role = "worker"
+	}
+	m.Log.Info(role+" is ready", zap.String("address", strings.Join(m.Addresses(), ",")), zap.String("data", config.Settings.DataDir()))
 	return m, nil
 }
 
 func (m *Master) start(ctx context.Context) error {
-	folder, err := openDataFolder(m.Settings.DataDir())
+	if m.WorkerOnly && !m.clustered() {
+		return errors.New("a worker runs apart only on a cluster: set bus_urls; a master with its own bus has a worker in it")
+	}
+	folder, err := openDataFolder(m.Settings.DataDir(), m.clustered())
 	if err != nil {
 		return err
 	}
 	m.undo = append(m.undo, folder.close)
 	m.secrets = folder.secrets
-	if err := m.startBus(folder.path(busFolder)); err != nil {
+	js, err := m.openBus(ctx, folder)
+	if err != nil {
 		return err
 	}
 	// The services outlive ctx, so that the worker can use them while it stops.
 	services, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	m.undo = append(m.undo, cancel)
-	js, err := streams.Open(m.conns[bus.AccountCore])
-	if err != nil {
-		return err
-	}
-	if err := folder.prepareStreams(ctx, js, m.Settings.KeepJobs); err != nil {
-		return err
-	}
 	if err := m.startServices(services, js); err != nil {
 		return err
 	}
 	return m.writeCredential()
 }
 
-func (m *Master) startBus(storeDir string) (err error) {
+// openBus returns once the master is logged in and the stores are whole.
+func (m *Master) openBus(ctx context.Context, folder *dataFolder) (jetstream.JetStream, error) {
+	if m.clustered() {
+		return m.joinCluster(ctx, folder)
+	}
 	hostName, _ := os.Hostname()
-	hosts := []string{"localhost", "127.0.0.1", "::1", cmp.Or(hostName, "localhost"), m.localHost()}
-	if advertised, err := settings.HostPort(m.Settings.Advertise, settings.DefaultBusPort); err == nil {
-		host, _, _ := net.SplitHostPort(advertised)
-		hosts = append(hosts, host)
-	}
-	m.server, err = server.Start(server.Config{
-		Host: m.Settings.Interface, Port: m.Settings.BusPort, StoreDir: storeDir,
-		Certificate: m.secrets.CA.ServerCertificates(hosts, time.Now),
-		Issuer:      m.secrets.Issuer(), MasterKey: m.secrets.MasterKey, Log: m.Log,
-	})
+	hosts := append(advertisedHosts(m.Settings), "localhost", "127.0.0.1", "::1", cmp.Or(hostName, "localhost"), m.localHost())
+	config := m.busConfig()
+	config.Port, config.StoreDir, config.Certificate = m.Settings.BusPort, folder.path(busFolder), m.secrets.CA.ServerCertificates(hosts, time.Now)
+	embedded, err := server.Start(config)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	m.undo = append(m.undo, m.server.Stop)
-	for _, account := range []string{bus.AccountAuth, bus.AccountSystem, bus.AccountCore, bus.AccountFleet, bus.AccountOps} {
-		conn, err := m.server.Connect(account)
+	m.port, m.undo = embedded.Port(), append(m.undo, embedded.Stop)
+	if err := m.connect(embedded.Connect); err != nil {
+		return nil, err
+	}
+	js, err := streams.Open(m.conns[bus.AccountCore])
+	if err != nil {
+		return nil, err
+	}
+	return js, folder.prepareStreams(ctx, js, m.Settings.KeepJobs)
+}
+
+func (m *Master) busConfig() server.Config {
+	return server.Config{Host: m.Settings.Interface, Issuer: m.secrets.Issuer(), MasterKey: m.secrets.MasterKey, Log: m.Log}
+}
+
+func advertisedHosts(configured settings.Master) []string {
+	advertised, err := settings.HostPort(configured.Advertise, settings.DefaultBusPort)
+	if err != nil {
+		return nil
+	}
+	host, _, _ := net.SplitHostPort(advertised)
+	return []string{host}
+}
+
+// connect logs in to each account in which the master has no connection yet.
+func (m *Master) connect(login func(account string) (*nats.Conn, error)) error {
+	for _, account := range server.MasterAccounts() {
+		if m.conns[account] != nil {
+			continue
+		}
+		conn, err := login(account)
 		if err != nil {
 			return err
 		}
@@ -132,17 +165,23 @@ func (m *Master) localHost() string {
 	return m.Settings.Interface
 }
 
-// Address is the HOST:PORT at which this host reaches the bus.
-func (m *Master) Address() string {
-	return net.JoinHostPort(m.localHost(), strconv.Itoa(m.server.Port()))
+// Addresses has each HOST:PORT at which this host reaches the bus.
+func (m *Master) Addresses() []string {
+	if m.clustered() {
+		return m.Settings.BusURLs
+	}
+	return []string{net.JoinHostPort(m.localHost(), strconv.Itoa(m.port))}
 }
+
+// Address is the first of Addresses.
+func (m *Master) Address() string { return m.Addresses()[0] }
 
 func (m *Master) writeCredential() error {
 	seed, err := m.secrets.AdminKey().Seed()
 	if err != nil {
 		return err
 	}
-	credential := bus.Credential{Principal: keys.Admin, Address: m.Address(), CA: string(m.secrets.CA.PEM()), Seed: string(seed)}
+	credential := bus.Credential{Principal: keys.Admin, Address: strings.Join(m.Addresses(), ","), CA: string(m.secrets.CA.PEM()), Seed: string(seed)}
 	return credential.Write(filepath.Join(m.Settings.DataDir(), bus.LocalCredentialFile))
 }
 

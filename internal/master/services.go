@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -20,16 +21,17 @@ import (
 // services are the parts of a running master.
 type services struct {
 	*Master
-	js         jetstream.JetStream
-	keys       *keys.Store
-	journal    *streams.Journal
-	feed       *streams.Feed
-	records    *cloud.Records
-	gate       *keys.Gate
-	authoriser *keys.Authoriser
-	evictor    server.Evictor
-	fleet      *fleet.Fleet
-	planner    *cloud.Planner
+	js                  jetstream.JetStream
+	keysBucket, reports *streams.Bucket
+	keys                *keys.Store
+	journal             *streams.Journal
+	feed                *streams.Feed
+	records             *cloud.Records
+	gate                *keys.Gate
+	authoriser          *keys.Authoriser
+	evictor             server.Evictor
+	fleet               *fleet.Fleet
+	planner             *cloud.Planner
 	// operations is what operators can ask for. Each part adds its own.
 	operations map[string]rpc.Handler
 }
@@ -39,16 +41,20 @@ func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) erro
 	s := &services{Master: m, js: js, operations: map[string]rpc.Handler{}}
 	for _, start := range []func(context.Context) error{
 		s.openStores, s.openGate, s.openAccess, s.openFleet, s.openWorker, s.offerCloud, s.offerKeys, s.offerEvents, s.offerRunners, s.offerMine,
+		s.offerDoctor,
 	} {
 		if err := start(ctx); err != nil {
 			return err
 		}
 	}
+	if m.WorkerOnly {
+		return nil
+	}
 	react, err := s.prepareReactor(ctx)
 	if err != nil {
 		return err
 	}
-	for _, start := range []func(context.Context) error{s.openDoor, react, s.startSchedule, s.startPresence} {
+	for _, start := range []func(context.Context) error{s.openDoor, react, s.startSchedule, s.startPresence, s.startHTTP} {
 		if err := start(ctx); err != nil {
 			return err
 		}
@@ -62,7 +68,13 @@ func (s *services) as(principal bus.Principal) *client.Client {
 }
 
 func (s *services) openStores(ctx context.Context) (err error) {
-	if s.keys, err = keys.OpenStore(ctx, s.js); err != nil {
+	if s.keysBucket, err = streams.OpenBucket(ctx, s.js, streams.KeysBucket); err != nil {
+		return err
+	}
+	if s.reports, err = streams.OpenBucket(ctx, s.js, streams.ReportsBucket); err != nil {
+		return err
+	}
+	if s.keys, err = keys.OpenStore(ctx, s.keysBucket); err != nil {
 		return err
 	}
 	if s.journal, err = streams.OpenJournal(ctx, s.js, s.publishLive); err != nil {
@@ -75,13 +87,10 @@ func (s *services) openStores(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *services) openFleet(ctx context.Context) error {
-	reports, err := s.js.KeyValue(ctx, streams.ReportsBucket)
-	if err != nil {
-		return err
-	}
+func (s *services) openFleet(ctx context.Context) (err error) {
 	s.fleet, err = fleet.Open(ctx, fleet.Config{
-		Conn: s.conns[bus.AccountFleet], Keys: s.keys, Evict: s.evictor.Evict, Journal: s.journal, Reports: reports,
+		Conn: s.conns[bus.AccountFleet], Keys: s.keys, Evict: s.evictor.Evict, Journal: s.journal, Reports: s.reports,
+		Clustered: s.clustered(), Passive: s.WorkerOnly,
 		Settings: s.Settings, Table: modules.All(), Log: s.Log,
 	})
 	s.operations[bus.OpJobRun] = rpc.Streaming(s.runJob)
@@ -92,7 +101,9 @@ func (s *services) openFleet(ctx context.Context) error {
 }
 
 func (s *services) openDoor(ctx context.Context) error {
-	operators := rpc.Service{Operations: s.operations, Permit: s.authoriser.Permit, Log: s.Log}
+	// A request may follow straight on one that another master served.
+	catchUp := func(ctx context.Context) error { return errors.Join(s.keysBucket.Sync(ctx), s.reports.Sync(ctx)) }
+	operators := rpc.Service{Operations: s.operations, Prepare: catchUp, Permit: s.authoriser.Permit, Log: s.Log}
 	if err := operators.Serve(ctx, s.conns[bus.AccountOps]); err != nil {
 		return err
 	}

@@ -11,13 +11,17 @@ import (
 
 func (s *services) openWorker(ctx context.Context) error {
 	loopbackOnly := s.Settings.Interface == "localhost" || net.ParseIP(s.Settings.Interface).IsLoopback()
+	var sharing *cloud.Sharing
+	if s.clustered() {
+		sharing = &cloud.Sharing{Providers: s.Settings.WorkerProviders}
+	}
 	s.Worker = &cloud.Worker{
 		Records: s.records, Drivers: s.Drivers, Secrets: s.secrets, DeployKey: s.secrets.DeployKey, Fleet: s.fleet, Minion: s.Minion,
-		Master: cloud.MasterAddress{Advertise: s.Settings.Advertise, Port: s.server.Port(), LoopbackOnly: loopbackOnly, CA: s.secrets.CA.PEM()},
+		Master: cloud.MasterAddress{Advertise: s.Settings.Advertise, Port: s.port, Nodes: s.Settings.BusURLs, LoopbackOnly: loopbackOnly, CA: s.secrets.CA.PEM()},
 		Environment: cloud.Environment{
 			ConfigDir: s.Settings.Dir, DataDir: s.Settings.DataDir(), BusAddress: s.Address(), Getenv: os.LookupEnv, Accounts: &cloud.Accounts{Getenv: os.LookupEnv},
 		},
-		Dial: masterDialer(loopbackOnly), Log: s.Log.Named("cloud"),
+		Sharing: sharing, Dial: masterDialer(loopbackOnly), Log: s.Log.Named("cloud"),
 	}
 	return s.Worker.Serve(ctx)
 }

@@ -31,34 +31,39 @@ type Master struct {
 // Open starts a master on a configuration folder, which also gets its data. If one has run there
 // before, this one takes over its data and its port.
 func Open(dir string, drivers ...cloud.Kind) (*Master, error) {
-	dropIn := filepath.Join(dir, "master.d", "zz-test.conf")
 	const settingsText = "root_dir: .\ninterface: 127.0.0.1\nbus_port: %s\n"
-	if _, err := os.Stat(dropIn); err != nil {
-		if err := WriteFiles(dir, map[string]string{"master.d/zz-test.conf": fmt.Sprintf(settingsText, "0")}); err != nil {
+	if _, err := os.Stat(filepath.Join(dir, dropIn)); err != nil {
+		if err := WriteFiles(dir, map[string]string{dropIn: fmt.Sprintf(settingsText, "0")}); err != nil {
 			return nil, err
 		}
 	}
-	configured, err := settings.LoadMaster(dir)
+	m, err := start(dir, master.Config{Drivers: drivers})
 	if err != nil {
 		return nil, err
 	}
-	running, err := master.Start(context.Background(), master.Config{
-		Settings: configured, Drivers: drivers, Log: zap.NewNop(),
-		Minion: func(cpu arch.Arch) (arch.Binary, error) { return arch.Binary{Arch: cpu}, nil },
-	})
-	if err != nil {
-		return nil, err
+	if _, port, _ := net.SplitHostPort(m.Address()); len(m.Settings.BusURLs) == 0 {
+		err = WriteFiles(dir, map[string]string{dropIn: fmt.Sprintf(settingsText, port)})
 	}
-	m := &Master{Master: running, stopWork: func() {}}
-	_, port, _ := net.SplitHostPort(running.Address())
-	if err = os.WriteFile(dropIn, fmt.Appendf(nil, settingsText, port), 0o600); err == nil {
+	if err == nil {
 		m.Client, err = client.Local(dir)
 	}
 	if err != nil {
-		running.Stop()
+		m.Stop()
 		return nil, err
 	}
 	return m, nil
+}
+
+// dropIn is the file of settings that this package writes.
+const dropIn = "master.d/zz-test.conf"
+
+func start(dir string, config master.Config) (_ *Master, err error) {
+	if config.Settings, err = settings.LoadMaster(dir); err != nil {
+		return nil, err
+	}
+	config.Log, config.Minion = zap.NewNop(), func(cpu arch.Arch) (arch.Binary, error) { return arch.Binary{Arch: cpu}, nil }
+	running, err := master.Start(context.Background(), config)
+	return &Master{Master: running, stopWork: func() {}}, err
 }
 
 // Start is Open on a new folder with these files, with the worker at work, until the test ends.
@@ -100,7 +105,9 @@ func (m *Master) Work() {
 
 // Close stops the master, wherever its operations are. A second call does nothing.
 func (m *Master) Close() {
-	m.Client.Close()
+	if m.Client != nil {
+		m.Client.Close()
+	}
 	m.stopWork()
 	m.Stop()
 }

@@ -39,7 +39,7 @@ func NewMinion(id string) Minion {
 func (m *Master) Run(one Minion, dir string) (stop func(), err error) {
 	options := value.NewMap()
 	options.Set("id", value.String(one.ID))
-	options.Set("master", value.String(m.Address()))
+	options.Set("master", value.Strings(m.Addresses()))
 	options.Set("root_dir", value.String(dir))
 	if err := WriteFiles(dir, map[string]string{"minion": string(value.EncodeYAML(value.Merge(options, one.Options)))}); err != nil {
 		return nil, err

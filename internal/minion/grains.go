@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"go.uber.org/zap"
+
+	"github.com/natron-fleet/natron/internal/grains"
 	"github.com/natron-fleet/natron/internal/settings"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
@@ -17,6 +20,18 @@ func (l *link) ownSettings() settings.Minion {
 		own.Grains = reread
 	}
 	return own
+}
+
+func (l *link) reportedGrains() *value.Map {
+	if l.config.Grains != nil {
+		return l.config.Grains
+	}
+	current, err := grains.Load(l.ownSettings())
+	if err != nil {
+		// Each job will fail with this. The minion must stay reachable to say so.
+		l.config.Log.Error("reporting only some grains", zap.Error(err))
+	}
+	return current()
 }
 
 // jobSettings lays the grains that the master has assigned over the minion's own, as targets do.

@@ -17,7 +17,6 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
-	"github.com/natron-fleet/natron/internal/grains"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/internal/version"
 	pb "github.com/natron-fleet/natron/proto"
@@ -109,6 +108,9 @@ func explain(err error) string {
 		// The server gives the same answer for all three.
 		return "the master refused this minion: its key is not accepted, or was deleted, or the master is starting or busy"
 	}
+	if failure, ok := errors.AsType[*net.DNSError](err); ok {
+		return "the name " + failure.Name + " does not resolve"
+	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		// Without the local port, which differs each time.
 		return failure.Err.Error()
@@ -173,12 +175,7 @@ func (l *link) greet(ctx context.Context, conn *nats.Conn, closed <-chan struct{
 
 // hello reports the minion's grains as they are now.
 func (l *link) hello(ctx context.Context, hello *pb.Hello) error {
-	current, err := grains.Load(l.ownSettings())
-	if err != nil {
-		// Each job will fail with this. The minion must stay reachable to say so.
-		l.config.Log.Error("reporting only some grains", zap.Error(err))
-	}
-	hello.Version, hello.Grains = version.String(), value.MapToProto(current())
+	hello.Version, hello.Grains = version.String(), value.MapToProto(l.reportedGrains())
 	welcome := &pb.Welcome{}
 	if err := l.request(ctx, connectTimeout, bus.UpHello, hello, welcome); err != nil {
 		return err
@@ -233,8 +230,7 @@ func (l *link) insist(ctx context.Context, patience time.Duration, kind string, 
 	for {
 		relinked := l.nextLink()
 		err := l.request(ctx, patience, kind, message, answer)
-		refusal, refused := errors.AsType[*rpc.Error](err)
-		if err == nil || refused && refusal.Code != pb.ErrorCode_ERROR_CODE_BUSY || l.obey == nil {
+		if err == nil || rpc.IsRefusal(err) || l.obey == nil {
 			return err
 		}
 		select {

@@ -31,6 +31,8 @@ type Config struct {
 	Table *execution.Table
 	// ReadGrains, if set, returns the custom grains that the minion's files hold now.
 	ReadGrains func() (*value.Map, error)
+	// Grains, if set, stands in for this host's grains in what the master is told, as in a simulated fleet.
+	Grains *value.Map
 	// Retire removes the minion from its host. Once the master has been told, the minion ends and
 	// calls stop.
 	Retire func() (stop func(), err error)

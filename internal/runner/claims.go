@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -15,17 +14,12 @@ import (
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-const (
-	claimsBucket = "runs"
-	// markerLife is how long the bucket remembers a claim that has gone.
-	markerLife = time.Minute
-	askTimeout = 5 * time.Second
-)
+const askTimeout = 5 * time.Second
 
 // claims says which master has each unfinished run. A claim names a subject, and holds for as long
 // as somebody listens there, so it needs no renewal and ends with its master's connection.
 type claims struct {
-	bucket jetstream.KeyValue
+	bucket *streams.Bucket
 	conn   *nats.Conn
 }
 
@@ -37,27 +31,22 @@ type claim struct {
 }
 
 func openClaims(ctx context.Context, js jetstream.JetStream) (claims, error) {
-	bucket, err := js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: claimsBucket, LimitMarkerTTL: markerLife})
-	if err != nil {
-		return claims{}, fmt.Errorf("creating bucket %s: %w", claimsBucket, err)
-	}
-	return claims{bucket, js.Conn()}, nil
+	bucket, err := streams.OpenBucket(ctx, js, streams.RunsBucket)
+	return claims{bucket, js.Conn()}, err
 }
 
 // get returns a claim that is not alive, at revision zero, if there is none.
 func (c claims) get(ctx context.Context, jid string) (claim, error) {
 	found := claim{RunClaim: &pb.RunClaim{}, jid: jid}
-	entry, err := c.bucket.Get(ctx, jid)
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return found, nil
-	} else if err != nil {
+	entry, err := c.bucket.Read(ctx, jid)
+	if err != nil || entry.Deleted {
 		return found, err
 	}
-	if err := proto.Unmarshal(entry.Value(), found.RunClaim); err != nil {
+	if err := proto.Unmarshal(entry.Value, found.RunClaim); err != nil {
 		return found, err
 	}
 	// A master that is slow to answer still has the run.
-	found.revision, found.alive = entry.Revision(), !errors.Is(c.ask(ctx, found, ""), nats.ErrNoResponders)
+	found.revision, found.alive = entry.Revision, !errors.Is(c.ask(ctx, found, ""), nats.ErrNoResponders)
 	return found, nil
 }
 
@@ -122,5 +111,5 @@ func (c claims) take(ctx context.Context, jid string, resumable bool, stop conte
 
 // forget drops the claim on a run that has ended.
 func (c claims) forget(ctx context.Context, jid string) error {
-	return c.bucket.Purge(ctx, jid, jetstream.PurgeTTL(markerLife))
+	return c.bucket.Erase(ctx, jid)
 }

@@ -76,7 +76,6 @@ type written struct {
 	Skip       *span       `salt:"skip_during_range"`
 	Until      string      `salt:"until"`
 	After      string      `salt:"after"`
-	Strict     bool        `salt:"strict"`
 	// Meaningless takes the settings that have nothing to change here.
 	Meaningless value.Entry `salt:"name,metadata,jid_include,return_config,return_kwargs,persist,saved"`
 }
@@ -135,13 +134,10 @@ func parseJob(schedule *value.Map, entry value.Entry) (*Job, error) {
 			settings.SetEntry(shared)
 		}
 	}
-	w, all := written{Enabled: true, Strict: true, MaxRunning: 1, Report: value.Bool(true)}, struct {
+	w, all := written{Enabled: true, MaxRunning: 1, Report: value.Bool(true)}, struct {
 		Enabled bool `salt:"enabled"`
 	}{true}
-	if err := value.Decode(settings, &w); err != nil {
-		return nil, err
-	}
-	warnings, err := value.CheckNames(settings, append(value.Names(w), unsupported()...), w.Strict)
+	warnings, err := value.CheckNames(settings, append(value.Names(w), unsupported()...), true)
 	if err != nil {
 		return nil, err
 	}
@@ -149,6 +145,9 @@ func parseJob(schedule *value.Map, entry value.Entry) (*Job, error) {
 		if setting, ok := settings.Entry(name); ok && value.Truthy(setting.Value) {
 			return nil, value.Errorf(setting.Pos, "%s is not supported; remove it", name)
 		}
+	}
+	if err := value.Decode(settings, &w); err != nil {
+		return nil, err
 	}
 	if err := value.Decode(schedule, &all); err != nil {
 		return nil, err

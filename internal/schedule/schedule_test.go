@@ -72,7 +72,6 @@ func TestEachWayOfTimingAJob(t *testing.T) {
 	for settings, want := range map[string]string{
 		"days: 1, hours: 6":                    "Sat 18:00, Mon 00:00",
 		"minutes: 2400, run_on_start: True":    "Fri 12:00, Sun 04:00",
-		"days: 2, minuts: 1, strict: False":    "Sun 12:00",
 		"run_on_start: True":                   "Fri 12:00",
 		"days: 1, enabled: False":              "",
 		"days: 2, splay: {start: 60, end: 60}": "Sun 12:01",

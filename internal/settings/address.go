@@ -34,3 +34,8 @@ func isHostName(host string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 	return host != "" && len(host) <= 253 && strings.Trim(host, allowed) == ""
 }
+
+// BusAddress is HostPort for a node of a cluster, which may be written as a NATS URL. TLS is used either way.
+func BusAddress(url string) (string, error) {
+	return HostPort(strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(url), "nats://"), "tls://"), DefaultBusPort)
+}

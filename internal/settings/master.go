@@ -23,6 +23,10 @@ type Master struct {
 	BusPort int `salt:"bus_port"`
 	// Advertise is the HOST or HOST:PORT that minions dial, if it is set.
 	Advertise string `salt:"advertise"`
+	// BusURLs has the HOST:PORT of each node of a cluster. With none, the master runs its own bus.
+	BusURLs []string `salt:"bus_urls"`
+	// WorkerProviders, unless it is nil, lists the only providers that this host's worker takes on a cluster.
+	WorkerProviders []string `salt:"worker_providers"`
 	// KeepJobs is how long jobs and their returns are stored. Zero means as long as there is room.
 	KeepJobs time.Duration
 	Trees
@@ -55,8 +59,10 @@ func LoadMaster(dir string) (Master, error) {
 	if master.KeepJobs, err = decodeKeepJobs(p.settings); err != nil {
 		return Master{}, err
 	}
-	if urls, ok := p.settings.Get("bus_urls"); ok && value.Truthy(urls) {
-		return Master{}, value.Errorf(p.settings.Pos("bus_urls"), "bus_urls is not supported: the master runs its own bus; remove it")
+	for i, url := range master.BusURLs {
+		if master.BusURLs[i], err = BusAddress(url); err != nil {
+			return Master{}, value.Errorf(p.settings.Pos("bus_urls"), "bus_urls: %v", err)
+		}
 	}
 	master.Interface = strings.Trim(master.Interface, "[] ")
 	if master.BusPort < 0 || master.BusPort > math.MaxUint16 {

@@ -52,7 +52,7 @@ func decodeProgram(dir string, settings *value.Map) (program, error) {
 // unserved warns of the features that settings switch on and Natron lacks. No single job or create is
 // the place to refuse them, and the rest of such a configuration works.
 func unserved(settings *value.Map) (warnings []string) {
-	for _, name := range strings.Fields("engines beacons syndic_master return http_port") {
+	for _, name := range strings.Fields("engines beacons syndic_master return") {
 		if given, ok := settings.Get(name); ok && value.Truthy(given) {
 			warnings = append(warnings, value.Errorf(settings.Pos(name), "%s is not supported, and has no effect", name).Error())
 		}

@@ -221,6 +221,6 @@ func TestFeaturesThatNatronLacksAreNeverPassedOverInSilence(t *testing.T) {
 	if err != nil || len(master.Warnings) != 1 || !strings.Contains(master.Warnings[0], "master:2: engines is not supported") {
 		t.Errorf("warnings %q, %v", master.Warnings, err)
 	}
-	_, err = LoadMaster(folder(t, files{"master": "bus_urls: [nats://a]\n"}))
-	wantError(t, err, "master:1: bus_urls is not supported")
+	_, err = LoadMaster(folder(t, files{"master": "bus_urls: ['nats://user:secret@a']\n"}))
+	wantError(t, err, "master:1: bus_urls: expected HOST")
 }

@@ -41,11 +41,10 @@ func TestNoPathOfTheFileServerLeadsOutOfItsRootWithAMasterOrWithout(t *testing.T
 			}
 		}
 	}
-	web.stop()
 	for _, top := range []string{filepath.Dir(dest), web.dir} {
 		testenv.Must(0, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.Type().IsRegular() {
-				return err
+				return nil // The minion removes what it has delivered.
 			}
 			if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(secret)) || top != web.dir && !strings.HasPrefix(path, dest+"/") {
 				t.Errorf("the minion wrote %s", path)

@@ -7,7 +7,6 @@ package schedule
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/execution"
@@ -50,10 +49,8 @@ func editing(name, doc string, do change, whole bool) execution.Function {
 			return execution.Result{}, errors.New("takes a job's settings by name, as in function=state.apply minutes=60")
 		}
 		// A misspelt test=True must not make a real change.
-		for argument := range r.Kwargs.All() {
-			if _, near := value.Suggest(argument.KeyText(), []string{"test"}); near {
-				return execution.Result{}, fmt.Errorf(`has no argument %q; did you mean "test"?`, argument.KeyText())
-			}
+		if _, err := value.CheckNames(r.Kwargs, []string{"test", "persist"}, true); err != nil {
+			return execution.Result{}, err
 		}
 		outcome, err := r.apply(ctx, host, do, whole)
 		return answer(outcome), err

@@ -1,0 +1,5 @@
+package master
+
+import "context"
+
+func (s *services) offerDoctor(context.Context) error { return nil }

@@ -1,0 +1,5 @@
+package master
+
+import "context"
+
+func (s *services) startHTTP(context.Context) error { return nil }
