@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
@@ -69,6 +70,7 @@ func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logg
 		return err
 	}
 	defer release()
+	config.Idle = debug.FreeOSMemory
 	if err := register(ctx, configured, log); err != nil || ctx.Err() != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ package minion
 
 import (
 	"context"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -33,6 +32,8 @@ type Config struct {
 	ReadGrains func() (*value.Map, error)
 	// Grains, if set, stands in for this host's grains in what the master is told, as in a simulated fleet.
 	Grains *value.Map
+	// Idle, if set, is called once no job has ended for a while.
+	Idle func()
 	// Retire removes the minion from its host. Once the master has been told, the minion ends and
 	// calls stop.
 	Retire func() (stop func(), err error)
@@ -44,8 +45,7 @@ const idleAfter = 5 * time.Second
 type minion struct {
 	link  *link
 	cache *fileserver.Cache
-	// idle gives memory back once no job has ended for a while.
-	idle *time.Timer
+	idle  *time.Timer
 	// finish ends Run.
 	finish context.CancelFunc
 
@@ -68,7 +68,11 @@ func Run(ctx context.Context, config Config) error {
 	ctx, finish := context.WithCancel(ctx)
 	defer finish()
 	m := &minion{link: link, cache: fileserver.NewCache(config.Settings.DataDir()), finish: finish, running: map[string]*runningJob{}, stop: func() {}}
-	m.idle = time.AfterFunc(idleAfter, debug.FreeOSMemory)
+	m.idle = time.AfterFunc(idleAfter, func() {
+		if config.Idle != nil {
+			config.Idle()
+		}
+	})
 	defer m.idle.Stop()
 	m.link.obey = func(command *pb.Command) { m.obey(ctx, command) }
 	m.seen = openLedger(config.Settings.DataDir(), config.Log)

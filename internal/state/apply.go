@@ -68,6 +68,11 @@ func (r *runner) apply(ctx context.Context, n *node, triggers []*group, listener
 				ended.status, ended.comment = failed, "reload_grains: "+err.Error()
 			}
 		}
+		if low.isSet("reload_pillar") {
+			if err := host.RefreshPillar(ctx); err != nil {
+				ended.status, ended.comment = failed, "reload_pillar: "+err.Error()
+			}
+		}
 		return ended
 	}
 }

@@ -53,3 +53,15 @@ func TestNoPathOfTheFileServerLeadsOutOfItsRootWithAMasterOrWithout(t *testing.T
 		}))
 	}
 }
+
+func TestReloadPillarGivesLaterStatesTheNewPillarUnderTheSameOverride(t *testing.T) {
+	f := start(t, files{"pillar/top.sls": "base: {'*': [p]}", "pillar/p.sls": "word: old", "states/word": "{{ pillar.word }} {{ pillar.given }}"})
+	f.write(files{"states/a.sls": `
+change: {file.managed: [name: ` + f.dir + `/pillar/p.sls, contents: 'word: new', reload_pillar: True]}
+` + f.dir + `/out: {file.managed: [source: salt://word, template: jinja]}`})
+	f.join("web", "", "")
+	ran := f.text("web", "state.apply", "a", "pillar={given: kept}")
+	if got, _ := os.ReadFile(f.dir + "/out"); string(got) != "new kept" {
+		t.Errorf("got %q from %s", got, ran)
+	}
+}

@@ -75,6 +75,16 @@ func (o options) start(ctx context.Context, host *execution.Host, work func(job)
 	}
 	own := *host
 	own.Pillar = func(context.Context) (*value.Map, error) { return pillar, nil }
+	own.ReloadPillar = func(ctx context.Context) error {
+		if err := host.RefreshPillar(ctx); err != nil {
+			return err
+		}
+		fresh, err := o.loadPillar(ctx, host)
+		if err == nil {
+			pillar = fresh
+		}
+		return err
+	}
 	own.Env = cmp.Or(o.Env, "base")
 	// A run started by a dry run is a dry run, whatever it asks for.
 	own.Test = host.Test || *cmp.Or(o.Test, &settings.Test)
