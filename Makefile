@@ -42,7 +42,11 @@ $(EMBEDDED)/%.gz: bin/minions/%
 demo: build
 	@sh examples/demo.sh
 
-test: build test-hosts
+# A stock server, for the cluster's example, tests and benchmarks.
+bin/tools/nats-server: go.mod
+	$(GO) build -ldflags '-s -w' -o $@ github.com/nats-io/nats-server/v2
+
+test: build bin/tools/nats-server test-hosts
 	$(GO) test -vet off -p 4 -timeout 12m ./...
 
 test-hosts:
@@ -63,7 +67,7 @@ lint:
 
 # PARTS picks some of machine, size, memory, ping, states and deploy, as in PARTS='ping|states'.
 PARTS ?= .
-bench: build test-hosts
+bench: build bin/tools/nats-server test-hosts
 	$(GO) test -count 1 -timeout 30m -run '^$$' -bench 'Natron/($(PARTS))' -benchtime 1x ./bench
 
 # Needs protoc and its standard imports (Debian: protobuf-compiler and libprotobuf-dev).

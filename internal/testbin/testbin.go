@@ -29,6 +29,12 @@ func CLI(tb testing.TB) string {
 	return find(tb, "natron")
 }
 
+// NATSServer returns the path of a stock nats-server, of the version that the master embeds.
+func NATSServer(tb testing.TB) string {
+	tb.Helper()
+	return find(tb, "tools/nats-server")
+}
+
 func find(tb testing.TB, name string) string {
 	tb.Helper()
 	dir := os.Getenv("NATRON_TEST_BIN")
