@@ -70,7 +70,6 @@ func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logg
 		return err
 	}
 	defer release()
-	config.Idle = debug.FreeOSMemory
 	if err := register(ctx, configured, log); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -78,6 +77,7 @@ func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logg
 	if err != nil {
 		return err
 	}
+	config.Idle = debug.FreeOSMemory
 	return Run(ctx, config)
 }
 

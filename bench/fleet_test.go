@@ -1,0 +1,166 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nkeys"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/client"
+	"github.com/natron-fleet/natron/internal/e2e"
+	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/grains"
+	"github.com/natron-fleet/natron/internal/minion"
+	"github.com/natron-fleet/natron/internal/modules/test"
+	"github.com/natron-fleet/natron/internal/settings"
+	"github.com/natron-fleet/natron/internal/testenv"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+const (
+	fleetSize   = 10_000
+	fleetRounds = 11
+	// firstArrival spaces out the first connections, as a fleet that grows does.
+	firstArrival = 2500 * time.Microsecond
+)
+
+// simulatedFleet is real minions in this process, each with its own key and TLS connection. They have
+// only the test functions, report this host's grains, and have no data folder.
+type simulatedFleet struct {
+	*e2e.Master
+	b       *testing.B
+	client  *client.Client
+	size    int
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+func startFleet(b *testing.B) *simulatedFleet {
+	f := &simulatedFleet{Master: e2e.Start(b, map[string]string{"master": "log_level: info\n"}), b: b}
+	f.client = testenv.Must(client.Local(f.Dir))
+	f.ctx, f.stop = context.WithCancel(context.Background())
+	b.Cleanup(f.close)
+	return f
+}
+
+func (f *simulatedFleet) close() {
+	f.stop()
+	f.running.Wait()
+	f.client.Close()
+}
+
+// grow returns once the fleet has this many minions, and they all answer.
+func (f *simulatedFleet) grow(size int) {
+	credential := testenv.Must(bus.ReadCredential(filepath.Join(f.Dir, "var/lib/natron", bus.LocalCredentialFile)))
+	own := settings.Minion{RootDir: os.DevNull, Masters: []string{credential.Address}, Options: value.NewMap(), Grains: value.NewMap()}
+	load, _ := grains.Load(own)
+	var seeding errgroup.Group
+	for arrivals := time.Tick(firstArrival); f.size < size; f.size++ {
+		config := minion.Config{
+			Settings: own, Key: testenv.Must(nkeys.CreateUser()), CA: []byte(credential.CA), Table: execution.NewTable(test.Module), Grains: load(), Log: zap.NewNop(),
+		}
+		config.Settings.ID = fmt.Sprintf("m%05d", f.size)
+		<-arrivals
+		seeding.Go(func() error {
+			_, err := f.client.SeedKey(f.ctx, &pb.SeedRequest{Id: config.Settings.ID, PublicKey: testenv.Must(config.Key.PublicKey())})
+			f.running.Go(func() { testenv.Must(0, minion.Run(f.ctx, config)) })
+			return err
+		})
+	}
+	if err := seeding.Wait(); err != nil {
+		f.b.Fatal(err)
+	}
+	f.awaitAll()
+}
+
+// awaitAll asks who is connected, which costs little, and then has them all answer.
+func (f *simulatedFleet) awaitAll() {
+	for giveUp := time.Now().Add(5 * time.Minute); ; time.Sleep(time.Duration(f.size)*20*time.Microsecond + 20*time.Millisecond) {
+		present, _ := f.client.Presence(f.ctx)
+		if len(present) == f.size && f.ping() == f.size {
+			return
+		}
+		if time.Now().After(giveUp) {
+			f.b.Fatalf("%d of %d minions are connected", len(present), f.size)
+		}
+	}
+}
+
+func (f *simulatedFleet) ping() (answers int) {
+	return strings.Count(f.Try("exec", "*", "test.ping").Out, "True")
+}
+
+// restart returns how long after the master's start every minion has answered.
+func (f *simulatedFleet) restart() (back times) {
+	f.Signal(syscall.SIGKILL)
+	// By then every minion has failed a few times, and is at its slowest.
+	time.Sleep(5 * time.Second)
+	back.record(func() {
+		f.Restart()
+		f.awaitAll()
+	})
+	return back
+}
+
+func measureFleet(b *testing.B, r *report) {
+	bare := measureBareFanOut(b, fleetSize)
+	f := startFleet(b)
+	reportReturn := func(goal time.Duration) {
+		back := f.restart()
+		returned := timed(fmt.Sprintf("%d minions answer after a restart", f.size), back)
+		returned.goal, returned.met = goal.String(), back.median() <= goal
+		r.add(returned)
+	}
+	f.grow(50)
+	reportReturn(3 * time.Second)
+	before := residentKiB(f.Pid())
+	reportMemory := func(state string) {
+		time.Sleep(settle)
+		each := (residentKiB(f.Pid()) - before) / float64(f.size-50)
+		r.add(row{what: "Master's memory for each minion, " + state, natron: fmt.Sprintf("%.0f KiB", each), goal: "95 KiB", met: each <= 95})
+	}
+	f.grow(fleetSize)
+	reportMemory("idle")
+
+	var pinging times
+	for range fleetRounds {
+		var answers int
+		if pinging.record(func() { answers = f.ping() }); answers != f.size {
+			b.Fatalf("%d of %d minions answered", answers, f.size)
+		}
+		time.Sleep(time.Second)
+	}
+	pinged := timed(fmt.Sprintf("test.ping, %d simulated", f.size), pinging).beside("bare NATS", bare, pinging, 0)
+	pinged.goal, pinged.met = "3 times bare", pinging.over(bare) <= 3
+	r.add(pinged)
+	reportMemory("after the pings")
+
+	for what, args := range map[string][]string{
+		"A compound target": {"exec", "-C", "G@kernel:Linux and E@m.*7$ and not m001*", "--preview-target"},
+		"key -L":            {"key", "-L"},
+	} {
+		var asking times
+		for range 5 {
+			asking.record(func() { f.Run(args...) })
+		}
+		r.add(timed(fmt.Sprintf("%s, %d minions", what, f.size), asking))
+	}
+	reportReturn(30 * time.Second)
+}
+
+func residentKiB(pid int) (kibibytes float64) {
+	testenv.Must(fmt.Sscan(procField(fmt.Sprintf("/proc/%d/status", pid), "VmRSS"), &kibibytes))
+	return kibibytes
+}
