@@ -65,11 +65,11 @@ func (m mix) chores() []chore {
 		{"state runs", 2 * time.Second, m.applyChangedState},
 		{"large results", 7 * time.Second, func(ctx context.Context, _ int) error { return m.job(ctx, "cmd.run", "seq 60000") }},
 		{"events with reactions", time.Second, m.react},
-		{"runners", 2 * time.Second, func(context.Context, int) error { return m.natron("run", "manage.status") }},
+		{"runners", 4 * time.Second, func(context.Context, int) error { return m.natron("run", "manage.status") }},
 		{"mine updates and reads", 2 * time.Second, m.useMine},
-		{"machines", 10 * time.Second, m.createAndDestroy},
-		{"keys", 3 * time.Second, m.seedAndDeleteKey},
-		{"credentials with followers", 3 * time.Second, m.followWithNewCredential},
+		{"machines", 15 * time.Second, m.createAndDestroy},
+		{"keys", 6 * time.Second, m.seedAndDeleteKey},
+		{"credentials with followers", 6 * time.Second, m.followWithNewCredential},
 		{"reconnects", 5 * time.Second, m.reconnect},
 	}
 }

@@ -2,6 +2,7 @@ package value
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"errors"
 	"io"
@@ -54,6 +55,11 @@ func ReadYAML(path string) (*Map, error) {
 // ParseYAML reads one YAML document with Salt's typing. An empty one is None. Every alias becomes a
 // copy of its anchor. The file name is used only in positions and errors.
 func ParseYAML(file string, data []byte) (Value, error) {
+	return ParseYAMLWithin(context.Background(), file, data)
+}
+
+// ParseYAMLWithin is ParseYAML for a task that may have a share of a Budget, which pays for the copies.
+func ParseYAMLWithin(ctx context.Context, file string, data []byte) (Value, error) {
 	if len(data) > MaxFileSize {
 		return nil, Errorf(Pos{File: file}, tooLarge)
 	}
@@ -70,7 +76,7 @@ func ParseYAML(file string, data []byte) (Value, error) {
 	case len(documents) > 1:
 		return nil, Errorf(Pos{file, documents[1].Line}, "a second YAML document starts here; remove the `---`")
 	}
-	return (&builder{file: file}).build(documents[0].Content[0], 0)
+	return (&builder{ctx: ctx, file: file}).build(documents[0].Content[0], 0)
 }
 
 // parseDocuments returns the first two documents, which is enough to tell that there are too many.
@@ -90,6 +96,7 @@ func parseDocuments(data []byte) ([]*yaml.Node, error) {
 
 // builder turns the library's nodes into values, within the limits.
 type builder struct {
+	ctx         context.Context
 	file        string
 	nodes, text int
 }
@@ -101,6 +108,11 @@ func (b *builder) build(node *yaml.Node, depth int) (Value, error) {
 	node = followAlias(node)
 	b.nodes++
 	b.text += len(node.Value)
+	if b.nodes%nodesAtOnce == 0 {
+		if err := Hold(b.ctx, int64(b.nodes)*parsedNode); err != nil {
+			return nil, Errorf(at, "%v", err)
+		}
+	}
 	switch {
 	case b.nodes > maxNodes:
 		return nil, Errorf(at, tooManyNodes)

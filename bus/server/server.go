@@ -3,6 +3,7 @@
 package server
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -36,6 +37,7 @@ type Config struct {
 type Server struct {
 	config Config
 	nats   *natsserver.Server
+	log    *serverLog
 }
 
 // Start returns once the server has recovered its streams and takes connections.
@@ -49,19 +51,24 @@ func Start(config Config) (*Server, error) {
 		return nil, err
 	}
 	log := &serverLog{log: config.Log.Named("nats").Sugar(), fatal: make(chan error, 1)}
+	log.whole, log.breaks = context.WithCancelCause(context.Background())
 	inner.SetLogger(log, false, false)
 	inner.Start()
 	select {
 	case err = <-log.fatal:
 	default:
 		if inner.ReadyForConnections(time.Minute) {
-			return &Server{config: config, nats: inner}, nil
+			return &Server{config: config, nats: inner, log: log}, nil
 		}
 		err = errors.New("it was not ready within a minute")
 	}
 	inner.Shutdown()
 	return nil, fmt.Errorf("the bus did not start: %w", err)
 }
+
+// Whole ends, with the cause, when a write to the disk fails. Until it is restarted, the server then leaves
+// every write to that stream unanswered.
+func (s *Server) Whole() context.Context { return s.log.whole }
 
 // Port returns the port that the server listens on.
 func (s *Server) Port() int { return s.nats.Addr().(*net.TCPAddr).Port }
@@ -97,6 +104,9 @@ func (s *Server) Stop() {
 type serverLog struct {
 	log   *zap.SugaredLogger
 	fatal chan error
+	// whole ends with the first failed write, of which the server gives no other sign.
+	whole  context.Context
+	breaks context.CancelCauseFunc
 }
 
 func (l *serverLog) Noticef(format string, args ...any) { l.log.Debugf(format, args...) }
@@ -113,7 +123,12 @@ func (l *serverLog) problem(write func(...any), format string, args []any) {
 		write = l.log.Debug
 	}
 	write(line)
+	if failedWrite.MatchString(line) {
+		l.breaks(errors.New(line))
+	}
 }
+
+var failedWrite = regexp.MustCompile(`^(Filestore \[\S+\] Critical|JetStream stream '[^']+' critical) write error`)
 
 var unremarkable = regexp.MustCompile(`- cid:\d+ .*(?i:authentication|TLS handshake)|(?i:auth callout service returned|Rejecting connection|Rejected \d+ connections|can not be resolved properly)`)
 

@@ -86,7 +86,7 @@ func Create(ctx context.Context, js jetstream.JetStream, keepJobs time.Duration)
 	for _, config := range []jetstream.KeyValueConfig{
 		{Bucket: KeysBucket},
 		{Bucket: ReportsBucket, MaxBytes: 2 << 30, LimitMarkerTTL: markerLife},
-		{Bucket: RunsBucket, LimitMarkerTTL: markerLife},
+		{Bucket: RunsBucket, MaxBytes: 256 << 20, LimitMarkerTTL: markerLife},
 	} {
 		config.Replicas = replicas(js)
 		config.RePublish = &jetstream.RePublish{Source: "$KV." + config.Bucket + ".>", Destination: changedPrefix + config.Bucket + ".>", HeadersOnly: true}
@@ -109,6 +109,12 @@ func LifecycleMessage(topic bus.Topic, event *pb.Event) (*nats.Msg, error) {
 
 // Write stores all of the messages or none, and returns the sequence of the first.
 func Write(ctx context.Context, js jetstream.JetStream, messages []*nats.Msg) (uint64, error) {
+	if len(messages) == 0 {
+		return 0, nil
+	}
+	if err := makeRoom(js, messages...); err != nil {
+		return 0, err
+	}
 	ctx, cancel := bounded(ctx, js)
 	defer cancel()
 	if len(messages) == 1 {

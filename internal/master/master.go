@@ -24,6 +24,7 @@ import (
 	"github.com/natron-fleet/natron/bus/server"
 	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/cloud"
+	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/keys"
 )
@@ -50,23 +51,56 @@ type Master struct {
 	port int
 	// conns has the master's connection to each account.
 	conns map[string]*nats.Conn
+	// whole ends when the embedded server can no longer write.
+	whole context.Context
+	door  door
+	// drain is set once the services run.
+	drain func()
 	// undo is run backwards by Stop.
 	undo []func()
 }
 
-// Run runs a master with its cloud worker until ctx ends.
+// restartPause keeps a disk that fails every write from spinning the master.
+const restartPause = time.Second
+
+// Run runs a master with its cloud worker until ctx ends, and then drains it. After a write to the disk has
+// failed, it starts again.
 func Run(ctx context.Context, config Config) error {
-	m, err := Start(ctx, config)
-	if err != nil {
-		return err
+	for ctx.Err() == nil {
+		m, err := Start(ctx, config)
+		if err != nil && ctx.Err() != nil && errors.Is(err, context.Canceled) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if err := m.work(ctx); m.whole.Err() == nil {
+			return err
+		}
+		m.Log.Error("a write to the disk failed, so the master starts again", zap.Error(context.Cause(m.whole)))
+		_ = process.Sleep(ctx, restartPause) // The loop ends with ctx.
 	}
+	return nil
+}
+
+// work stops the master when it returns.
+func (m *Master) work(ctx context.Context) error {
 	defer m.Stop()
-	return m.Worker.Work(ctx)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(m.whole, cancel)()
+	err := m.Worker.Work(ctx)
+	m.Drain()
+	return err
+}
+
+// Drain takes no more requests, and returns once those under way are answered, within 14 seconds. Call Stop next.
+func (m *Master) Drain() {
+	m.drain()
 }
 
 // Start returns once minions and operators are being served.
 func Start(ctx context.Context, config Config) (*Master, error) {
-	m := &Master{Config: config, port: config.Settings.BusPort, conns: map[string]*nats.Conn{}}
+	m := &Master{Config: config, port: config.Settings.BusPort, conns: map[string]*nats.Conn{}, whole: context.Background(), drain: func() {}}
 	for _, warning := range config.Settings.Warnings {
 		m.Log.Warn(warning)
 	}
@@ -110,6 +144,10 @@ func (m *Master) openBus(ctx context.Context, folder *dataFolder) (jetstream.Jet
 	if m.clustered() {
 		return m.joinCluster(ctx, folder)
 	}
+	room, err := m.openRoom(ctx)
+	if err != nil {
+		return nil, err
+	}
 	hostName, _ := os.Hostname()
 	hosts := append(advertisedHosts(m.Settings), "localhost", "127.0.0.1", "::1", cmp.Or(hostName, "localhost"), m.localHost())
 	config := m.busConfig()
@@ -118,7 +156,7 @@ func (m *Master) openBus(ctx context.Context, folder *dataFolder) (jetstream.Jet
 	if err != nil {
 		return nil, err
 	}
-	m.port, m.undo = embedded.Port(), append(m.undo, embedded.Stop)
+	m.port, m.whole, m.undo = embedded.Port(), embedded.Whole(), append(m.undo, embedded.Stop)
 	if err := m.connect(embedded.Connect); err != nil {
 		return nil, err
 	}
@@ -126,6 +164,7 @@ func (m *Master) openBus(ctx context.Context, folder *dataFolder) (jetstream.Jet
 	if err != nil {
 		return nil, err
 	}
+	js = room.Guard(js)
 	return js, folder.prepareStreams(ctx, js, m.Settings.KeepJobs)
 }
 

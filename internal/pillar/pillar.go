@@ -2,7 +2,7 @@
 //
 // The result is whole, or there is none. On a master, nothing that a minion merely claims about its
 // name or role reaches a top file or a template, and an error's text holds no data from the tree.
-// Any number of compiles may run at once with the same Source.
+// Any number of compiles may run at once with the same Source. Those that need much memory take turns.
 package pillar
 
 import (
@@ -72,6 +72,8 @@ func Compile(ctx context.Context, source Source, minion Minion) (*value.Map, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, errors.New("compiling the pillar took longer than the limit of 2 minutes"))
 	defer cancel()
+	ctx, end := execution.Lasting[value.Budget](source.Table).Share(ctx)
+	defer end()
 	c := &compiler{options: settings, who: identify(minion, source.TrustMinionGrains || source.Local)}
 	c.Env = cmp.Or(minion.Env, c.Env)
 	c.host = c.newHost(source)
