@@ -28,7 +28,7 @@ func rightsOf(access *pb.Access) Rights {
 // leastRole is the table of who may use what.
 func leastRole(operation string, pattern bus.Pattern) pb.Role {
 	switch operation {
-	case bus.OpEvents:
+	case bus.OpEvents, bus.OpDashboardLink:
 		return pb.Role_ROLE_WATCH
 	case bus.OpPresence:
 		if pattern.Match(bus.PresenceTopic("present").Tag()) {

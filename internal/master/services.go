@@ -41,7 +41,7 @@ func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) erro
 	s := &services{Master: m, js: js, operations: map[string]rpc.Handler{}}
 	for _, start := range []func(context.Context) error{
 		s.openStores, s.openGate, s.openAccess, s.openFleet, s.openWorker, s.offerCloud, s.offerKeys, s.offerEvents, s.offerRunners, s.offerMine,
-		s.offerDoctor,
+		s.offerDoctor, s.offerDashboard,
 	} {
 		if err := start(ctx); err != nil {
 			return err

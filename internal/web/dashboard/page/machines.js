@@ -81,6 +81,6 @@ const panel = new Panel(byId("machines"), {
 export function drawMachines(latest) {
   fleet = latest;
   for (const facet of facets) facet.draw(fleet.machines.rows);
-  const none = fleet.viewer.pattern ? outside(fleet.viewer, "machine's whole life") : ["Natron has made no machine yet. This makes one on the master's own host:", "natron cloud --provider local demo"];
+  const none = fleet.viewer.pattern ? outside(fleet.viewer, "machine's whole life") : ["Natron has made no machine yet. This makes one on the master's own host:", "natron cloud -p local box1"];
   panel.set(fleet.machines.rows, none);
 }

@@ -28,7 +28,7 @@ const keys = new Panel(byId("keys"), {
   text: (key) => key.id,
   open: (key) => openDrawer(key.id, facts(
     ["State", status("warn", "pending")], ["Fingerprint", span("mono", key.fingerprint)],
-    ["Compare", span("", "On the host, run ", command("natron-minion call --local key.finger"))], ["Accept", command(key.command)])),
+    ["Compare", "The minion logs its fingerprint while it waits."], ["Accept", command(key.command)])),
 });
 
 export function drawMinions(fleet) {
