@@ -47,8 +47,9 @@ func TestMastersOnAClusterShareJobsAndKeysAndOutliveEachOtherAndANode(t *testing
 		runEverywhere(time.Hour)
 	}
 	for _, node := range []int{0, 1} {
+		cluster.AwaitHealthy()
 		cluster.StopNode(node)
-		testenv.Eventually(t, "the client has another node", func() bool { _, err := second.Client.Keys(t.Context(), ""); t.Log(node, err); return err == nil })
+		testenv.Eventually(t, "the client has another node", func() bool { _, err := second.Client.Keys(t.Context(), ""); return err == nil })
 		runEverywhere(time.Second)
 		cluster.StartNode(node)
 		first.Close()

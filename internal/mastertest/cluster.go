@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,6 +78,14 @@ func (c *Cluster) StartNode(i int) {
 	testenv.Must(options, options.ProcessConfigString(c.configs[i]))
 	c.servers[i] = testenv.Must(natsserver.NewServer(options))
 	c.servers[i].Start()
+}
+
+// AwaitHealthy returns once every node has caught up. Until then, losing one may be a second fault.
+func (c *Cluster) AwaitHealthy() {
+	c.tb.Helper()
+	testenv.Eventually(c.tb, "the nodes are healthy", func() bool {
+		return !slices.ContainsFunc(c.servers, func(node *natsserver.Server) bool { return node.Healthz(nil).Error != "" })
+	})
 }
 
 // StopNode stops a server.
