@@ -64,7 +64,10 @@ func (f *simulatedFleet) close() {
 // grow returns once the fleet has this many minions, and they all answer.
 func (f *simulatedFleet) grow(size int) {
 	credential := testenv.Must(bus.ReadCredential(filepath.Join(f.Dir, "var/lib/natron", bus.LocalCredentialFile)))
-	own := settings.Minion{RootDir: os.DevNull, Masters: []string{credential.Address}, Options: value.NewMap(), Grains: value.NewMap()}
+	// Below a link to nothing, no minion finds a file or can make one.
+	nowhere := filepath.Join(f.b.TempDir(), "root")
+	testenv.Must(0, os.Symlink("missing/too", nowhere))
+	own := settings.Minion{RootDir: nowhere, Masters: []string{credential.Address}, Options: value.NewMap(), Grains: value.NewMap()}
 	load, _ := grains.Load(own)
 	var seeding errgroup.Group
 	for arrivals := time.Tick(firstArrival); f.size < size; f.size++ {
@@ -87,13 +90,13 @@ func (f *simulatedFleet) grow(size int) {
 
 // awaitAll asks who is connected, which costs little, and then has them all answer.
 func (f *simulatedFleet) awaitAll() {
-	for giveUp := time.Now().Add(5 * time.Minute); ; time.Sleep(time.Duration(f.size)*20*time.Microsecond + 20*time.Millisecond) {
+	for giveUp := time.Now().Add(2 * time.Minute); ; time.Sleep(time.Duration(f.size)*20*time.Microsecond + 20*time.Millisecond) {
 		present, _ := f.client.Presence(f.ctx)
 		if len(present) == f.size && f.ping() == f.size {
 			return
 		}
 		if time.Now().After(giveUp) {
-			f.b.Fatalf("%d of %d minions are connected", len(present), f.size)
+			f.b.Fatalf("%d of %d minions are connected, and say: %.300s", len(present), f.size, f.Try("exec", "*", "test.ping").Out)
 		}
 	}
 }
