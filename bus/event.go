@@ -14,6 +14,9 @@ type Topic []string
 // CloudTopic names a step in a machine's life.
 func CloudTopic(name, phase string) Topic { return Topic{"salt", "cloud", name, phase} }
 
+// Deployed stands in place of a phase in the topic that comes just before the `created` of a deploy.
+const Deployed = "deploy_script"
+
 // JobTopic names the start of a job.
 func JobTopic(jid string) Topic { return Topic{"salt", "job", jid, "new"} }
 

@@ -53,7 +53,7 @@ func (c *Client) Follow(ctx context.Context, plan *pb.CloudPlan) iter.Seq2[Progr
 			}
 			operation := event.GetCloud().GetOperation()
 			step := open[operation]
-			if step == nil {
+			if step == nil || event.GetTag() == bus.CloudTopic(step.GetName(), bus.Deployed).Tag() {
 				continue
 			}
 			progress := Progress{Step: step, CloudEvent: event.GetCloud(), CleanUp: operation != step.GetOperation()}

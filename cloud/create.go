@@ -49,7 +49,10 @@ func (c *creation) create(ctx context.Context) error {
 	if err := runSteps(ctx, steps...); err != nil {
 		return err
 	}
-	return c.enter(ctx, final)
+	if c.adopting() || !c.provider.options.Deploy {
+		return c.enter(ctx, final)
+	}
+	return c.save(ctx, announceDeployed(c.record.Machine, c.address), c.reach(final))
 }
 
 // adopting holds throughout an adoption, since its phase comes after all those of a create.

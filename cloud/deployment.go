@@ -33,7 +33,17 @@ func (d *deployment) start(ctx context.Context) error {
 		}
 		d.record.MinionId = d.minion.ID
 	}
-	return d.enter(ctx, pb.Phase_PHASE_DEPLOYING)
+	if d.record.GetPhase() >= pb.Phase_PHASE_DEPLOYING {
+		return d.save(ctx)
+	}
+	// Salt sends every setting here, secrets included.
+	event, login := d.reach(pb.Phase_PHASE_DEPLOYING), value.NewMap()
+	login.Set("name", value.String(d.machine.Name))
+	login.Set("host", value.String(d.address))
+	login.Set("port", value.Int(d.provider.options.Port))
+	login.Set("username", value.String(d.host.User))
+	event.Kwargs = value.MapToProto(login)
+	return d.save(ctx, event)
 }
 
 func (d *deployment) awaitCloudInit(ctx context.Context) error {

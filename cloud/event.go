@@ -55,6 +55,14 @@ func announce(machine *pb.Machine) announcement {
 	return announcement{bus.CloudTopic(spec.GetName(), bus.PhaseName(phase)), event, origin}
 }
 
+// announceDeployed returns the event with which Salt ends a deploy. It marks no phase.
+func announceDeployed(machine *pb.Machine, address string) announcement {
+	event := announce(machine)
+	event.topic = bus.CloudTopic(event.GetName(), bus.Deployed)
+	event.Event, event.Host, event.IpAddress = event.GetName()+" has been deployed at "+address, &address, optional(address)
+	return event
+}
+
 func optional(text string) *string {
 	if text == "" {
 		return nil

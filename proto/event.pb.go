@@ -341,7 +341,7 @@ type CloudEvent struct {
 	IpAddress *string `protobuf:"bytes,9,opt,name=ip_address,json=ipAddress,proto3,oneof" json:"ip_address,omitempty"`
 	MinionId  *string `protobuf:"bytes,10,opt,name=minion_id,json=minionId,proto3,oneof" json:"minion_id,omitempty"`
 	Arch      *string `protobuf:"bytes,11,opt,name=arch,proto3,oneof" json:"arch,omitempty"`
-	// On requesting: what is asked of the provider.
+	// On requesting: what is asked of the provider. On deploying: where and as whom.
 	Kwargs  *Map     `protobuf:"bytes,12,opt,name=kwargs,proto3" json:"kwargs,omitempty"`
 	Failure *Failure `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
 	// What the user should know, new since the operation's last event.
@@ -349,7 +349,9 @@ type CloudEvent struct {
 	// On created and adopted.
 	Instance *Summary `protobuf:"bytes,15,opt,name=instance,proto3" json:"instance,omitempty"`
 	// On created: the id of the job that start_action began.
-	StartJob      *string `protobuf:"bytes,16,opt,name=start_job,json=startJob,proto3,oneof" json:"start_job,omitempty"`
+	StartJob *string `protobuf:"bytes,16,opt,name=start_job,json=startJob,proto3,oneof" json:"start_job,omitempty"`
+	// On deploy_script: the address used for SSH.
+	Host          *string `protobuf:"bytes,17,opt,name=host,proto3,oneof" json:"host,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -492,6 +494,13 @@ func (x *CloudEvent) GetInstance() *Summary {
 func (x *CloudEvent) GetStartJob() string {
 	if x != nil && x.StartJob != nil {
 		return *x.StartJob
+	}
+	return ""
+}
+
+func (x *CloudEvent) GetHost() string {
+	if x != nil && x.Host != nil {
+		return *x.Host
 	}
 	return ""
 }
@@ -1086,7 +1095,9 @@ type ReturnEvent struct {
 	Success bool   `protobuf:"varint,7,opt,name=success,proto3" json:"success,omitempty"`
 	Cmd     string `protobuf:"bytes,8,opt,name=cmd,proto3" json:"cmd,omitempty"`
 	// A large result is an encoded Value, stored apart in this many pieces.
-	Pieces        *int32 `protobuf:"varint,9,opt,name=pieces,proto3,oneof" json:"pieces,omitempty"`
+	Pieces *int32 `protobuf:"varint,9,opt,name=pieces,proto3,oneof" json:"pieces,omitempty"`
+	// The outputter that suits the result, unless that is the usual one.
+	Out           *string `protobuf:"bytes,10,opt,name=out,proto3,oneof" json:"out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1184,6 +1195,13 @@ func (x *ReturnEvent) GetPieces() int32 {
 	return 0
 }
 
+func (x *ReturnEvent) GetOut() string {
+	if x != nil && x.Out != nil {
+		return *x.Out
+	}
+	return ""
+}
+
 var File_event_proto protoreflect.FileDescriptor
 
 const file_event_proto_rawDesc = "" +
@@ -1209,7 +1227,7 @@ const file_event_proto_rawDesc = "" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x16\n" +
 	"\x06minion\x18\x03 \x01(\tR\x06minion\x12\x1b\n" +
 	"\tcreate_id\x18\x04 \x01(\tR\bcreateId\x12 \n" +
-	"\vfingerprint\x18\x05 \x01(\tR\vfingerprint\"\xca\x04\n" +
+	"\vfingerprint\x18\x05 \x01(\tR\vfingerprint\"\xec\x04\n" +
 	"\n" +
 	"CloudEvent\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\tR\x05event\x12\x12\n" +
@@ -1230,14 +1248,16 @@ const file_event_proto_rawDesc = "" +
 	"\afailure\x18\r \x01(\v2\x12.natron.v1.FailureR\afailure\x12\x18\n" +
 	"\anotices\x18\x0e \x03(\tR\anotices\x12.\n" +
 	"\binstance\x18\x0f \x01(\v2\x12.natron.v1.SummaryR\binstance\x12 \n" +
-	"\tstart_job\x18\x10 \x01(\tH\x04R\bstartJob\x88\x01\x01B\x0e\n" +
+	"\tstart_job\x18\x10 \x01(\tH\x04R\bstartJob\x88\x01\x01\x12\x17\n" +
+	"\x04host\x18\x11 \x01(\tH\x05R\x04host\x88\x01\x01B\x0e\n" +
 	"\f_instance_idB\r\n" +
 	"\v_ip_addressB\f\n" +
 	"\n" +
 	"_minion_idB\a\n" +
 	"\x05_archB\f\n" +
 	"\n" +
-	"_start_job\"\xe9\x01\n" +
+	"_start_jobB\a\n" +
+	"\x05_host\"\xe9\x01\n" +
 	"\aSummary\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05image\x18\x02 \x01(\tR\x05image\x12\x12\n" +
@@ -1297,7 +1317,7 @@ const file_event_proto_rawDesc = "" +
 	"\x03arg\x18\x05 \x01(\v2\x0f.natron.v1.ListR\x03arg\x12\x12\n" +
 	"\x04user\x18\x06 \x01(\tR\x04user\x12\x18\n" +
 	"\aminions\x18\a \x03(\tR\aminions\x12\x18\n" +
-	"\amissing\x18\b \x03(\tR\amissing\"\x85\x02\n" +
+	"\amissing\x18\b \x03(\tR\amissing\"\xa4\x02\n" +
 	"\vReturnEvent\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
@@ -1307,8 +1327,11 @@ const file_event_proto_rawDesc = "" +
 	"\aretcode\x18\x06 \x01(\x05R\aretcode\x12\x18\n" +
 	"\asuccess\x18\a \x01(\bR\asuccess\x12\x10\n" +
 	"\x03cmd\x18\b \x01(\tR\x03cmd\x12\x1b\n" +
-	"\x06pieces\x18\t \x01(\x05H\x00R\x06pieces\x88\x01\x01B\t\n" +
-	"\a_piecesB)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
+	"\x06pieces\x18\t \x01(\x05H\x00R\x06pieces\x88\x01\x01\x12\x15\n" +
+	"\x03out\x18\n" +
+	" \x01(\tH\x01R\x03out\x88\x01\x01B\t\n" +
+	"\a_piecesB\x06\n" +
+	"\x04_outB)Z'github.com/natron-fleet/natron/proto;pbb\x06proto3"
 
 var (
 	file_event_proto_rawDescOnce sync.Once

@@ -9,7 +9,7 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-const wholeCreate = "creating requesting waiting_for_ssh deploying created"
+const wholeCreate = "creating requesting waiting_for_ssh deploying deploy_script created"
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so more of them fit side by side than there are CPUs.

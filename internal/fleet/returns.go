@@ -11,6 +11,7 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/streams"
+	"github.com/natron-fleet/natron/internal/output"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -108,6 +109,9 @@ func (f *Fleet) storeReturn(j *job, key *keys.Key, result *pb.Return, stored fun
 	event := &pb.ReturnEvent{
 		Jid: j.GetJid(), Id: key.GetId(), Fun: j.GetFun(), FunArgs: j.GetArg(), Cmd: "_return",
 		Return: cmp.Or(result.GetValue(), &pb.Value{}), Retcode: result.GetRetcode(), Success: result.GetRetcode() == 0,
+	}
+	if format := output.FormatFor(j.GetFun()); format == "highstate" {
+		event.Out = &format
 	}
 	if result.GetPieces() > 0 {
 		event.Pieces = new(result.GetPieces())
