@@ -18,7 +18,7 @@ export GOFLAGS := $(shell $(GO) env GOFLAGS) -trimpath
 export RAPID_SEED ?= 1
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build minions demo test test-hosts conformance test-live lint bench proto clean FORCE
+.PHONY: build minions demo test test-hosts conformance soak limits test-live lint bench proto clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -55,6 +55,14 @@ test-hosts:
 CASES ?= testdata/salt
 conformance:
 	@$(GO) run ./internal/conformance/run '$(CASES)'
+
+MINUTES ?= 20
+soak: build test-hosts
+	$(GO) test -count 1 -timeout 0 -tags soak -run Soak -v ./soak -length $(MINUTES)m
+
+# Tries the limits that are too costly for `make test`, and prints the peak memory and time of each.
+limits: build test-hosts
+	$(GO) test -count 1 -timeout 20m -tags limits -run Limit -parallel 1 -v ./internal/e2e
 
 # Creates and destroys real machines. docs/testing.md lists the credentials that it reads.
 test-live:

@@ -14,8 +14,8 @@ const (
 	MaxPieces = 129
 )
 
-// MaxMinionMessage is the most that one message from a minion may hold. With its headers, it fits in 1 MiB.
-const MaxMinionMessage = 960 << 10
+// MaxMinionMessage is the most that one message from a minion may hold. It is 1 MiB of data, and a tag.
+const MaxMinionMessage = 1028 << 10
 
 // MaxProgressText is the most bytes that a note on a job's progress may have.
 const MaxProgressText = 1024

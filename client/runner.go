@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -61,7 +60,7 @@ func (c *Client) Runner(ctx context.Context, call MasterCall) (RunnerResult, err
 			result.Value, result.Retcode = value.FromProto(update.GetResult().GetValue()), int(update.GetResult().GetRetcode())
 			return result, nil
 		}
-		if _, refused := errors.AsType[*Error](err); refused || ctx.Err() != nil {
+		if rpc.IsRefusal(err) || ctx.Err() != nil {
 			return result, err
 		}
 		if call.Once == "" {

@@ -48,6 +48,7 @@ func (w *Worker) Serve(ctx context.Context) error {
 		},
 		// Only masters and workers can log in to the account.
 		Permit: func(bus.Principal, string) error { return nil },
+		Intake: w.Intake,
 		Log:    w.Log,
 	}.Serve(ctx, w.Records.js.Conn())
 }

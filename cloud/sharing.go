@@ -70,12 +70,12 @@ func (w *Worker) declines(spec *pb.Spec) error {
 }
 
 func (w *Worker) serveOffers() error {
-	_, err := w.Records.js.Conn().Subscribe(offerSubject, func(message *nats.Msg) {
+	subscription, err := w.Records.js.Conn().Subscribe(offerSubject, func(message *nats.Msg) {
 		if spec := (&pb.Spec{}); proto.Unmarshal(message.Data, spec) == nil && w.declines(spec) == nil {
 			_ = message.Respond([]byte(w.address))
 		}
 	})
-	return err
+	return w.Intake.Watch(subscription, err)
 }
 
 // taker returns a worker that takes a machine, or none.

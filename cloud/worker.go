@@ -14,6 +14,7 @@ import (
 
 	"github.com/natron-fleet/natron/arch"
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/cloud/config"
 	"github.com/natron-fleet/natron/deploy"
 	pb "github.com/natron-fleet/natron/proto"
@@ -37,7 +38,9 @@ type Worker struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Sharing is nil for a worker that is alone.
 	Sharing *Sharing
-	Log     *zap.Logger
+	// Intake, if set, can drain the questions.
+	Intake *rpc.Intake
+	Log    *zap.Logger
 
 	address  workerAddress
 	tasks    tasks

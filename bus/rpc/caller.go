@@ -74,7 +74,7 @@ func (c Caller) Start(ctx context.Context, operation string, request proto.Messa
 		return nil, err
 	}
 	answers := &Answers{inbox: inbox}
-	if opening.Reply = inbox.Subject; len(data) <= partSize {
+	if opening.Reply = inbox.Subject; int64(len(data)) <= c.Conn.MaxPayload()-headerRoom {
 		opening.Data = data
 		err = c.Conn.PublishMsg(opening)
 	} else {

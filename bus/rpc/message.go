@@ -21,6 +21,8 @@ const MaxParts = 2 * MaxMessage / partSize
 
 const (
 	partSize = 960 << 10
+	// headerRoom is kept free in a request that goes whole.
+	headerRoom = 32 << 10
 	// kindHeader marks any message but a whole or final part.
 	kindHeader = "Natron-Kind"
 	kindMore   = "more"

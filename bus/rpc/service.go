@@ -31,6 +31,8 @@ type Service struct {
 	Prepare func(context.Context) error
 	// Permit decides, ahead of any handler, whether a principal may use an operation.
 	Permit func(principal bus.Principal, operation string) error
+	// Intake, if set, can drain the service.
+	Intake *Intake
 	Log    *zap.Logger
 }
 
@@ -90,7 +92,7 @@ func Unary[T any, Request pointerTo[T], Answer proto.Message](serve func(context
 // Serve answers requests on a connection, each in its own goroutine, until the connection closes.
 func (s Service) Serve(ctx context.Context, conn *nats.Conn) error {
 	prefix := cmp.Or(s.Prefix, "api") + "."
-	_, err := conn.QueueSubscribe(prefix+"*.*", "service", func(message *nats.Msg) {
+	subscription, err := conn.QueueSubscribe(prefix+"*.*", "service", func(message *nats.Msg) {
 		token, operation, _ := strings.Cut(strings.TrimPrefix(message.Subject, prefix), ".")
 		name, err := bus.Unescape(token)
 		call := &Call{Principal: bus.Principal(name), conn: conn, reply: message.Reply}
@@ -98,14 +100,16 @@ func (s Service) Serve(ctx context.Context, conn *nats.Conn) error {
 			s.Log.Warn("dropped a request whose reply subject is not the sender's", zap.String("subject", message.Subject))
 			return
 		}
+		release := s.Intake.Hold(call)
 		go func() {
+			defer release()
 			if err := s.serve(ctx, call, operation, message); err != nil && ctx.Err() == nil {
 				s.Log.Debug("request failed", zap.String("operation", operation), zap.Error(err))
 				call.Fail(err)
 			}
 		}()
 	})
-	if err != nil {
+	if err := s.Intake.Watch(subscription, err); err != nil {
 		return err
 	}
 	return conn.Flush()

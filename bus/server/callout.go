@@ -35,12 +35,15 @@ type Callout struct {
 	// from a *bus.JoinRefusal.
 	Admit  func(context.Context, bus.Login) (bus.Grant, error)
 	Issuer nkeys.KeyPair
+	// Intake, if set, can drain the logins.
+	Intake *rpc.Intake
 	Log    *zap.Logger
 }
 
 type queuedLogin struct {
 	message *nats.Msg
 	arrived time.Time
+	release func()
 }
 
 // Serve answers on a connection to the AUTH account until ctx ends. Masters share the work.
@@ -53,13 +56,15 @@ func (c Callout) Serve(ctx context.Context, conn *nats.Conn) error {
 	for range runtime.GOMAXPROCS(0) + spareWorkers {
 		go c.work(ctx, conn, queue)
 	}
-	_, err := conn.QueueSubscribe(natsserver.AuthCalloutSubject, "masters", func(message *nats.Msg) {
+	subscription, err := conn.QueueSubscribe(natsserver.AuthCalloutSubject, "masters", func(message *nats.Msg) {
+		release := c.Intake.Hold(rpc.NewCall(conn, message.Reply))
 		select {
-		case queue <- queuedLogin{message, time.Now()}:
+		case queue <- queuedLogin{message, time.Now(), release}:
 		default:
+			release()
 		}
 	})
-	if err != nil {
+	if err := c.Intake.Watch(subscription, err); err != nil {
 		return err
 	}
 	return conn.Flush()
@@ -72,11 +77,13 @@ func (c Callout) work(ctx context.Context, conn *nats.Conn, queue <-chan queuedL
 			return
 		case login := <-queue:
 			if time.Since(login.arrived) > staleLogin {
+				login.release()
 				continue
 			}
 			if err := c.answer(ctx, conn, login.message); err != nil {
 				c.Log.Warn("could not answer a login", zap.Error(err))
 			}
+			login.release()
 		}
 	}
 }

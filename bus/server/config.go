@@ -14,7 +14,7 @@ import (
 // WATCH gets the machines' own events straight from their stream, and all others redacted by a master.
 // The masters' static keys also make the server send the nonce that other clients sign.
 const accountsText = `
-max_payload: 1MB
+max_payload: 1088KB
 ping_interval: %[8]q
 system_account: SYS
 accounts {

@@ -137,7 +137,7 @@ func TestLoginsThatQueuedTooLongAreNotAnswered(t *testing.T) {
 
 	queue := make(chan queuedLogin, 2)
 	for name, age := range map[string]time.Duration{"stale": 2 * staleLogin, "fresh": -time.Hour} {
-		queue <- queuedLogin{&nats.Msg{Sub: request.Sub, Reply: "answers." + name, Data: request.Data}, time.Now().Add(-age)}
+		queue <- queuedLogin{&nats.Msg{Sub: request.Sub, Reply: "answers." + name, Data: request.Data}, time.Now().Add(-age), func() {}}
 	}
 	refuse := func(context.Context, bus.Login) (bus.Grant, error) { return bus.Grant{}, errors.New("no") }
 	go Callout{Admit: refuse, Issuer: b.secrets.Issuer(), Log: zap.NewNop()}.work(t.Context(), auth, queue)

@@ -32,6 +32,9 @@ func (f *Fleet) takeEvent(ctx context.Context, up uplink, request *pb.EventReque
 	if err := f.roster.member(up.from).allowEvent(); err != nil {
 		return err
 	}
+	if err := f.config.Journal.CheckRoom(); err != nil {
+		return err
+	}
 	origin := bus.OriginAt(key.MinionKey, 0)
 	if request.GetJid() != "" {
 		if j, err := f.recall(ctx, request.GetJid()); err == nil {

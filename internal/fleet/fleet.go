@@ -39,6 +39,8 @@ type Config struct {
 	// Evict closes the connections of a user whose key has gone, or with no user of all such.
 	Evict   func(user string)
 	Journal *streams.Journal
+	// Intake, if set, can drain what minions send.
+	Intake *rpc.Intake
 	// Reports is the bucket that holds what minions say of themselves.
 	Reports *streams.Bucket
 	// Clustered says that there may be other masters. Passive leaves the minions' messages to them, as a worker does.
@@ -98,12 +100,12 @@ func Open(ctx context.Context, config Config) (*Fleet, error) {
 	if config.Passive {
 		return f, config.Conn.Flush()
 	}
-	_, err = config.Conn.QueueSubscribe(bus.AllUp, "masters", func(message *nats.Msg) {
+	subscription, err := config.Conn.QueueSubscribe(bus.AllUp, "masters", func(message *nats.Msg) {
 		if err := f.receive(ctx, message); err != nil {
 			config.Log.Warn("dropped a minion's message", zap.String("subject", message.Subject), zap.Error(err))
 		}
 	})
-	return f, errors.Join(err, config.Conn.Flush())
+	return f, errors.Join(config.Intake.Watch(subscription, err), config.Conn.Flush())
 }
 
 // Sync returns once this master knows the keys that others had stored by the call.
@@ -177,7 +179,9 @@ func aside[Message any](f *Fleet, handler func(context.Context, uplink, Message)
 			up.Fail(rpc.Errorf(pb.ErrorCode_ERROR_CODE_BUSY, "this minion has too many requests under way"))
 			return nil
 		}
+		release := f.config.Intake.Hold(up.Call)
 		go func() {
+			defer release()
 			defer member.requests.Release(1)
 			ctx, cancel := context.WithTimeout(ctx, bus.MinionRequestTime)
 			defer cancel()
@@ -193,8 +197,9 @@ func aside[Message any](f *Fleet, handler func(context.Context, uplink, Message)
 // readers take, so no minion can store an event that they cannot read.
 const deepestMessage = 1000
 
+// logUnstored leaves out a lack of room, which is logged once and not for each minion that tries again.
 func (f *Fleet) logUnstored(err error) {
-	if err != nil {
+	if err != nil && !errors.Is(err, streams.ErrNoRoom) {
 		f.config.Log.Error("an event was not stored", zap.Error(err))
 	}
 }

@@ -243,6 +243,9 @@ func (f *Fleet) takeOwnJob(ctx context.Context, up uplink, request *pb.RunReques
 	if err := f.roster.member(up.from).allowEvent(); err != nil {
 		return err
 	}
+	if err := f.config.Journal.CheckRoom(); err != nil {
+		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_BUSY, "%v", err)
+	}
 	if proto.Size(request) > maxArguments {
 		return fmt.Errorf("the job has over %d KiB of arguments", maxArguments>>10)
 	}

@@ -41,21 +41,25 @@ func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) erro
 	s := &services{Master: m, js: js, operations: map[string]rpc.Handler{}}
 	for _, start := range []func(context.Context) error{
 		s.openStores, s.openGate, s.openAccess, s.openFleet, s.openWorker, s.offerCloud, s.offerKeys, s.offerEvents, s.offerRunners, s.offerMine,
-		s.offerDoctor, s.offerDashboard,
+		s.offerDoctor, s.offerDashboard, s.keepRoom,
 	} {
 		if err := start(ctx); err != nil {
 			return err
 		}
 	}
-	if m.WorkerOnly {
+	if m.drain = s.drain; m.WorkerOnly {
 		return nil
 	}
 	react, err := s.prepareReactor(ctx)
 	if err != nil {
 		return err
 	}
-	for _, start := range []func(context.Context) error{s.openDoor, react, s.startSchedule, s.startPresence, s.startHTTP} {
-		if err := start(ctx); err != nil {
+	acting := s.fitDoor(ctx)
+	if err := s.openDoor(ctx); err != nil {
+		return err
+	}
+	for _, start := range []func(context.Context) error{react, s.startSchedule, s.startPresence, s.startHTTP} {
+		if err := start(acting); err != nil {
 			return err
 		}
 	}
@@ -90,7 +94,7 @@ func (s *services) openStores(ctx context.Context) (err error) {
 func (s *services) openFleet(ctx context.Context) (err error) {
 	s.fleet, err = fleet.Open(ctx, fleet.Config{
 		Conn: s.conns[bus.AccountFleet], Keys: s.keys, Evict: s.evictor.Evict, Journal: s.journal, Reports: s.reports,
-		Clustered: s.clustered(), Passive: s.WorkerOnly,
+		Clustered: s.clustered(), Passive: s.WorkerOnly, Intake: &s.door.others,
 		Settings: s.Settings, Table: modules.All(), Log: s.Log,
 	})
 	s.operations[bus.OpJobRun] = rpc.Streaming(s.runJob)
@@ -103,14 +107,14 @@ func (s *services) openFleet(ctx context.Context) (err error) {
 func (s *services) openDoor(ctx context.Context) error {
 	// A request may follow straight on one that another master served.
 	catchUp := func(ctx context.Context) error { return errors.Join(s.keysBucket.Sync(ctx), s.reports.Sync(ctx)) }
-	operators := rpc.Service{Operations: s.operations, Prepare: catchUp, Permit: s.authoriser.Permit, Log: s.Log}
+	operators := rpc.Service{Operations: s.operations, Prepare: catchUp, Permit: s.authoriser.Permit, Intake: &s.door.operators, Log: s.Log}
 	if err := operators.Serve(ctx, s.conns[bus.AccountOps]); err != nil {
 		return err
 	}
 	if err := s.evictor.Watch(ctx); err != nil {
 		return err
 	}
-	return server.Callout{Admit: s.authoriser.Admit, Issuer: s.secrets.Issuer(), Log: s.Log}.Serve(ctx, s.conns[bus.AccountAuth])
+	return server.Callout{Admit: s.authoriser.Admit, Issuer: s.secrets.Issuer(), Intake: &s.door.others, Log: s.Log}.Serve(ctx, s.conns[bus.AccountAuth])
 }
 
 func (s *services) runJob(ctx context.Context, call *rpc.Call, request *pb.RunRequest) error {

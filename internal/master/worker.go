@@ -21,7 +21,7 @@ func (s *services) openWorker(ctx context.Context) error {
 		Environment: cloud.Environment{
 			ConfigDir: s.Settings.Dir, DataDir: s.Settings.DataDir(), BusAddress: s.Address(), Getenv: os.LookupEnv, Accounts: &cloud.Accounts{Getenv: os.LookupEnv},
 		},
-		Sharing: sharing, Dial: masterDialer(loopbackOnly), Log: s.Log.Named("cloud"),
+		Sharing: sharing, Intake: &s.door.others, Dial: masterDialer(loopbackOnly), Log: s.Log.Named("cloud"),
 	}
 	return s.Worker.Serve(ctx)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/reactor/reaction"
 	"github.com/natron-fleet/natron/value"
@@ -109,7 +110,8 @@ func (r *Reactor) callHere(ctx context.Context, call reaction.Call) error {
 func insist(ctx context.Context, request func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := request()
-		if _, refused := errors.AsType[*client.Error](err); err == nil || refused || attempt == attempts {
+		// A master that says it is busy, as one with a full disk does, is waited for.
+		if _, answered := errors.AsType[*client.Error](err); err == nil || rpc.IsRefusal(err) || !answered && attempt >= attempts {
 			return err
 		}
 		select {

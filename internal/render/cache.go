@@ -1,6 +1,7 @@
 package render
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -52,11 +53,11 @@ type document struct {
 }
 
 // yaml returns data that the caller may change.
-func (c *cache) yaml(name, text string) (value.Value, error) {
+func (c *cache) yaml(ctx context.Context, name, text string) (value.Value, error) {
 	if known, ok := c.documents.get(name); ok && known.text == text {
 		return value.Clone(known.data), nil
 	}
-	data, err := value.ParseYAML(name, []byte(text))
+	data, err := value.ParseYAMLWithin(ctx, name, []byte(text))
 	// A short text with aliases can stand for a vast value.
 	if err != nil || len(text) > cacheBudget || strings.Contains(text, "&") && count(data) > len(text) {
 		return data, err

@@ -38,7 +38,10 @@ func (j *job) pipelineOf(text, fallback string) (steps []string, body string, er
 
 // parse reads the last page of a pipeline as data, with the positions that its lines came from.
 func (j *job) parse(format string, p page) (value.Value, error) {
-	parse := j.cache().yaml
+	if err := value.AffordDocument(j.ctx, p.text); err != nil {
+		return nil, err
+	}
+	parse := func(name, text string) (value.Value, error) { return j.cache().yaml(j.ctx, name, text) }
 	if j.guard != nil && guard.Hides(p.text) {
 		parse = j.guard.Parse // JSON has no place for a placeholder, but can be read as YAML
 	} else if format == "json" {

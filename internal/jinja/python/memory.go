@@ -23,6 +23,7 @@ type ledger struct {
 	settled  int64 // at least what finished statements have left reachable
 	pinned   int64 // held until the render ends
 	unproven int64 // spent since the last measurement
+	declared int64 // the total at which to tell the budget that renders share again
 }
 
 // Spend accounts for bytes that are about to be allocated, or fails.
@@ -31,6 +32,10 @@ func (rt *Runtime) Spend(bytes int64) {
 	bytes = min(max(bytes, 0), 2*MaxMemory)
 	m.open += bytes
 	m.unproven += bytes
+	if total := m.open + m.settled + m.pinned; total > m.declared {
+		m.declared = total + MaxMemory/16
+		Check(value.Hold(rt.Context, total))
+	}
 	if m.open+m.settled+m.pinned <= MaxMemory || m.unproven < MaxMemory/16 {
 		return
 	}
