@@ -48,6 +48,8 @@ var errOutage = errors.New("the provider's API is not answering")
 type Accounts struct {
 	// Getenv, if set, is asked for HTTPS_PROXY, HTTP_PROXY and NO_PROXY, in upper and lower case.
 	Getenv func(name string) (string, bool)
+	// Observer may be nil.
+	Observer Observer
 
 	mu       sync.Mutex
 	accounts map[string]*account
@@ -93,7 +95,7 @@ func (a *Accounts) ClientFor(key string, limit RateLimit, api API) *http.Client 
 	if shared.transports[api.Trust] == nil {
 		shared.transports[api.Trust] = a.newTransport(api.TLS)
 	}
-	return &http.Client{Transport: &sender{account: shared, api: api, route: a.Route, transport: shared.transports[api.Trust]}}
+	return &http.Client{Transport: &sender{account: shared, api: api, route: a.Route, observer: a.Observer, transport: shared.transports[api.Trust]}}
 }
 
 func (a *Accounts) newTransport(trust *tls.Config) *http.Transport {
@@ -131,6 +133,7 @@ type sender struct {
 	*account
 	api       API
 	route     func(*url.URL) (Route, error)
+	observer  Observer
 	transport http.RoundTripper
 }
 
@@ -212,10 +215,16 @@ func isFinal(err error) bool {
 func (s *sender) send(request *http.Request) (response *http.Response, status int, err error) {
 	ctx := request.Context()
 	s.mu.Lock()
-	pause := time.Until(s.pausedUntil)
+	pause := max(time.Until(s.pausedUntil), 0)
 	s.mu.Unlock()
-	if err := sleep(ctx, pause+s.limiter.Reserve().Delay()); err != nil {
+	turn := s.limiter.Reserve()
+	wait := pause + turn.Delay()
+	if err := sleep(ctx, wait); err != nil {
+		turn.Cancel()
 		return nil, 0, err
+	}
+	if s.observer != nil {
+		defer func() { s.observer.ProviderCalled(request.URL.Hostname(), resultOf(status), wait) }()
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
