@@ -30,13 +30,16 @@ func leastRole(operation string, pattern bus.Pattern) pb.Role {
 	switch operation {
 	case bus.OpEvents, bus.OpDashboardLink:
 		return pb.Role_ROLE_WATCH
-	case bus.OpPresence:
+	case bus.OpPresence, bus.OpMetrics:
 		if pattern.Match(bus.PresenceTopic("present").Tag()) {
 			return pb.Role_ROLE_WATCH
 		}
 		return pb.Role_ROLE_OPERATE
 	case bus.OpJobRun, bus.OpJobCheck, bus.OpJobPiece, bus.OpJobMatch, bus.OpMine, bus.OpKeyList, bus.OpKeyClaims, bus.OpReactorStatus,
 		bus.OpCloudPlan, bus.OpCloudApply, bus.OpCloudSurvey, bus.OpCloudPower, bus.OpCloudCatalogue:
+		return pb.Role_ROLE_OPERATE
+	case bus.OpHook:
+		// A reaction lets a webhook choose its targets, as it lets no other event.
 		return pb.Role_ROLE_OPERATE
 	case bus.OpRunner, bus.OpWheel:
 		// These do their work through further requests in the caller's name, each checked here.

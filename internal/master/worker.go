@@ -23,6 +23,9 @@ func (s *services) openWorker(ctx context.Context) error {
 		},
 		Sharing: sharing, Intake: &s.door.others, Dial: masterDialer(loopbackOnly), Log: s.Log.Named("cloud"),
 	}
+	if err := s.openMetrics(); err != nil {
+		return err
+	}
 	return s.Worker.Serve(ctx)
 }
 

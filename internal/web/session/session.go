@@ -38,8 +38,8 @@ type Caller struct {
 	Client *client.Client
 	// TokenID tells the caller's token from any other, and is no secret.
 	TokenID string
-	// Expires is when the token does.
-	Expires time.Time
+	// Issued and Expires are the token's.
+	Issued, Expires time.Time
 }
 
 // Signer makes and opens tokens.
@@ -54,13 +54,15 @@ type Signer struct {
 type claims struct {
 	ID        string        `json:"i"`
 	Principal bus.Principal `json:"p"`
-	// Expires counts milliseconds from 1970.
+	// Issued and Expires count milliseconds from 1970.
+	Issued  int64 `json:"s"`
 	Expires int64 `json:"e"`
 }
 
 // Sign returns a token, which needs no escaping in a URL, a header or a cookie.
 func (s *Signer) Sign(purpose Purpose, principal bus.Principal, lifetime time.Duration) string {
-	plain, _ := json.Marshal(claims{ID: rand.Text(), Principal: principal, Expires: time.Now().Add(lifetime).UnixMilli()})
+	now := time.Now()
+	plain, _ := json.Marshal(claims{ID: rand.Text(), Principal: principal, Issued: now.UnixMilli(), Expires: now.Add(lifetime).UnixMilli()})
 	return base64.RawURLEncoding.EncodeToString(s.Secrets.Seal(plain, purpose.label()))
 }
 
@@ -79,7 +81,7 @@ func (s *Signer) Open(purpose Purpose, token string) (Caller, error) {
 	if err != nil {
 		return Caller{}, err
 	}
-	caller.TokenID, caller.Expires = held.ID, time.UnixMilli(held.Expires)
+	caller.TokenID, caller.Issued, caller.Expires = held.ID, time.UnixMilli(held.Issued), time.UnixMilli(held.Expires)
 	return caller, nil
 }
 

@@ -1,0 +1,63 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value"
+)
+
+const (
+	// maxHookBody leaves room in one event for the body both as it came and parsed.
+	maxHookBody     = 384 << 10
+	maxHookTag      = 512
+	maxHookSegments = 32
+)
+
+func (a *api) hook(x *exchange) error {
+	topic := append(bus.Topic{"salt", "netapi", "hook"}, strings.FieldsFunc(x.Request.PathValue("tag"), func(r rune) bool { return r == '/' })...)
+	if tag := topic.Tag(); len(tag) > maxHookTag || len(topic) > maxHookSegments || !utf8.ValidString(tag) || strings.ContainsFunc(tag, unicode.IsControl) {
+		return refuse(http.StatusBadRequest, "a tag is UTF-8 of up to %d bytes and %d segments, with no control character", maxHookTag, maxHookSegments)
+	}
+	body, err := x.readBody(maxHookBody)
+	if err != nil {
+		return err
+	}
+	post, err := x.parse(body)
+	if err != nil {
+		return err
+	}
+	event := &pb.Event{Body: &pb.Event_Data{Data: value.MapToProto(fields(
+		field{"body", value.String(body)}, field{"post", post}, field{"headers", shownHeaders(x.Request)}, field{"user", value.String(x.caller.Principal)},
+	))}}
+	if proto.Size(event) > bus.MaxMinionMessage {
+		return refuse(http.StatusRequestEntityTooLarge, "once parsed, the body makes an event of over %d KiB", bus.MaxMinionMessage>>10)
+	}
+	ctx, cancel := context.WithTimeout(x.Request.Context(), storeTimeout)
+	defer cancel()
+	if err := a.Store(ctx, topic, event); err != nil {
+		return err
+	}
+	return x.answer(http.StatusOK, fields(field{"success", value.Bool(true)}))
+}
+
+// shownHeaders leaves out those that can hold a credential, since every operator can read the event.
+func shownHeaders(r *http.Request) *value.Map {
+	shown := fields(field{"Host", value.String(r.Host)})
+	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
+		if !slices.Contains([]string{"Authorization", "Proxy-Authorization", "Cookie", tokenHeader}, name) {
+			shown.Set(name, value.String(strings.Join(r.Header[name], ", ")))
+		}
+	}
+	shown.Set("Remote-Addr", value.String(strings.Trim(r.RemoteAddr[:max(strings.LastIndexByte(r.RemoteAddr, ':'), 0)], "[]")))
+	return shown
+}
