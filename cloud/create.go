@@ -116,7 +116,7 @@ func (c *creation) startAction(ctx context.Context) (err error) {
 			}
 		}
 	}
-	if operation.StartJob, err = c.Fleet.Send(ctx, bus.Principal(operation.GetUser()), c.minion.ID, o.StartAction); err != nil {
+	if operation.StartJob, err = c.Fleet.Send(ctx, bus.Principal(operation.GetUser()), c.minion.ID, o.StartAction, "start-"+operation.GetId()); err != nil {
 		return fmt.Errorf("start_action: %w", err)
 	}
 	return nil

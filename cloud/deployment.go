@@ -145,7 +145,7 @@ func (d *deployment) newMinion() (minion deploy.Minion, err error) {
 	if d.host.ArchError != nil {
 		return minion, d.host.ArchError
 	}
-	minion = deploy.Minion{ID: d.minion.ID, CA: d.Master.CA}
+	minion = deploy.Minion{ID: d.minion.ID, CA: d.Master.CA, Yield: d.Sharing != nil}
 	if minion.Binary, err = d.Minion(d.host.Arch); err != nil {
 		return minion, err
 	}

@@ -86,8 +86,8 @@ type Fleet interface {
 	// Ping makes one round trip to the minion with this key. Await repeats that until it works.
 	Ping(ctx context.Context, key *pb.MinionKey) error
 	Await(ctx context.Context, key *pb.MinionKey) error
-	// Send starts a job on one minion and returns its id. AwaitJob returns when that no longer runs.
-	Send(ctx context.Context, user bus.Principal, id, function string) (jid string, err error)
+	// Send starts a job on one minion, once for each key, and returns its id. AwaitJob returns when that no longer runs.
+	Send(ctx context.Context, user bus.Principal, id, function, once string) (jid string, err error)
 	AwaitJob(ctx context.Context, jid, id string) error
 	// Retire has the minion remove itself from its host.
 	Retire(ctx context.Context, key *pb.MinionKey) error

@@ -30,6 +30,8 @@ type Minion struct {
 	Config []byte
 	// Key is the minion's nkey seed, and CA the master's certificate in PEM.
 	Key, CA []byte
+	// Yield has the install fail with ErrConnectionLost if another has come between Connect and it.
+	Yield bool
 }
 
 // Installed says how a minion was set up.
@@ -71,9 +73,13 @@ func (h *Host) Install(ctx context.Context, minion Minion) (Installed, error) {
 	if layout.Home != "" && h.found.system != nil {
 		return Installed{}, h.needRoot("replace")
 	}
+	var over *string
+	if minion.Yield {
+		over = &cmp.Or(present, &install.Record{}).PublicKey
+	}
 	request := install.Request{
 		ID: minion.ID, PublicKey: minion.PublicKey, Config: minion.Config, Key: minion.Key, CA: minion.CA,
-		SHA256: minion.Binary.SHA256, HomeOnly: h.target.HomeOnly, LoginHome: h.home,
+		SHA256: minion.Binary.SHA256, HomeOnly: h.target.HomeOnly, LoginHome: h.home, Over: over,
 	}.Encode() + "\n"
 
 	if present != nil && present.SHA256 == minion.Binary.SHA256 && slices.Contains(layout.BinDirs(), path.Dir(present.Binary)) {
@@ -151,6 +157,9 @@ func (h *Host) runInstaller(ctx context.Context, obtainBinary string, input io.R
 func (h *Host) installed(outcome result, minion Minion) (Installed, error) {
 	if outcome.status == install.ExitShuttingDown {
 		return Installed{}, h.abandon(errors.New("the host is shutting down"))
+	}
+	if outcome.status == install.ExitOvertaken {
+		return Installed{}, h.abandon(errors.New("another deploy has installed a minion meanwhile"))
 	}
 	var done install.Result
 	if outcome.status != 0 || json.Unmarshal([]byte(outcome.facts["installed"]), &done) != nil {

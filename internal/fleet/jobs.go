@@ -220,10 +220,10 @@ func (f *Fleet) recall(ctx context.Context, jid string) (*job, error) {
 	return j, err
 }
 
-// Send starts a job with no arguments on one minion, and returns its id.
-func (f *Fleet) Send(ctx context.Context, user bus.Principal, id, function string) (string, error) {
+// Send starts a job with no arguments on one minion, and returns its id. Calls with one key start one job.
+func (f *Fleet) Send(ctx context.Context, user bus.Principal, id, function, once string) (string, error) {
 	started := make(chan string, 1)
-	err := f.StartJob(ctx, user, &pb.RunRequest{Target: id, Fun: function}, func(update *pb.JobUpdate) {
+	err := f.StartJob(ctx, user, &pb.RunRequest{Target: id, Fun: function, Once: once}, func(update *pb.JobUpdate) {
 		if update.GetStart() != nil {
 			started <- update.GetStart().GetJid()
 		}

@@ -17,6 +17,8 @@ const (
 	exitUsage = 64
 	// ExitShuttingDown means that the host is going down; the same command can work once it is back.
 	ExitShuttingDown = 75
+	// ExitOvertaken means that the host has got another minion than the one in Request.Over.
+	ExitOvertaken = 76
 )
 
 const maxRequestSize = 32 << 20
@@ -35,6 +37,8 @@ type Request struct {
 	HomeOnly bool `json:"home_only"`
 	// LoginHome is the home of the user who logged in, where an earlier install may be.
 	LoginHome string `json:"login_home"`
+	// Over, if set, is the public key of the only minion that may be replaced. An empty one means none.
+	Over *string `json:"over,omitempty"`
 }
 
 // Encode returns what the install command reads: one word, which any shell's echo leaves alone.
@@ -86,6 +90,9 @@ func Command(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	fmt.Fprintln(stderr, err)
 	if errors.Is(err, errShuttingDown) {
 		return ExitShuttingDown
+	}
+	if errors.Is(err, errOvertaken) {
+		return ExitOvertaken
 	}
 	return 1
 }

@@ -35,6 +35,7 @@ func Install(request Request) (Result, error) {
 	i.previous, _ = readRecord(i.layout.RecordPath())
 	for _, step := range []func() error{
 		i.stageBinary,
+		i.checkPrevious,
 		i.stageIdentity,
 		i.removeOtherLayouts,
 		i.stopPrevious,
@@ -49,6 +50,16 @@ func Install(request Request) (Result, error) {
 		}
 	}
 	return Result{Init: i.record.Init, Notices: i.notices}, nil
+}
+
+var errOvertaken = errors.New("another deploy has installed a minion meanwhile")
+
+// checkPrevious keeps a deploy that stalled from undoing the one that took its place.
+func (i *installation) checkPrevious() error {
+	if held := i.previous.PublicKey; i.request.Over != nil && held != "" && held != *i.request.Over && held != i.request.PublicKey {
+		return errOvertaken
+	}
+	return nil
 }
 
 type installation struct {
