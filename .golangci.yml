@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [live, soak, limits, guards]
 linters:
   default: standard
   enable:

@@ -18,7 +18,7 @@ export GOFLAGS := $(shell $(GO) env GOFLAGS) -trimpath
 export RAPID_SEED ?= 1
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build minions demo test test-hosts conformance soak limits test-live lint bench proto clean FORCE
+.PHONY: build minions demo test test-hosts conformance chaos chaos-guards soak limits test-live lint bench proto clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -55,6 +55,16 @@ test-hosts:
 CASES ?= testdata/salt
 conformance:
 	@$(GO) run ./internal/conformance/run '$(CASES)'
+
+# ROUNDS of work and faults, from SEED on; docs/chaos.md has the method.
+ROUNDS ?= 200
+SEED ?= 1
+chaos: build bin/tools/nats-server test-hosts
+	CHAOS_ROUNDS=$(ROUNDS) CHAOS_SEED=$(SEED) $(GO) test -count 1 -timeout 0 -v -run Invariants ./chaos
+
+# Shows that the checker fails on builds that each lack one guard.
+chaos-guards: build bin/tools/nats-server test-hosts
+	CHAOS_SEED=$(SEED) $(GO) test -count 1 -timeout 1h -tags guards -v -run Guard ./chaos
 
 MINUTES ?= 20
 soak: build test-hosts

@@ -70,6 +70,7 @@ func (f *simulatedFleet) grow(size int) {
 	own := settings.Minion{RootDir: nowhere, Masters: []string{credential.Address}, Options: value.NewMap(), Grains: value.NewMap()}
 	load, _ := grains.Load(own)
 	var seeding errgroup.Group
+	seeding.SetLimit(16)
 	for arrivals := time.Tick(firstArrival); f.size < size; f.size++ {
 		config := minion.Config{
 			Settings: own, Key: testenv.Must(nkeys.CreateUser()), CA: []byte(credential.CA), Table: execution.NewTable(test.Module), Grains: load(), Log: zap.NewNop(),

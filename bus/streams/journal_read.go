@@ -75,17 +75,29 @@ func (j *Journal) firstSince(ctx context.Context, since time.Time) (uint64, erro
 func (j *Journal) LastWrite() time.Time { return j.stream.CachedInfo().State.LastTime }
 
 // QueueReader follows the jobs that any master has queued. One goroutine uses it at a time.
-type QueueReader struct{ tail tail }
+type QueueReader struct {
+	tail tail
+	// skipped is when the reader last moved past the other messages, so that no search goes over them again.
+	skipped time.Time
+}
 
 // ReadQueue returns a reader that starts at a time.
 func (j *Journal) ReadQueue(ctx context.Context, since time.Time) (*QueueReader, error) {
 	from, err := j.firstSince(ctx, since)
-	return &QueueReader{tail{js: j.js, stream: j.stream, subject: queuedPrefix + "*", passed: max(from, 1) - 1}}, err
+	return &QueueReader{tail: tail{js: j.js, stream: j.stream, subject: queuedPrefix + "*", passed: max(from, 1) - 1}}, err
 }
 
 // CatchUp visits the jobs queued since the last call.
 func (r *QueueReader) CatchUp(ctx context.Context, visit func(*pb.QueuedJob)) error {
-	return r.tail.catchUp(ctx, func(message *jetstream.RawStreamMsg) error {
+	var end uint64
+	if time.Since(r.skipped) > time.Second {
+		stream, err := r.tail.js.Stream(ctx, Activity)
+		if err != nil {
+			return err
+		}
+		end, r.skipped = stream.CachedInfo().State.LastSeq, time.Now()
+	}
+	err := r.tail.catchUp(ctx, func(message *jetstream.RawStreamMsg) error {
 		queued := &pb.QueuedJob{}
 		if err := proto.Unmarshal(message.Data, queued); err != nil {
 			return err
@@ -93,4 +105,8 @@ func (r *QueueReader) CatchUp(ctx context.Context, visit func(*pb.QueuedJob)) er
 		visit(queued)
 		return nil
 	})
+	if err == nil {
+		r.tail.passed = max(r.tail.passed, end)
+	}
+	return err
 }

@@ -17,7 +17,7 @@ const returnGrace = 30 * time.Second
 
 // CheckJob says what has become of a job on some of its minions.
 func (f *Fleet) CheckJob(ctx context.Context, _ bus.Principal, request *pb.CheckRequest) (*pb.CheckReply, error) {
-	if err := f.catchUpQueue(ctx); err != nil {
+	if err := f.syncQueue(ctx); err != nil {
 		return nil, err
 	}
 	if j := f.jobs.get(request.GetJid()); j != nil {

@@ -45,8 +45,10 @@ type queue struct {
 func openQueue(ctx context.Context, journal *streams.Journal) (*queue, error) {
 	q := &queue{swept: journal.LastWrite().Add(-2 * returnGrace), until: map[bus.Minion]map[string]time.Time{}}
 	var err error
-	q.reader, err = journal.ReadQueue(ctx, q.swept.Add(-bus.LongestQueue))
-	return q, err
+	if q.reader, err = journal.ReadQueue(ctx, q.swept.Add(-bus.LongestQueue)); err != nil {
+		return nil, err
+	}
+	return q, q.reader.CatchUp(ctx, q.add)
 }
 
 // queuePlace returns what to store for a job that waits for minions, or nil. Just after the master's
@@ -76,6 +78,14 @@ func (f *Fleet) catchUpQueue(ctx context.Context) error {
 	f.queue.reading.Lock()
 	defer f.queue.reading.Unlock()
 	return f.queue.reader.CatchUp(ctx, f.queue.add)
+}
+
+// syncQueue is catchUpQueue on a cluster. A master that is alone has queued every job itself.
+func (f *Fleet) syncQueue(ctx context.Context) error {
+	if !f.config.Clustered {
+		return nil
+	}
+	return f.catchUpQueue(ctx)
 }
 
 func (q *queue) add(queued *pb.QueuedJob) {
@@ -111,7 +121,7 @@ func (q *queue) holds(minion bus.Minion, jid string) bool {
 
 // sendQueued sends a minion that has just connected the jobs that wait for it, oldest first.
 func (f *Fleet) sendQueued(ctx context.Context, key *keys.Key) error {
-	if err := f.catchUpQueue(ctx); err != nil {
+	if err := f.syncQueue(ctx); err != nil {
 		return err
 	}
 	f.queue.mu.Lock()
@@ -169,7 +179,7 @@ func (f *Fleet) sweepQueue(ctx context.Context) {
 		}
 		var sweeping errgroup.Group
 		sweeping.SetLimit(sweptAtOnce)
-		sweeping.Go(func() error { return f.catchUpQueue(ctx) })
+		sweeping.Go(func() error { return f.syncQueue(ctx) })
 		for _, wait := range f.queue.ended() {
 			sweeping.Go(func() error { return f.endWait(ctx, wait.minion, wait.jid) })
 		}
