@@ -1,6 +1,4 @@
 version: "2"
-run:
-  build-tags: [live, soak, limits, guards]
 linters:
   default: standard
   enable:
@@ -32,3 +30,4 @@ issues:
   max-same-issues: 0
 run:
   allow-serial-runners: true
+  build-tags: [live, soak, limits, guards]
