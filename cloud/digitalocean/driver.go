@@ -86,6 +86,9 @@ func open(provider *value.Map, env cloud.Environment, shared *lookups) (*driver,
 	return d, err
 }
 
+// APIURL implements cloud.Remote.
+func (d *driver) APIURL(context.Context) (string, error) { return d.api.BaseURL.String(), nil }
+
 // Account returns the team's id. A token with narrow scopes may not ask for it.
 func (d *driver) Account(ctx context.Context) (string, error) {
 	return d.lookups.accounts.Get(ctx, d.scope, func() (string, error) {

@@ -180,6 +180,13 @@ func (d *driver) baseURL(service, endpoint string) *string {
 	return optional(endpoint)
 }
 
+// APIURL implements cloud.Remote.
+func (d *driver) APIURL(ctx context.Context) (string, error) {
+	parameters := sdk.EndpointParameters{Region: &d.Region, Endpoint: d.baseURL("ec2", d.Endpoint)}
+	endpoint, err := sdk.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, parameters)
+	return endpoint.URI.String(), err
+}
+
 func (d *driver) client(service string) *http.Client {
 	return d.env.Accounts.ClientFor(d.scope(service), d.limit, cloud.API{
 		TLS: d.roots, Trust: d.bundle, Status: plainStatus, Repeatable: func(*http.Request) bool { return true },

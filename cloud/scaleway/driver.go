@@ -77,7 +77,7 @@ type driver struct {
 	vpc         *vpc.API
 	lookups     *lookups
 
-	token string
+	root, token string
 	// scope tells this driver's look-ups from those of other endpoints and credentials.
 	scope string
 	// The first of these three that is set leads to the project.
@@ -108,6 +108,7 @@ func open(provider *value.Map, env cloud.Environment, shared *lookups) (*driver,
 	if err != nil {
 		return nil, err
 	}
+	d.root = root
 	d.usualZone = cmp.Or(rootZone, translate.Getenv(env, "SCW_DEFAULT_ZONE", "SCW_DEFAULT_REGION"), string(scw.ZoneFrPar1))
 	d.scope = strings.Join([]string{root, marketplaceRoot, d.token, d.knownProject, d.accessKey, d.fallbackProject, ""}, "\n")
 
@@ -129,6 +130,9 @@ func open(provider *value.Map, env cloud.Environment, shared *lookups) (*driver,
 	d.marketplace = marketplace.NewAPI(client)
 	return d, err
 }
+
+// APIURL implements cloud.Remote.
+func (d *driver) APIURL(context.Context) (string, error) { return d.root, nil }
 
 func (d *driver) readCredentials(s providerSettings, origin translate.Origin, env cloud.Environment) error {
 	d.token = cmp.Or(strings.TrimSpace(s.Token), translate.Getenv(env, "SCW_SECRET_KEY", "SCW_TOKEN", "SCALEWAY_TOKEN"))

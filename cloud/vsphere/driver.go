@@ -69,3 +69,6 @@ func (d *driver) inventory(ctx context.Context) (inventory, error) {
 			want("Datacenter", "vmFolder"), want("Datastore", freeSpaceProperty, accessibleProperty, maintenanceProperty))
 	})
 }
+
+// APIURL implements cloud.Remote.
+func (d *driver) APIURL(context.Context) (string, error) { return d.account.endpoint.String(), nil }

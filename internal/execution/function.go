@@ -97,13 +97,30 @@ func bind(parameters any, args *value.List, kwargs *value.Map) error {
 	}
 	if open, ok := parameters.(interface{ rest() *Rest }); ok {
 		*open.rest() = rest
-	} else if len(rest.Args) > 0 {
-		return fmt.Errorf("takes at most %d arguments, and got %d", len(names), len(names)+len(rest.Args))
-	} else if rest.Kwargs.Len() > 0 {
-		name := rest.Kwargs.Entries()[0].KeyText()
-		return fmt.Errorf("has no argument %q%s", name, hint(name, names))
+	} else if err := refuseRest(names, len(names)+len(rest.Args), rest.Kwargs); err != nil {
+		return err
 	}
 	return value.Decode(named, parameters)
+}
+
+// Accepts refuses a call with too many arguments by position, or with a name that the function lacks.
+func (f Function) Accepts(positional int, kwargs *value.Map) error {
+	if f.Open {
+		return nil
+	}
+	return refuseRest(f.Parameters(), positional, kwargs)
+}
+
+func refuseRest(names []string, positional int, kwargs *value.Map) error {
+	if positional > len(names) {
+		return fmt.Errorf("takes at most %d arguments, and got %d", len(names), positional)
+	}
+	for arg := range kwargs.All() {
+		if name := arg.KeyText(); !slices.Contains(names, name) {
+			return fmt.Errorf("has no argument %q%s", name, hint(name, names))
+		}
+	}
+	return nil
 }
 
 func hint(name string, known []string) string {

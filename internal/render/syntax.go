@@ -10,9 +10,7 @@ import (
 // CheckSyntax reads an SLS under the options of a master or a minion, and runs nothing. It can check
 // the YAML only of a file that has no Jinja in it.
 func CheckSyntax(ctx context.Context, options *value.Map, name, text string) error {
-	host := bareHost(nil, nil)
-	host.Options = options
-	j := newJob(ctx, host, name, nil)
+	j := staticJob(ctx, options, name)
 	j.sources[j.name] = text
 	return j.explain(j.checkSyntax(text))
 }

@@ -35,11 +35,15 @@ func (r *runner) function(ctx context.Context, low *Low) (*function, error) {
 	} else if err != nil {
 		return nil, value.Errorf(low.pos, "State '%s' was not found in SLS '%s'\nReason: %v", name, low.SLS, err)
 	}
-	r.functions[name] = &function{
-		State: found, takes: setOf(found.Parameters()), keywords: setOf(Keywords()),
-		ignores: setOf(strings.Fields(found.Ignored)), refuses: setOf(strings.Fields(found.Unsupported)),
-	}
+	r.functions[name] = newFunction(found)
 	return r.functions[name], nil
+}
+
+func newFunction(s execution.State) *function {
+	return &function{
+		State: s, takes: setOf(s.Parameters()), keywords: setOf(Keywords()),
+		ignores: setOf(strings.Fields(s.Ignored)), refuses: setOf(strings.Fields(s.Unsupported)),
+	}
 }
 
 // arguments returns those of a state that its function gets.

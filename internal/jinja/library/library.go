@@ -3,6 +3,7 @@
 package library
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/natron-fleet/natron/internal/jinja/python"
@@ -51,20 +52,30 @@ func Filter(rt *python.Runtime, name string, subject value.Value, args python.Ar
 	if filter := Filters()[name]; filter != nil {
 		return filter.Apply(rt, name, subject, args)
 	}
+	panic(python.Fail(python.NotDefined, "%s", MissingFilter(name)))
+}
+
+// MissingFilter says why there is no filter of a name.
+func MissingFilter(name string) string {
 	switch name {
 	case "dns_check", "file_hashsum", "get_uid", "http_query", "is_bin_file", "is_empty", "is_text_file", "list_files", "which":
-		panic(python.Fail(python.NotDefined, "Salt's filter %q needs the host or the network, and is not available here", name))
+		return fmt.Sprintf("Salt's filter %q needs the host or the network, and is not available here", name)
 	case "json_query":
-		panic(python.Fail(python.NotDefined, "Salt's filter %q is not supported; use traverse, selectattr and map", name))
+		return fmt.Sprintf("Salt's filter %q is not supported; use traverse, selectattr and map", name)
 	}
-	panic(python.Fail(python.NotDefined, "there is no filter %.100q%s", name, python.DidYouMean(name, Filters().Names())))
+	return fmt.Sprintf("there is no filter %.100q%s", name, python.DidYouMean(name, Filters().Names()))
+}
+
+// MissingTest says that there is no test of a name.
+func MissingTest(name string) string {
+	return fmt.Sprintf("there is no test %.100q%s", name, python.DidYouMean(name, Tests().Names()))
 }
 
 // Test applies a test.
 func Test(rt *python.Runtime, name string, subject value.Value, args python.Args) bool {
 	test := Tests()[name]
 	if test == nil {
-		panic(python.Fail(python.NotDefined, "there is no test %.100q%s", name, python.DidYouMean(name, Tests().Names())))
+		panic(python.Fail(python.NotDefined, "%s", MissingTest(name)))
 	}
 	return python.Truthy(test.Apply(rt, name, subject, args))
 }

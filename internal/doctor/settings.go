@@ -1,0 +1,185 @@
+package doctor
+
+import (
+	"net"
+	"net/netip"
+	"strings"
+
+	"github.com/natron-fleet/natron/internal/doctor/outline"
+	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/settings"
+	"github.com/natron-fleet/natron/value"
+)
+
+// readMaster returns as much of the master's settings as can be read.
+func (e *Exam) readMaster() settings.Master {
+	options := e.readOptions("master")
+	e.checkOptions(options, e.runners)
+	master, err := settings.LoadMaster(e.Dir)
+	if err != nil {
+		e.AddError(Error, Setting, value.Pos{}, err)
+		master = settings.Master{Dir: e.Dir, Options: options, Trees: e.salvageTrees(options)}
+		master.Advertise, master.Interface = textOf(options, "advertise"), textOf(options, "interface")
+	}
+	if IsLoopback(master.Advertise) {
+		e.Add(Warning, Address, options.Pos("advertise"), "advertise is loopback, so a create is refused for any machine but this host")
+	}
+	if IsLoopback(master.Interface) && !net.ParseIP(master.Interface).IsUnspecified() {
+		e.Add(Warning, Address, options.Pos("interface"), "the master listens only on loopback, where no other machine can reach it")
+	}
+	return master
+}
+
+func textOf(options *value.Map, name string) string {
+	setting, ok := options.Entry(name)
+	if !ok {
+		return ""
+	}
+	text, _ := setting.Text()
+	return text
+}
+
+func (e *Exam) readMinion() settings.Minion {
+	options := e.readOptions("minion")
+	e.CheckMinion(options)
+	minion, err := settings.LoadMinion(e.Dir)
+	if err != nil {
+		e.AddError(Error, Setting, value.Pos{}, err)
+		minion = settings.Minion{Options: options, Trees: e.salvageTrees(options)}
+	}
+	return minion
+}
+
+// IsLoopback reports whether HOST or HOST:PORT leads every machine to itself. It looks nothing up.
+func IsLoopback(address string) bool {
+	address, _ = settings.HostPort(address, settings.DefaultBusPort)
+	host, _, _ := net.SplitHostPort(address)
+	ip, err := netip.ParseAddr(host)
+	return err == nil && (ip.IsLoopback() || ip.IsUnspecified()) || strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
+}
+
+// readOptions goes on past a broken drop-in file, which the program itself would not.
+func (e *Exam) readOptions(name string) *value.Map {
+	reader := settings.Reader{Unreadable: map[string]error{}}
+	options, err := reader.Read(e.Dir, name, name+".d/*.conf")
+	if err != nil {
+		e.AddError(Error, Syntax, value.Pos{}, err)
+		e.Add(Undecided, Skipped, value.Pos{}, "the %s's settings cannot be read, so the defaults were checked in their place", name)
+		return value.NewMap()
+	}
+	e.AddReaderWarnings(reader.Warnings)
+	return options
+}
+
+// AddReaderWarnings notes what a settings.Reader has passed over.
+func (r *Report) AddReaderWarnings(warnings []string) {
+	for _, warning := range warnings {
+		if cause, skipped := strings.CutPrefix(warning, "skipped a file: "); skipped {
+			r.AddTexts(Error, Syntax, value.Pos{}, cause)
+		} else {
+			r.AddTexts(Warning, Setting, value.Pos{}, warning)
+		}
+	}
+}
+
+// salvageTrees finds the roots in settings that have a mistake elsewhere.
+func (e *Exam) salvageTrees(options *value.Map) settings.Trees {
+	roots := func(name, usual string) map[string][]string {
+		given, _ := options.Get(name)
+		environments, ok := given.(*value.Map)
+		if !ok {
+			return map[string][]string{"base": {usual}}
+		}
+		found := map[string][]string{}
+		for env := range environments.All() {
+			for _, item := range env.Items() {
+				text, _ := item.Text()
+				if path, err := settings.Path(e.Dir, text); err == nil && text != "" {
+					found[env.KeyText()] = append(found[env.KeyText()], path)
+				}
+			}
+		}
+		return found
+	}
+	return settings.Trees{FileRoots: roots("file_roots", "/srv/salt"), PillarRoots: roots("pillar_roots", "/srv/pillar")}
+}
+
+// CheckMinion checks a minion's settings, from its files or from a profile.
+func (e *Exam) CheckMinion(options *value.Map) { e.checkOptions(options, e.minion) }
+
+// checkOptions takes the settings one by one, since the programs stop at their first mistake.
+func (e *Exam) checkOptions(options *value.Map, scheduled *execution.Table) {
+	for option := range options.All() {
+		name := option.KeyText()
+		if level, message := unsupported(option); message != "" {
+			e.Add(level, UnsupportedSetting, option.Pos, "%s", message)
+			continue
+		}
+		alone := value.NewMap()
+		for _, name := range []string{"strict", "sls_list", "top_file", name} {
+			if entry, ok := options.Entry(name); ok {
+				alone.SetEntry(entry)
+			}
+		}
+		warnings, err := settings.CheckMinion(alone)
+		e.AddError(Error, Setting, option.Pos, err)
+		e.AddTexts(Warning, Setting, option.Pos, warnings...)
+		if name == "schedule" || name == "mine_functions" {
+			setting := value.NewMap()
+			setting.SetEntry(option)
+			routines{Exam: e, file: option.Pos.File, scheduled: scheduled}.check(outline.FromValue(setting))
+		}
+	}
+}
+
+// unsupported words what becomes of a feature of Salt's that a setting switches on.
+func unsupported(option value.Entry) (Level, string) {
+	name := option.KeyText()
+	if !value.Truthy(option.Value) {
+		return OK, ""
+	}
+	switch name {
+	case "ext_pillar", "decrypt_pillar", "pillar_opts":
+		return Error, name + " is not supported, and no minion gets a pillar while it is set; move its data to pillar_roots"
+	case "pillar_source_merging_strategy":
+		if strategy := value.Text(option.Value); strategy != "smart" && strategy != "recurse" && strategy != "overwrite" {
+			return Error, "pillar_source_merging_strategy " + strategy + " is not supported; use recurse or overwrite"
+		}
+	case "fileserver_backend":
+		for _, backend := range option.Items() {
+			if backend := value.Text(backend.Value); backend != "roots" {
+				return Error, "the file server " + backend + " is not supported, and no file is served while it is listed; check its files out under file_roots"
+			}
+		}
+	}
+	if instead := replacement(name); instead != "" {
+		return Warning, name + " is not supported, and has no effect; " + instead
+	}
+	return OK, ""
+}
+
+func replacement(setting string) string {
+	switch setting {
+	case "gitfs_remotes", "hgfs_remotes", "svnfs_remotes":
+		return "check the repositories out under file_roots"
+	case "master_tops":
+		return "put its rules in top.sls"
+	case "beacons":
+		return "schedule a state that calls event.send"
+	case "engines":
+		return "run a program of your own that follows `natron events`"
+	case "return", "event_return", "ext_job_cache":
+		return "follow the events salt/job/*/ret/* instead"
+	case "external_auth", "publisher_acl", "client_acl":
+		return "give each user a credential with `natron access`"
+	case "rest_cherrypy", "rest_tornado", "rest_wsgi":
+		return "Natron's HTTP API listens on http_port"
+	case "peer", "peer_run":
+		return "minions can share data through the mine"
+	case "syndic_master", "order_masters":
+		return "masters can share a cluster through bus_urls"
+	case "module_dirs", "states_dirs", "grains_dirs", "runner_dirs", "render_dirs", "returner_dirs":
+		return "Natron runs no Python"
+	}
+	return ""
+}

@@ -1,0 +1,33 @@
+package render
+
+import (
+	"context"
+
+	"github.com/natron-fleet/natron/internal/jinja"
+	"github.com/natron-fleet/natron/value"
+)
+
+func staticJob(ctx context.Context, options *value.Map, name string) *job {
+	host := bareHost(nil, nil)
+	host.Options = options
+	return newJob(ctx, host, name, nil)
+}
+
+// Renderers returns the pipeline of an SLS under the options of a master or a minion, or refuses it.
+func Renderers(ctx context.Context, options *value.Map, name, text string) ([]string, error) {
+	steps, _, err := staticJob(ctx, options, name).pipelineOf(text, "")
+	return steps, err
+}
+
+// JinjaOptions returns how those options set Jinja up, for SLS files or for other templates.
+func JinjaOptions(ctx context.Context, options *value.Map, forSLS bool) (jinja.Options, error) {
+	setting := "jinja_env"
+	if forSLS {
+		setting = "jinja_sls_env"
+	}
+	_, env, err := staticJob(ctx, options, "").environment(setting)
+	if err != nil {
+		return jinja.Options{}, err
+	}
+	return env.Options, nil
+}
