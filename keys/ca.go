@@ -8,8 +8,8 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"fmt"
-	"net"
+	"net/netip"
+	"strings"
 	"sync"
 	"time"
 
@@ -53,14 +53,6 @@ func newCA() (certificatePEM, keyPEM []byte, err error) {
 
 func encodePEM(kind string, der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
-}
-
-func loadCA(certificatePath, keyPath string) (*CA, error) {
-	pair, err := tls.LoadX509KeyPair(certificatePath, keyPath)
-	if err != nil {
-		return nil, fmt.Errorf("the CA in %s and %s: %w", certificatePath, keyPath, err)
-	}
-	return &CA{pair: pair}, nil
 }
 
 // PEM returns the certificate that clients pin.
@@ -117,10 +109,11 @@ func (ca *CA) issue(hosts []string, at, until time.Time, uses ...x509.ExtKeyUsag
 		ExtKeyUsage: uses,
 	}
 	for _, host := range hosts {
-		if ip := net.ParseIP(host); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
+		// A certificate holds neither an address's zone nor the dot that ends a full name.
+		if ip, err := netip.ParseAddr(host); err == nil {
+			template.IPAddresses = append(template.IPAddresses, ip.AsSlice())
 		} else {
-			template.DNSNames = append(template.DNSNames, host)
+			template.DNSNames = append(template.DNSNames, strings.TrimSuffix(host, "."))
 		}
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, ca.pair.Leaf, key.Public(), ca.pair.PrivateKey)

@@ -7,6 +7,7 @@ import (
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/hex"
 	"encoding/pem"
 	"errors"
@@ -37,6 +38,7 @@ type Secrets struct {
 	// DeployKey logs in to machines for which no SSH key is configured.
 	DeployKey ssh.Signer
 	secret    []byte
+	files     map[string][]byte
 }
 
 // CreateSecrets fills a new folder.
@@ -45,7 +47,7 @@ func CreateSecrets(dir string) error {
 	if err != nil {
 		return err
 	}
-	public, private, err := ed25519.GenerateKey(nil)
+	_, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return err
 	}
@@ -53,59 +55,67 @@ func CreateSecrets(dir string) error {
 	if err != nil {
 		return err
 	}
-	deployPublic, err := ssh.NewPublicKey(public)
+	secret := make([]byte, secretSize)
+	rand.Read(secret)
+	return WriteSecrets(dir, map[string][]byte{
+		caCertificateFile: certificate,
+		caKeyFile:         caKey,
+		deployKeyFile:     pem.EncodeToMemory(deployKey),
+		secretFile:        fmt.Appendf(nil, "%x\n", secret),
+	})
+}
+
+// WriteSecrets fills a new folder with the Files of some Secrets.
+func WriteSecrets(dir string, files map[string][]byte) error {
+	secrets, err := ParseSecrets(files)
 	if err != nil {
 		return err
 	}
-	secret := make([]byte, secretSize)
-	rand.Read(secret)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	for name, content := range map[string][]byte{
-		caCertificateFile:      certificate,
-		caKeyFile:              caKey,
-		deployKeyFile:          pem.EncodeToMemory(deployKey),
-		deployKeyFile + ".pub": ssh.MarshalAuthorizedKey(deployPublic),
-		secretFile:             fmt.Appendf(nil, "%x\n", secret),
-	} {
-		if err := renameio.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			return err
-		}
+	err = renameio.WriteFile(filepath.Join(dir, deployKeyFile+".pub"), ssh.MarshalAuthorizedKey(secrets.DeployKey.PublicKey()), 0o600)
+	for _, name := range secretFiles() {
+		err = errors.Join(err, renameio.WriteFile(filepath.Join(dir, name), files[name], 0o600))
 	}
-	return nil
+	return err
 }
+
+func secretFiles() []string { return []string{caCertificateFile, caKeyFile, deployKeyFile, secretFile} }
 
 // LoadSecrets reads the folder, and fails if any part is missing or damaged.
-func LoadSecrets(dir string) (*Secrets, error) {
-	ca, err := loadCA(filepath.Join(dir, caCertificateFile), filepath.Join(dir, caKeyFile))
-	if err != nil {
-		return nil, err
-	}
-	secrets := &Secrets{CA: ca}
-	if secrets.DeployKey, err = load(filepath.Join(dir, deployKeyFile), ssh.ParsePrivateKey); err != nil {
-		return nil, err
-	}
-	secrets.secret, err = load(filepath.Join(dir, secretFile), func(text []byte) ([]byte, error) {
-		secret, err := hex.DecodeString(strings.TrimSpace(string(text)))
-		if err != nil || len(secret) != secretSize {
-			return nil, errors.New("it does not hold 64 hexadecimal digits")
+func LoadSecrets(dir string) (_ *Secrets, err error) {
+	files := map[string][]byte{}
+	for _, name := range secretFiles() {
+		if files[name], err = os.ReadFile(filepath.Join(dir, name)); err != nil {
+			return nil, err
 		}
-		return secret, nil
-	})
-	return secrets, err
+	}
+	secrets, err := ParseSecrets(files)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return secrets, nil
 }
 
-func load[T any](path string, parse func([]byte) (T, error)) (parsed T, err error) {
-	content, err := os.ReadFile(path)
+// ParseSecrets is LoadSecrets for files in memory, by name.
+func ParseSecrets(files map[string][]byte) (*Secrets, error) {
+	pair, err := tls.X509KeyPair(files[caCertificateFile], files[caKeyFile])
 	if err != nil {
-		return parsed, err
+		return nil, fmt.Errorf("the CA in %s and %s: %w", caCertificateFile, caKeyFile, err)
 	}
-	if parsed, err = parse(content); err != nil {
-		return parsed, fmt.Errorf("%s: %w", path, err)
+	secrets := &Secrets{CA: &CA{pair: pair}, files: files}
+	if secrets.DeployKey, err = ssh.ParsePrivateKey(files[deployKeyFile]); err != nil {
+		return nil, fmt.Errorf("%s: %w", deployKeyFile, err)
 	}
-	return parsed, nil
+	if secrets.secret, err = hex.DecodeString(strings.TrimSpace(string(files[secretFile]))); err != nil || len(secrets.secret) != secretSize {
+		return nil, errors.New(secretFile + " does not hold 64 hexadecimal digits")
+	}
+	return secrets, nil
 }
+
+// Files returns what the Secrets were read from, by name. It must not be changed.
+func (s *Secrets) Files() map[string][]byte { return s.files }
 
 // derive returns 32 secret bytes that serve one purpose. Purposes are part of the stored format.
 func (s *Secrets) derive(purpose string) []byte {

@@ -14,7 +14,7 @@ type position struct {
 	read time.Time
 }
 
-// cursor writes a position down. The epoch keeps another installation from misreading it.
+// cursor writes a position down. The epoch keeps another installation, or a restored one, from misreading it.
 func (p position) cursor(epoch string) string {
 	return fmt.Sprintf("%s-%d-%d-%d", epoch, p.lifecycle, p.activity, p.read.Unix())
 }
@@ -31,7 +31,7 @@ func parseCursor(cursor, epoch string) (position, error) {
 		return at, fmt.Errorf("%q is not a cursor: copy one from `natron events --out json`, or give a duration such as 1h", cursor)
 	}
 	if written != epoch {
-		return at, fmt.Errorf("cursor %s comes from another master's data: start again from a duration such as 1h", cursor)
+		return at, fmt.Errorf("cursor %s comes from another master's data, or from before a restore: start again from a duration such as 1h", cursor)
 	}
 	return at, nil
 }

@@ -14,8 +14,9 @@ import (
 
 const (
 	stampSubject = "installation"
-	// stampKey has two tokens, and an escaped id has one.
-	stampKey   = "installation.stamp"
+	// ownPrefix begins the entries among the keys that describe the stores. An escaped id has no dot.
+	ownPrefix  = "installation."
+	stampKey   = ownPrefix + "stamp"
 	keysStream = "KV_" + KeysBucket
 )
 

@@ -44,13 +44,16 @@ func (d Daemon) Expect(names ...string) error {
 // Unknown returns the error for a first word that is no command.
 func (d Daemon) Unknown() error { return fmt.Errorf("unknown command %q; %w", d.Words[0], ErrUsage) }
 
-// Main runs serve until SIGTERM or SIGINT, and returns the exit code.
-func Main(name, usage string, args []string, serve func(context.Context, Daemon) error) int {
+// Main runs serve until SIGTERM or SIGINT, and returns the exit code. Each of more adds flags.
+func Main(name, usage string, args []string, serve func(context.Context, Daemon) error, more ...func(*pflag.FlagSet)) int {
 	var d Daemon
 	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
 	flags.StringVarP(&d.ConfigDir, "config-dir", "c", "", settings.DirHelp)
 	flags.StringVarP(&d.logLevel, "log-level", "l", "", "the log `level`: debug, info, warning, error or quiet")
 	showVersion := flags.Bool("version", false, "print the version")
+	for _, define := range more {
+		define(flags)
+	}
 	flags.Usage = func() { fmt.Printf("%s\nFlags:\n%s", usage, flags.FlagUsages()) }
 	switch err := flags.Parse(args); {
 	case errors.Is(err, pflag.ErrHelp):

@@ -68,45 +68,58 @@ func NodeConfig(configured settings.Master, node, dir string) (string, error) {
 // so that it works beside a running master.
 func foundSecrets(dataDir string) (*keys.Secrets, error) {
 	f := &dataFolder{dir: dataDir}
-	if !f.hasAny(formatFile, secretsFolder, busFolder, joinedFile, bus.LocalCredentialFile) {
+	if !f.hasAny(formatFile, secretsFolder, busFolder, joinedFile, restoringFolder, bus.LocalCredentialFile) {
 		if err := errors.Join(os.MkdirAll(dataDir, 0o755), keys.CreateSecrets(f.path(secretsFolder)), syncFolder(f.path(secretsFolder))); err != nil {
 			return nil, err
 		}
 	}
-	secrets, err := keys.LoadSecrets(f.path(secretsFolder))
-	if err != nil {
-		return nil, f.damaged(err)
+	if err := f.checkNotRestoring(); err != nil {
+		return nil, err
 	}
-	return secrets, nil
+	err := f.loadSecrets()
+	return f.secrets, err
 }
 
 // openForCluster needs only the secrets, since all else is on the nodes.
-func (f *dataFolder) openForCluster() (err error) {
+func (f *dataFolder) openForCluster() error {
 	if !f.hasAny(secretsFolder) {
 		return fmt.Errorf("%s is missing: copy it from another master or, for a new cluster, run `natron-master bus-config`", f.path(secretsFolder))
 	}
-	if f.secrets, err = keys.LoadSecrets(f.path(secretsFolder)); err != nil {
-		return f.damaged(err)
-	}
-	return nil
+	return f.loadSecrets()
 }
 
-func (m *Master) joinCluster(ctx context.Context, folder *dataFolder) (jetstream.JetStream, error) {
+func (m *Master) logInToCluster(ctx context.Context) (jetstream.JetStream, error) {
 	cluster := server.NewCluster(m.busConfig(), m.Settings.BusURLs, m.secrets.CA.PEM())
 	if err := m.awaitCluster(ctx, func() error { return m.connect(cluster.Connect) }); err != nil {
 		return nil, fmt.Errorf("cannot log in to the bus at %s: %w; run its nodes with what `natron-master bus-config` prints for these secrets",
 			strings.Join(m.Settings.BusURLs, ", "), err)
 	}
-	js, err := streams.OpenCluster(m.conns[bus.AccountCore])
+	return streams.OpenCluster(m.conns[bus.AccountCore])
+}
+
+func (m *Master) joinCluster(ctx context.Context, folder *dataFolder) (jetstream.JetStream, error) {
+	js, err := m.logInToCluster(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if err := m.awaitCluster(ctx, func() error { return folder.prepareCluster(ctx, js, m.Settings.KeepJobs) }); err != nil {
 		return nil, err
 	}
+	m.checkNodeCertificate()
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	m.undo = append(m.undo, stop)
 	return js, server.WatchPeers(watching, m.conns[bus.AccountSystem], slices.Collect(maps.Values(m.conns)), m.Log)
+}
+
+// checkNodeCertificate tells of a changed advertise, which a stock server cannot follow by itself.
+func (m *Master) checkNodeCertificate() {
+	state, err := m.conns[bus.AccountCore].TLSConnectionState()
+	for _, host := range advertisedHosts(m.Settings) {
+		if err == nil && state.PeerCertificates[0].VerifyHostname(host) != nil {
+			m.Log.Warn("a node's certificate lacks the host in advertise, so stock NATS clients will refuse it: run `natron-master bus-config` for each node again, and reload it",
+				zap.String("host", host))
+		}
+	}
 }
 
 // awaitCluster repeats a step of the start while the nodes come up.
@@ -123,12 +136,23 @@ func (m *Master) awaitCluster(ctx context.Context, step func() error) error {
 	return err
 }
 
+// checkCluster reports whether the cluster has this installation's data. Another's, or half a restore, is an error.
+func (f *dataFolder) checkCluster(ctx context.Context, js jetstream.JetStream) (marked bool, err error) {
+	if restoring, err := streams.Restoring(ctx, js); err != nil {
+		return false, err
+	} else if restoring {
+		return false, backoff.Permanent(errors.New("a restore onto the cluster has not ended: wait for it, or run `natron-master restore` again"))
+	}
+	if marked, err = streams.Marked(ctx, js, f.stamp()); errors.Is(err, streams.ErrForeign) {
+		return false, backoff.Permanent(fmt.Errorf("the cluster's data cannot be used: %w", err))
+	}
+	return marked, err
+}
+
 // prepareCluster makes the streams on a new cluster, unless this host knows of data that should be there.
 func (f *dataFolder) prepareCluster(ctx context.Context, js jetstream.JetStream, keepJobs time.Duration) error {
-	marked, err := streams.Marked(ctx, js, f.stamp())
+	marked, err := f.checkCluster(ctx, js)
 	switch {
-	case errors.Is(err, streams.ErrForeign):
-		return backoff.Permanent(fmt.Errorf("the cluster's data cannot be used: %w", err))
 	case err != nil:
 		return err
 	case !marked && f.hasAny(joinedFile):

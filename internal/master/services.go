@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -32,6 +33,8 @@ type services struct {
 	evictor             server.Evictor
 	fleet               *fleet.Fleet
 	planner             *cloud.Planner
+	// epoch names the restore that made the stores, if one did.
+	epoch string
 	// operations is what operators can ask for. Each part adds its own.
 	operations map[string]rpc.Handler
 }
@@ -40,7 +43,7 @@ type services struct {
 func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) error {
 	s := &services{Master: m, js: js, operations: map[string]rpc.Handler{}}
 	for _, start := range []func(context.Context) error{
-		s.openStores, s.openGate, s.openAccess, s.openFleet, s.openWorker, s.offerCloud, s.offerKeys, s.offerEvents, s.offerRunners, s.offerMine,
+		s.openStores, s.openGate, s.openAccess, s.openFleet, s.openWorker, s.offerCloud, s.offerHeld, s.offerKeys, s.offerEvents, s.offerRunners, s.offerMine,
 		s.offerDoctor, s.offerDashboard, s.keepRoom,
 	} {
 		if err := start(ctx); err != nil {
@@ -81,10 +84,13 @@ func (s *services) openStores(ctx context.Context) (err error) {
 	if s.keys, err = keys.OpenStore(ctx, s.keysBucket); err != nil {
 		return err
 	}
+	if s.epoch, err = streams.Epoch(ctx, s.keysBucket); err != nil {
+		return err
+	}
 	if s.journal, err = streams.OpenJournal(ctx, s.js, s.publishLive); err != nil {
 		return err
 	}
-	if s.feed, err = streams.OpenFeed(s.js, s.secrets.InstallationID()[:8]); err != nil {
+	if s.feed, err = streams.OpenFeed(s.js, cmp.Or(s.epoch, s.secrets.InstallationID()[:8])); err != nil {
 		return err
 	}
 	s.records, err = cloud.OpenRecords(ctx, s.js)

@@ -1,0 +1,187 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/cloud/config"
+	"github.com/natron-fleet/natron/internal/glob"
+	pb "github.com/natron-fleet/natron/proto"
+)
+
+// GatewayPinsFile is the file of a worker's data folder that a backup should have.
+const GatewayPinsFile = gatewayPins
+
+// Hold marks the unfinished among stored records as held. No worker takes them, since the events
+// that opened their operations are not restored.
+func Hold(stored map[string][]byte) error {
+	for name, data := range stored {
+		record := &Record{Machine: &pb.Machine{}}
+		err := proto.Unmarshal(data, record.Machine)
+		if err == nil && record.UnderWay() {
+			record.Failure = bus.HeldFailure(record.GetSpec().GetName(), record.GetPhase())
+			stored[name], err = proto.Marshal(record.Machine)
+		}
+		if err != nil {
+			return fmt.Errorf("the record of %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// Held returns the records whose operations wait for an operator, sorted by name.
+func (r *Records) Held(ctx context.Context) (held []*Record, err error) {
+	records, err := r.All(ctx)
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		if bus.Held(records[name].GetFailure()) {
+			held = append(held, records[name])
+		}
+	}
+	return held, err
+}
+
+// Differences says, a line each, where the records and the providers disagree, and what to do about it.
+func (w *Worker) Differences(ctx context.Context) ([]string, error) {
+	survey, err := w.survey(ctx, "", &pb.SurveyRequest{Leftovers: true})
+	if err != nil {
+		return nil, err
+	}
+	var lines []string
+	unrecorded := map[string]bool{}
+	for _, machine := range survey.GetMachines() {
+		switch instance, name := machine.GetInstance(), machine.GetName(); {
+		case machine.GetGone():
+			lines = append(lines, fmt.Sprintf("%s is on record, and gone from %s: `natron cloud -d %[1]s` removes its record and key", name, machine.GetProvider()))
+		case !isRecorded(machine) && instance.GetInstallation() == w.Secrets.InstallationID() && instance.GetState() != pb.InstanceState_INSTANCE_STATE_TERMINATING:
+			unrecorded[instance.GetCreateId()] = true
+			lines = append(lines, fmt.Sprintf("%s (%s on %s) was made by this installation, and has no record: `natron cloud --adopt %[2]s` takes it back",
+				name, instance.GetId(), machine.GetProvider()))
+		}
+	}
+	for _, leftover := range survey.GetLeftovers() {
+		if resource := leftover.GetResource(); resource.GetKind() != pb.ResourceKind_RESOURCE_KIND_SERVER || !unrecorded[resource.GetCreateId()] {
+			lines = append(lines, fmt.Sprintf("%s on %s is on no machine's record, and may be billed", resource.Describe(), leftover.GetProvider()))
+		}
+	}
+	for _, provider := range survey.GetProviders() {
+		if provider.GetError() != "" {
+			lines = append(lines, unlisted(provider))
+		}
+	}
+	return lines, nil
+}
+
+// DecideHeld confirms or drops held operations. It does nothing unless each glob fits one.
+func (p *Planner) DecideHeld(ctx context.Context, _ bus.Principal, decision *pb.HeldDecision) (*pb.HeldOutcomes, error) {
+	held, err := p.Records.Held(ctx)
+	if err != nil {
+		return nil, err
+	}
+	chosen := map[*Record]bool{}
+	for _, pattern := range decision.GetNames() {
+		fits := false
+		for _, record := range held {
+			if glob.Match(pattern, record.GetSpec().GetName()) {
+				chosen[record], fits = true, true
+			}
+		}
+		if !fits {
+			return nil, usage("no held machine is named %q: `natron cloud -Q` shows those that are", pattern)
+		}
+	}
+	files, err := config.Load(p.ConfigDir)
+	if err != nil {
+		return nil, err
+	}
+	d := &deciding{Planner: p, files: files, drop: decision.GetDrop(), listings: map[string][]*pb.ProviderListing{}}
+	reply := &pb.HeldOutcomes{}
+	for _, record := range slices.DeleteFunc(held, func(r *Record) bool { return !chosen[r] }) {
+		outcome := &pb.HeldOutcome{Name: record.GetSpec().GetName()}
+		if err := d.decide(ctx, record); err != nil {
+			outcome.Refusal = strings.ToValidUTF8(err.Error(), "?")
+		}
+		reply.Outcomes = append(reply.Outcomes, outcome)
+	}
+	return reply, nil
+}
+
+// deciding is one decision being carried out.
+type deciding struct {
+	*Planner
+	files *config.Files
+	drop  bool
+	// listings has what each provider has been found to hold.
+	listings map[string][]*pb.ProviderListing
+}
+
+func (d *deciding) decide(ctx context.Context, record *Record) error {
+	o := &operation{Worker: d.Worker, record: record, log: d.Worker.Log.With(zap.String("machine", record.GetSpec().GetName()))}
+	opening := record.GetPhase()
+	if opening != pb.Phase_PHASE_DESTROYING && opening != pb.Phase_PHASE_ADOPTING {
+		opening = pb.Phase_PHASE_CREATING
+		if err := d.catchUp(ctx, o); err != nil {
+			return err
+		}
+	}
+	if d.drop {
+		record.Failure = failureOf(record.Machine, "dropped after a restore")
+		event := o.reach(pb.Phase_PHASE_FAILED)
+		if opening == pb.Phase_PHASE_CREATING && record.GetPlan() == nil {
+			o.forget()
+		}
+		return o.save(ctx, event)
+	}
+	// The record keeps its phase, so the worker resumes as it would after a crash.
+	record.Failure = nil
+	opened := proto.CloneOf(record.Machine)
+	opened.Phase = opening
+	return o.save(ctx, announce(opened))
+}
+
+// catchUp puts on the record what its create went on to make after the backup. A resume or a rerun would
+// otherwise make all that a second time.
+func (d *deciding) catchUp(ctx context.Context, o *operation) error {
+	spec := o.record.GetSpec()
+	listings, err := d.listingsOf(ctx, spec)
+	if err != nil {
+		return err
+	}
+	for _, listed := range listings {
+		if listed.GetProvider().GetError() != "" {
+			return errors.New(unlisted(listed.GetProvider()))
+		}
+		for _, resource := range listed.GetOwned() {
+			if resource.GetCreateId() != o.record.GetCreateId() || withRole(o.record.GetResources(), resource.GetRole()) != nil {
+				continue
+			}
+			if o.record.GetPlan() == nil {
+				o.record.Plan = &pb.Plan{}
+				if err := d.ask(ctx, askResolve, spec, o.record.GetPlan()); err != nil {
+					return err
+				}
+			}
+			o.track(resource)
+		}
+	}
+	return nil
+}
+
+func (d *deciding) listingsOf(ctx context.Context, spec *pb.Spec) ([]*pb.ProviderListing, error) {
+	name := spec.GetProvider() + ":" + spec.GetDriver()
+	if d.listings[name] == nil {
+		configured, err := d.files.Provider(name)
+		if err != nil {
+			return nil, err
+		}
+		d.listings[name] = d.Worker.listAll(ctx, d.files, []config.Provider{configured}, true)
+	}
+	return d.listings[name], nil
+}
