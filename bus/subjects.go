@@ -68,6 +68,8 @@ const (
 	UpMine     = "mine"
 	UpOwnJob   = "own-job"
 	UpConflict = "conflict"
+	UpLeaving  = "leaving"
+	UpBinary   = "binary"
 )
 
 // AllUp matches what every minion sends up.

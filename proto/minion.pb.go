@@ -86,9 +86,12 @@ type Hello struct {
 	// With started: the job that startup_states asks for. The master gives it an id and sends it back.
 	Startup *Job `protobuf:"bytes,4,opt,name=startup,proto3" json:"startup,omitempty"`
 	// The first hello on a connection that takes jobs. The master then sends those that are queued.
-	Listening     bool `protobuf:"varint,5,opt,name=listening,proto3" json:"listening,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Listening bool `protobuf:"varint,5,opt,name=listening,proto3" json:"listening,omitempty"`
+	// The protocol that the minion speaks, and the oldest that it works with. Zero means 1.
+	Protocol       int32 `protobuf:"varint,6,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	OldestProtocol int32 `protobuf:"varint,7,opt,name=oldest_protocol,json=oldestProtocol,proto3" json:"oldest_protocol,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -156,6 +159,20 @@ func (x *Hello) GetListening() bool {
 	return false
 }
 
+func (x *Hello) GetProtocol() int32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *Hello) GetOldestProtocol() int32 {
+	if x != nil {
+		return x.OldestProtocol
+	}
+	return 0
+}
+
 type Welcome struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Version string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
@@ -164,9 +181,12 @@ type Welcome struct {
 	// The master's settings that govern state runs.
 	Options *Map `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
 	// The master's time, by which jobs expire.
-	Now           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=now,proto3" json:"now,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Now *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=now,proto3" json:"now,omitempty"`
+	// As in Hello.
+	Protocol       int32 `protobuf:"varint,5,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	OldestProtocol int32 `protobuf:"varint,6,opt,name=oldest_protocol,json=oldestProtocol,proto3" json:"oldest_protocol,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Welcome) Reset() {
@@ -227,6 +247,212 @@ func (x *Welcome) GetNow() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Welcome) GetProtocol() int32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *Welcome) GetOldestProtocol() int32 {
+	if x != nil {
+		return x.OldestProtocol
+	}
+	return 0
+}
+
+// Leaving says that the minion takes no more jobs, and that the results of these may come from its next process.
+type Leaving struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Jids          []string               `protobuf:"bytes,1,rep,name=jids,proto3" json:"jids,omitempty"`
+	BackWithin    *durationpb.Duration   `protobuf:"bytes,2,opt,name=back_within,json=backWithin,proto3" json:"back_within,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Leaving) Reset() {
+	*x = Leaving{}
+	mi := &file_minion_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Leaving) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Leaving) ProtoMessage() {}
+
+func (x *Leaving) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Leaving.ProtoReflect.Descriptor instead.
+func (*Leaving) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Leaving) GetJids() []string {
+	if x != nil {
+		return x.Jids
+	}
+	return nil
+}
+
+func (x *Leaving) GetBackWithin() *durationpb.Duration {
+	if x != nil {
+		return x.BackWithin
+	}
+	return nil
+}
+
+// BinaryRequest asks for a piece of the master's minion binary or, with no checksum, only for its description.
+type BinaryRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Arch   string                 `protobuf:"bytes,1,opt,name=arch,proto3" json:"arch,omitempty"`
+	Sha256 string                 `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// In the gzip file.
+	Offset        int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BinaryRequest) Reset() {
+	*x = BinaryRequest{}
+	mi := &file_minion_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BinaryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BinaryRequest) ProtoMessage() {}
+
+func (x *BinaryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BinaryRequest.ProtoReflect.Descriptor instead.
+func (*BinaryRequest) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BinaryRequest) GetArch() string {
+	if x != nil {
+		return x.Arch
+	}
+	return ""
+}
+
+func (x *BinaryRequest) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+func (x *BinaryRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type BinaryReply struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	// Of the executable, in hex.
+	Sha256        string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Size          int64  `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	GzipSize      int64  `protobuf:"varint,4,opt,name=gzip_size,json=gzipSize,proto3" json:"gzip_size,omitempty"`
+	Data          []byte `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BinaryReply) Reset() {
+	*x = BinaryReply{}
+	mi := &file_minion_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BinaryReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BinaryReply) ProtoMessage() {}
+
+func (x *BinaryReply) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BinaryReply.ProtoReflect.Descriptor instead.
+func (*BinaryReply) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *BinaryReply) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *BinaryReply) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+func (x *BinaryReply) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *BinaryReply) GetGzipSize() int64 {
+	if x != nil {
+		return x.GzipSize
+	}
+	return 0
+}
+
+func (x *BinaryReply) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // Command is what a master sends to a minion.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -244,7 +470,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_minion_proto_msgTypes[2]
+	mi := &file_minion_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -256,7 +482,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[2]
+	mi := &file_minion_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -269,7 +495,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{2}
+	return file_minion_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Command) GetKind() isCommand_Kind {
@@ -353,7 +579,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_minion_proto_msgTypes[3]
+	mi := &file_minion_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +591,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[3]
+	mi := &file_minion_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +604,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{3}
+	return file_minion_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Job) GetJid() string {
@@ -450,7 +676,7 @@ type QueuedJob struct {
 
 func (x *QueuedJob) Reset() {
 	*x = QueuedJob{}
-	mi := &file_minion_proto_msgTypes[4]
+	mi := &file_minion_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -462,7 +688,7 @@ func (x *QueuedJob) String() string {
 func (*QueuedJob) ProtoMessage() {}
 
 func (x *QueuedJob) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[4]
+	mi := &file_minion_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -475,7 +701,7 @@ func (x *QueuedJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueuedJob.ProtoReflect.Descriptor instead.
 func (*QueuedJob) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{4}
+	return file_minion_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *QueuedJob) GetJid() string {
@@ -513,7 +739,7 @@ type Twin struct {
 
 func (x *Twin) Reset() {
 	*x = Twin{}
-	mi := &file_minion_proto_msgTypes[5]
+	mi := &file_minion_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +751,7 @@ func (x *Twin) String() string {
 func (*Twin) ProtoMessage() {}
 
 func (x *Twin) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[5]
+	mi := &file_minion_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +764,7 @@ func (x *Twin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Twin.ProtoReflect.Descriptor instead.
 func (*Twin) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{5}
+	return file_minion_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Twin) GetInstance() string {
@@ -573,7 +799,7 @@ type Conflict struct {
 
 func (x *Conflict) Reset() {
 	*x = Conflict{}
-	mi := &file_minion_proto_msgTypes[6]
+	mi := &file_minion_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +811,7 @@ func (x *Conflict) String() string {
 func (*Conflict) ProtoMessage() {}
 
 func (x *Conflict) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[6]
+	mi := &file_minion_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +824,7 @@ func (x *Conflict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Conflict.ProtoReflect.Descriptor instead.
 func (*Conflict) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{6}
+	return file_minion_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Conflict) GetServing() string {
@@ -625,7 +851,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_minion_proto_msgTypes[7]
+	mi := &file_minion_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +863,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[7]
+	mi := &file_minion_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +876,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{7}
+	return file_minion_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Probe) GetJid() string {
@@ -669,7 +895,7 @@ type Retire struct {
 
 func (x *Retire) Reset() {
 	*x = Retire{}
-	mi := &file_minion_proto_msgTypes[8]
+	mi := &file_minion_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +907,7 @@ func (x *Retire) String() string {
 func (*Retire) ProtoMessage() {}
 
 func (x *Retire) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[8]
+	mi := &file_minion_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +920,7 @@ func (x *Retire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retire.ProtoReflect.Descriptor instead.
 func (*Retire) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{8}
+	return file_minion_proto_rawDescGZIP(), []int{11}
 }
 
 type Answer struct {
@@ -711,7 +937,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_minion_proto_msgTypes[9]
+	mi := &file_minion_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +949,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[9]
+	mi := &file_minion_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +962,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{9}
+	return file_minion_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Answer) GetTicket() string {
@@ -781,7 +1007,7 @@ type Return struct {
 
 func (x *Return) Reset() {
 	*x = Return{}
-	mi := &file_minion_proto_msgTypes[10]
+	mi := &file_minion_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +1019,7 @@ func (x *Return) String() string {
 func (*Return) ProtoMessage() {}
 
 func (x *Return) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[10]
+	mi := &file_minion_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +1032,7 @@ func (x *Return) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Return.ProtoReflect.Descriptor instead.
 func (*Return) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{10}
+	return file_minion_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Return) GetJid() string {
@@ -849,7 +1075,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_minion_proto_msgTypes[11]
+	mi := &file_minion_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +1087,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[11]
+	mi := &file_minion_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +1100,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{11}
+	return file_minion_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Piece) GetJid() string {
@@ -909,7 +1135,7 @@ type PillarRequest struct {
 
 func (x *PillarRequest) Reset() {
 	*x = PillarRequest{}
-	mi := &file_minion_proto_msgTypes[12]
+	mi := &file_minion_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1147,7 @@ func (x *PillarRequest) String() string {
 func (*PillarRequest) ProtoMessage() {}
 
 func (x *PillarRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[12]
+	mi := &file_minion_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1160,7 @@ func (x *PillarRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PillarRequest.ProtoReflect.Descriptor instead.
 func (*PillarRequest) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{12}
+	return file_minion_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PillarRequest) GetEnv() string {
@@ -963,7 +1189,7 @@ type EventRequest struct {
 
 func (x *EventRequest) Reset() {
 	*x = EventRequest{}
-	mi := &file_minion_proto_msgTypes[13]
+	mi := &file_minion_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1201,7 @@ func (x *EventRequest) String() string {
 func (*EventRequest) ProtoMessage() {}
 
 func (x *EventRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[13]
+	mi := &file_minion_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1214,7 @@ func (x *EventRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventRequest.ProtoReflect.Descriptor instead.
 func (*EventRequest) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{13}
+	return file_minion_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *EventRequest) GetTag() string {
@@ -1021,7 +1247,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_minion_proto_msgTypes[14]
+	mi := &file_minion_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1259,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[14]
+	mi := &file_minion_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1272,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{14}
+	return file_minion_proto_rawDescGZIP(), []int{17}
 }
 
 // Progress says how far a job has got. It is passed on to whoever waits, and not stored.
@@ -1065,7 +1291,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_minion_proto_msgTypes[15]
+	mi := &file_minion_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1303,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_minion_proto_msgTypes[15]
+	mi := &file_minion_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1316,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_minion_proto_rawDescGZIP(), []int{15}
+	return file_minion_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Progress) GetJid() string {
@@ -1132,18 +1358,36 @@ var File_minion_proto protoreflect.FileDescriptor
 
 const file_minion_proto_rawDesc = "" +
 	"\n" +
-	"\fminion.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\xab\x01\n" +
+	"\fminion.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\xf0\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x18\n" +
 	"\astarted\x18\x02 \x01(\bR\astarted\x12&\n" +
 	"\x06grains\x18\x03 \x01(\v2\x0e.natron.v1.MapR\x06grains\x12(\n" +
 	"\astartup\x18\x04 \x01(\v2\x0e.natron.v1.JobR\astartup\x12\x1c\n" +
-	"\tlistening\x18\x05 \x01(\bR\tlistening\"\xc1\x01\n" +
+	"\tlistening\x18\x05 \x01(\bR\tlistening\x12\x1a\n" +
+	"\bprotocol\x18\x06 \x01(\x05R\bprotocol\x12'\n" +
+	"\x0foldest_protocol\x18\a \x01(\x05R\x0eoldestProtocol\"\x86\x02\n" +
 	"\aWelcome\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12D\n" +
 	"\x10reconnect_window\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0freconnectWindow\x12(\n" +
 	"\aoptions\x18\x03 \x01(\v2\x0e.natron.v1.MapR\aoptions\x12,\n" +
-	"\x03now\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\xa4\x01\n" +
+	"\x03now\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x1a\n" +
+	"\bprotocol\x18\x05 \x01(\x05R\bprotocol\x12'\n" +
+	"\x0foldest_protocol\x18\x06 \x01(\x05R\x0eoldestProtocol\"Y\n" +
+	"\aLeaving\x12\x12\n" +
+	"\x04jids\x18\x01 \x03(\tR\x04jids\x12:\n" +
+	"\vback_within\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"backWithin\"S\n" +
+	"\rBinaryRequest\x12\x12\n" +
+	"\x04arch\x18\x01 \x01(\tR\x04arch\x12\x16\n" +
+	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\"\x84\x01\n" +
+	"\vBinaryReply\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
+	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x1b\n" +
+	"\tgzip_size\x18\x04 \x01(\x03R\bgzipSize\x12\x12\n" +
+	"\x04data\x18\x05 \x01(\fR\x04data\"\xa4\x01\n" +
 	"\aCommand\x12\"\n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.natron.v1.JobH\x00R\x03job\x12(\n" +
 	"\x05probe\x18\x02 \x01(\v2\x10.natron.v1.ProbeH\x00R\x05probe\x12+\n" +
@@ -1220,53 +1464,57 @@ func file_minion_proto_rawDescGZIP() []byte {
 }
 
 var file_minion_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_minion_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_minion_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_minion_proto_goTypes = []any{
 	(TwinState)(0),                // 0: natron.v1.TwinState
 	(*Hello)(nil),                 // 1: natron.v1.Hello
 	(*Welcome)(nil),               // 2: natron.v1.Welcome
-	(*Command)(nil),               // 3: natron.v1.Command
-	(*Job)(nil),                   // 4: natron.v1.Job
-	(*QueuedJob)(nil),             // 5: natron.v1.QueuedJob
-	(*Twin)(nil),                  // 6: natron.v1.Twin
-	(*Conflict)(nil),              // 7: natron.v1.Conflict
-	(*Probe)(nil),                 // 8: natron.v1.Probe
-	(*Retire)(nil),                // 9: natron.v1.Retire
-	(*Answer)(nil),                // 10: natron.v1.Answer
-	(*Return)(nil),                // 11: natron.v1.Return
-	(*Piece)(nil),                 // 12: natron.v1.Piece
-	(*PillarRequest)(nil),         // 13: natron.v1.PillarRequest
-	(*EventRequest)(nil),          // 14: natron.v1.EventRequest
-	(*Confirmation)(nil),          // 15: natron.v1.Confirmation
-	(*Progress)(nil),              // 16: natron.v1.Progress
-	(*Map)(nil),                   // 17: natron.v1.Map
-	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*List)(nil),                  // 20: natron.v1.List
-	(*Value)(nil),                 // 21: natron.v1.Value
+	(*Leaving)(nil),               // 3: natron.v1.Leaving
+	(*BinaryRequest)(nil),         // 4: natron.v1.BinaryRequest
+	(*BinaryReply)(nil),           // 5: natron.v1.BinaryReply
+	(*Command)(nil),               // 6: natron.v1.Command
+	(*Job)(nil),                   // 7: natron.v1.Job
+	(*QueuedJob)(nil),             // 8: natron.v1.QueuedJob
+	(*Twin)(nil),                  // 9: natron.v1.Twin
+	(*Conflict)(nil),              // 10: natron.v1.Conflict
+	(*Probe)(nil),                 // 11: natron.v1.Probe
+	(*Retire)(nil),                // 12: natron.v1.Retire
+	(*Answer)(nil),                // 13: natron.v1.Answer
+	(*Return)(nil),                // 14: natron.v1.Return
+	(*Piece)(nil),                 // 15: natron.v1.Piece
+	(*PillarRequest)(nil),         // 16: natron.v1.PillarRequest
+	(*EventRequest)(nil),          // 17: natron.v1.EventRequest
+	(*Confirmation)(nil),          // 18: natron.v1.Confirmation
+	(*Progress)(nil),              // 19: natron.v1.Progress
+	(*Map)(nil),                   // 20: natron.v1.Map
+	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*List)(nil),                  // 23: natron.v1.List
+	(*Value)(nil),                 // 24: natron.v1.Value
 }
 var file_minion_proto_depIdxs = []int32{
-	17, // 0: natron.v1.Hello.grains:type_name -> natron.v1.Map
-	4,  // 1: natron.v1.Hello.startup:type_name -> natron.v1.Job
-	18, // 2: natron.v1.Welcome.reconnect_window:type_name -> google.protobuf.Duration
-	17, // 3: natron.v1.Welcome.options:type_name -> natron.v1.Map
-	19, // 4: natron.v1.Welcome.now:type_name -> google.protobuf.Timestamp
-	4,  // 5: natron.v1.Command.job:type_name -> natron.v1.Job
-	8,  // 6: natron.v1.Command.probe:type_name -> natron.v1.Probe
-	9,  // 7: natron.v1.Command.retire:type_name -> natron.v1.Retire
-	20, // 8: natron.v1.Job.args:type_name -> natron.v1.List
-	17, // 9: natron.v1.Job.kwargs:type_name -> natron.v1.Map
-	19, // 10: natron.v1.Job.expires:type_name -> google.protobuf.Timestamp
-	19, // 11: natron.v1.QueuedJob.until:type_name -> google.protobuf.Timestamp
-	0,  // 12: natron.v1.Twin.state:type_name -> natron.v1.TwinState
-	21, // 13: natron.v1.Return.value:type_name -> natron.v1.Value
-	17, // 14: natron.v1.PillarRequest.grains:type_name -> natron.v1.Map
-	21, // 15: natron.v1.EventRequest.data:type_name -> natron.v1.Value
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	20, // 0: natron.v1.Hello.grains:type_name -> natron.v1.Map
+	7,  // 1: natron.v1.Hello.startup:type_name -> natron.v1.Job
+	21, // 2: natron.v1.Welcome.reconnect_window:type_name -> google.protobuf.Duration
+	20, // 3: natron.v1.Welcome.options:type_name -> natron.v1.Map
+	22, // 4: natron.v1.Welcome.now:type_name -> google.protobuf.Timestamp
+	21, // 5: natron.v1.Leaving.back_within:type_name -> google.protobuf.Duration
+	7,  // 6: natron.v1.Command.job:type_name -> natron.v1.Job
+	11, // 7: natron.v1.Command.probe:type_name -> natron.v1.Probe
+	12, // 8: natron.v1.Command.retire:type_name -> natron.v1.Retire
+	23, // 9: natron.v1.Job.args:type_name -> natron.v1.List
+	20, // 10: natron.v1.Job.kwargs:type_name -> natron.v1.Map
+	22, // 11: natron.v1.Job.expires:type_name -> google.protobuf.Timestamp
+	22, // 12: natron.v1.QueuedJob.until:type_name -> google.protobuf.Timestamp
+	0,  // 13: natron.v1.Twin.state:type_name -> natron.v1.TwinState
+	24, // 14: natron.v1.Return.value:type_name -> natron.v1.Value
+	20, // 15: natron.v1.PillarRequest.grains:type_name -> natron.v1.Map
+	24, // 16: natron.v1.EventRequest.data:type_name -> natron.v1.Value
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_minion_proto_init() }
@@ -1275,7 +1523,7 @@ func file_minion_proto_init() {
 		return
 	}
 	file_value_proto_init()
-	file_minion_proto_msgTypes[2].OneofWrappers = []any{
+	file_minion_proto_msgTypes[5].OneofWrappers = []any{
 		(*Command_Job)(nil),
 		(*Command_Probe)(nil),
 		(*Command_Retire)(nil),
@@ -1286,7 +1534,7 @@ func file_minion_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_minion_proto_rawDesc), len(file_minion_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

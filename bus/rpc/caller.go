@@ -66,6 +66,7 @@ func (c Caller) Start(ctx context.Context, operation string, request proto.Messa
 		return nil, err
 	}
 	opening := nats.NewMsg(c.Principal.Request(operation))
+	c.writeBuild(opening.Header)
 	if err := writeOrigin(ctx, opening.Header); err != nil {
 		return nil, err
 	}

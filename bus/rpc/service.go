@@ -118,6 +118,9 @@ func (s Service) Serve(ctx context.Context, conn *nats.Conn) error {
 func (s Service) serve(ctx context.Context, call *Call, operation string, message *nats.Msg) error {
 	ctx, cancel := context.WithTimeout(ctx, MaxCallTime)
 	defer cancel()
+	if err := s.checkBuild(call.Principal, message.Header); err != nil {
+		return err
+	}
 	if s.Prepare != nil {
 		if err := s.Prepare(ctx); err != nil {
 			return err

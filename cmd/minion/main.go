@@ -33,6 +33,8 @@ func main() {
 			os.Exit(minion.JoinCommand(os.Args[2:], os.Stdin, os.Stdout, os.Stderr))
 		case "diagnose":
 			os.Exit(minion.DiagnoseCommand(os.Args[2:], os.Stdout, os.Stderr))
+		case install.GuardWord:
+			os.Exit(install.Guard(os.Args[2:]))
 		case "install", "uninstall":
 			os.Exit(install.Command(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 		}
@@ -41,6 +43,7 @@ func main() {
 		if len(d.Words) > 0 {
 			return d.Unknown()
 		}
+		install.TrimLog()
 		configured, err := settings.LoadMinion(d.ConfigDir)
 		if err != nil {
 			return err

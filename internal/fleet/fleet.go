@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/natron-fleet/natron/arch"
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/streams"
@@ -48,7 +49,9 @@ type Config struct {
 	// Settings names the trees of states and pillar, and Table has what pillar templates can call.
 	Settings settings.Master
 	Table    *execution.Table
-	Log      *zap.Logger
+	// Minion returns the binary that minions on a CPU are upgraded to.
+	Minion func(arch.Arch) (arch.Binary, error)
+	Log    *zap.Logger
 }
 
 // Fleet is safe for concurrent use.
@@ -63,11 +66,13 @@ type Fleet struct {
 	roster    *roster
 	trees     *trees
 	mine      *mine
+	downloads *downloads
+	misfits   misfits
 }
 
 // Open serves minions until ctx ends.
 func Open(ctx context.Context, config Config) (*Fleet, error) {
-	f := &Fleet{config: config, opened: time.Now(), jobs: jobTable{open: map[string]*job{}}, trees: newTrees(config)}
+	f := &Fleet{config: config, opened: time.Now(), jobs: jobTable{open: map[string]*job{}}, trees: newTrees(config), downloads: newDownloads()}
 	var err error
 	if f.roster, err = openRoster(ctx, config); err != nil {
 		return nil, err
@@ -81,7 +86,9 @@ func Open(ctx context.Context, config Config) (*Fleet, error) {
 	_, err = config.Conn.Subscribe(undelivered+">", func(message *nats.Msg) {
 		switch kind, rest, _ := strings.Cut(strings.TrimPrefix(message.Subject, undelivered), "."); kind {
 		case "job", "queued":
-			f.jobUndelivered(rest, kind == "queued")
+			if !f.answerForMisfit(rest) {
+				f.jobUndelivered(rest, kind == "queued")
+			}
 		case "question":
 			f.questions.tell(rest, nil)
 		}
@@ -93,6 +100,9 @@ func Open(ctx context.Context, config Config) (*Fleet, error) {
 		return nil, err
 	}
 	if _, err := config.Conn.Subscribe(relayed+">", f.takeRelayed); err != nil {
+		return nil, err
+	}
+	if _, err := config.Conn.Subscribe(awaited, f.takeAwaited); err != nil {
 		return nil, err
 	}
 	go f.jobs.expire(ctx)
@@ -154,6 +164,10 @@ func (f *Fleet) receive(ctx context.Context, message *nats.Msg) error {
 		return handle(ctx, up, message.Data, aside(f, f.takeOwnJob))
 	case bus.UpConflict:
 		return handle(ctx, up, message.Data, aside(f, f.takeConflict))
+	case bus.UpLeaving:
+		return handle(ctx, up, message.Data, aside(f, f.takeLeaving))
+	case bus.UpBinary:
+		return handle(ctx, up, message.Data, aside(f, f.serveBinary))
 	case bus.UpEvent:
 		return handle(ctx, up, message.Data, aside(f, f.takeEvent))
 	}

@@ -41,6 +41,9 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 	if err := f.roster.report(ctx, up.from, hello.GetGrains()); err != nil {
 		return err
 	}
+	if err := f.checkProtocol(up.from, hello); err != nil {
+		return err
+	}
 	first := key.GetHostNames() == nil
 	if first {
 		if err := f.config.Keys.Amend(ctx, key, func(record *pb.MinionKey) {
@@ -60,8 +63,10 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 		}
 	}
 	defer f.arrived(up.from)
+	own := version.Own()
 	return up.Answer(&pb.Welcome{
-		Version: version.String(), ReconnectWindow: durationpb.New(f.reconnectWindow()), Options: f.optionsFor(key), Now: timestamppb.Now(),
+		Version: own.Version, Protocol: own.Protocol, OldestProtocol: own.Oldest,
+		ReconnectWindow: durationpb.New(f.reconnectWindow()), Options: f.optionsFor(key), Now: timestamppb.Now(),
 	})
 }
 

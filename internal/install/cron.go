@@ -17,7 +17,7 @@ func (cron) start(layout Layout, binary string) ([]string, error) {
 	if err := launch(layout, binary); err != nil {
 		return nil, err
 	}
-	command := commandLine(layout, binary) + " >" + shellescape.Quote(layout.logPath()) + " 2>&1"
+	command := shellescape.QuoteCommand(keptCommand(layout, binary)) + " >>" + shellescape.Quote(layout.logPath()) + " 2>&1"
 	// To cron, a bare percent sign is a line break.
 	if err := setCronEntry("@reboot exec " + strings.ReplaceAll(command, "%", `\%`) + cronMarker + "\n"); err != nil {
 		return []string{rebootNotice(err.Error(), layout, binary)}, nil

@@ -111,7 +111,11 @@ func OwnSHA256() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	file, err := os.Open(source)
+	return fileSHA256(source)
+}
+
+func fileSHA256(path string) (string, error) {
+	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}

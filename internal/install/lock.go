@@ -73,6 +73,7 @@ func holder(dataDir string) (pid int, held bool) {
 
 // stopHolder ends the minion that runs on a data folder, if one does, and waits until it is gone.
 func stopHolder(dataDir string) error {
+	_ = os.Remove(filepath.Join(dataDir, keepFile)) // Only a minion without an init system has one.
 	pid, held := holder(dataDir)
 	if !held {
 		return nil

@@ -101,6 +101,7 @@ func removeBinary(layout Layout, path string) error {
 	if filepath.Base(path) != Name || !slices.Contains(layout.BinDirs(), filepath.Dir(path)) {
 		return nil
 	}
+	Self{Binary: path, DataDir: layout.DataDir()}.Unstage()
 	// A copy on a file system that has since become read-only harms no one.
 	if err := cmp.Or(unlinkSaltCall(path), os.Remove(path)); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EROFS) {
 		return err

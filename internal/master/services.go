@@ -101,7 +101,7 @@ func (s *services) openFleet(ctx context.Context) (err error) {
 	s.fleet, err = fleet.Open(ctx, fleet.Config{
 		Conn: s.conns[bus.AccountFleet], Keys: s.keys, Evict: s.evictor.Evict, Journal: s.journal, Reports: s.reports,
 		Clustered: s.clustered(), Passive: s.WorkerOnly, Intake: &s.door.others,
-		Settings: s.Settings, Table: modules.All(), Log: s.Log,
+		Settings: s.Settings, Table: modules.All(), Minion: s.Minion, Log: s.Log,
 	})
 	s.operations[bus.OpJobRun] = rpc.Streaming(s.runJob)
 	s.operations[bus.OpJobMatch] = rpc.Unary(s.fleet.Match)

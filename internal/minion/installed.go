@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/fileserver"
@@ -70,6 +71,14 @@ func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logg
 		return err
 	}
 	defer release()
+	log = log.WithOptions(zap.Hooks(func(zapcore.Entry) error {
+		install.TrimLog()
+		return nil
+	}))
+	self, err := install.FindSelf(configured.Dir, configured.DataDir())
+	if err != nil {
+		return err
+	}
 	if err := register(ctx, configured, log); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -77,8 +86,8 @@ func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logg
 	if err != nil {
 		return err
 	}
-	config.Idle = debug.FreeOSMemory
-	return Run(ctx, config)
+	config.Idle, config.Self, config.Stopping = debug.FreeOSMemory, &self, ctx.Done()
+	return Run(context.WithoutCancel(ctx), config)
 }
 
 // Dial connects with the installed minion's key, beside the running minion and taking none of its
@@ -101,6 +110,10 @@ func Dial(ctx context.Context, configured settings.Minion, table *execution.Tabl
 		} else if err != nil {
 			failures = append(failures, fmt.Errorf("cannot reach the master at %s: %s", address, explain(err)))
 			continue
+		}
+		if err := l.checkProtocol(); err != nil {
+			conn.Close()
+			return nil, nil, err
 		}
 		m := &master{link: l}
 		if host, err = m.host(fileserver.NewCache(configured.DataDir()), log); err != nil {

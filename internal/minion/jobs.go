@@ -28,6 +28,13 @@ type runningJob struct {
 	started time.Time
 	// kill is nil once there is a result.
 	kill context.CancelCauseFunc
+	// verdict ends the wait for the job's own result.
+	verdict chan execution.Result
+	// afterwards and successor are what the job has put off until its end.
+	afterwards []func() error
+	successor  *successor
+	// handedOver says that the next process delivers the result.
+	handedOver bool
 }
 
 // start runs a job in the background, unless it has come before. The caller holds m.mu.
@@ -35,7 +42,7 @@ func (m *minion) start(ctx context.Context, job *pb.Job) {
 	if m.running[job.GetJid()] != nil || m.seen.has(job.GetJid()) {
 		return
 	}
-	run := m.admit(ctx, job)
+	running, run := m.admit(ctx, job)
 	m.jobs.Go(func() {
 		defer m.release(job.GetJid())
 		if err := m.link.checkFresh(ctx, job); err != nil {
@@ -50,9 +57,35 @@ func (m *minion) start(ctx context.Context, job *pb.Job) {
 		}
 		// What a job says when the minion's own end cuts it short is no result. The caller hears that it was lost.
 		if result := run(job.GetJid()); ctx.Err() == nil {
-			m.deliver(ctx, newReturn(job.GetJid(), result))
+			m.conclude(ctx, running, result)
 		}
 	})
+}
+
+// conclude delivers a job's result, and does what the job has put off.
+func (m *minion) conclude(ctx context.Context, job *runningJob, result execution.Result) {
+	m.mu.Lock()
+	next := job.successor
+	m.mu.Unlock()
+	if next != nil {
+		err := m.handOver(ctx, job, next, newReturn(job.GetJid(), result))
+		if err == nil {
+			return
+		}
+		result = failure(err)
+	}
+	m.deliver(ctx, newReturn(job.GetJid(), result), func() { m.runAfterwards(job) })
+}
+
+func (m *minion) runAfterwards(job *runningJob) {
+	m.mu.Lock()
+	steps := job.afterwards
+	m.mu.Unlock()
+	for _, step := range steps {
+		if err := step(); err != nil {
+			m.logOf(job.Job).Error("what the job had put off has failed", zap.Error(err))
+		}
+	}
 }
 
 // checkFresh refuses a job that has been long on its way, as to a host that was frozen. It goes by the
@@ -72,18 +105,30 @@ func (l *link) checkFresh(ctx context.Context, job *pb.Job) error {
 
 // admit lists a job as running, and returns the function that runs it. That takes the id under which
 // the master knows the job, if it does. The caller holds m.mu, and calls release in the end.
-func (m *minion) admit(ctx context.Context, job *pb.Job) (run func(jid string) execution.Result) {
-	ctx, kill := context.WithCancelCause(ctx)
-	running := &runningJob{Job: job, started: time.Now(), kill: kill}
+func (m *minion) admit(ctx context.Context, job *pb.Job) (running *runningJob, run func(jid string) execution.Result) {
+	// The commands of a job that is given up on may have to outlive the minion.
+	work, kill := context.WithCancelCause(context.WithoutCancel(ctx))
+	running = &runningJob{Job: job, started: time.Now(), kill: kill, verdict: make(chan execution.Result, 1)}
 	m.running[job.GetJid()] = running
-	return func(jid string) execution.Result {
-		result := m.call(ctx, job, jid)
+	if m.link.leaving.Load() {
+		running.kill = nil
+		kill(nil)
+		return running, func(string) execution.Result { return failure(errNotStarted) }
+	}
+	return running, func(jid string) (result execution.Result) {
+		spare, done := context.AfterFunc(ctx, func() { kill(nil) }), make(chan execution.Result, 1)
+		defer spare()
+		go func() { done <- m.call(work, running, jid) }()
+		select {
+		case result = <-done:
+			defer kill(nil)
+		case result = <-running.verdict:
+		}
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if errors.Is(context.Cause(ctx), errKilled) {
-			result = failure(errKilled)
+		if cause := context.Cause(work); errors.Is(cause, errKilled) {
+			result, running.successor = failure(cause), nil
 		}
-		kill(nil)
 		running.kill = nil
 		return result
 	}
@@ -94,6 +139,9 @@ func (m *minion) release(jid string) {
 	defer m.mu.Unlock()
 	if running := m.running[jid]; running != nil && running.kill != nil {
 		running.kill(nil)
+	}
+	if m.replacing == jid {
+		m.replacing = ""
 	}
 	delete(m.running, jid)
 	m.idle.Reset(idleAfter)
@@ -107,12 +155,16 @@ func failure(cause error) execution.Result {
 	return execution.Result{Value: value.String(fmt.Sprintf("ERROR: %v", cause)), Retcode: 1}
 }
 
-func (m *minion) call(ctx context.Context, job *pb.Job, jid string) (result execution.Result) {
+func (m *minion) call(ctx context.Context, running *runningJob, jid string) (result execution.Result) {
+	job := running.Job
 	defer func() {
 		if fault := recover(); fault != nil {
 			result = failure(fmt.Errorf("%s crashed: %v\n%s", job.GetFun(), fault, debug.Stack()))
 		}
 	}()
+	if err := m.link.checkProtocol(); err != nil && job.GetFun() != "minion.upgrade" && job.GetFun() != "test.version" {
+		return failure(err)
+	}
 	log := m.logOf(job)
 	log.Debug("job started")
 	master := &master{link: m.link, jid: jid}
@@ -121,7 +173,7 @@ func (m *minion) call(ctx context.Context, job *pb.Job, jid string) (result exec
 	if err != nil {
 		return failure(err)
 	}
-	host.Jobs = otherJobs{minion: m, own: job.GetJid()}
+	host.Jobs = jobsDaemon{otherJobs: otherJobs{minion: m, own: job.GetJid()}, job: running, master: master}
 	calls, err := execution.Invocation{Function: job.GetFun(), Args: value.ListFromProto(job.GetArgs()), Kwargs: value.MapFromProto(job.GetKwargs())}.Parts()
 	if err != nil {
 		return failure(err)
@@ -156,18 +208,22 @@ func invoke(ctx context.Context, host *execution.Host, call execution.Invocation
 
 // runOwn runs a job that the minion has begun by itself. With report, a master then gets to store it.
 func (m *minion) runOwn(ctx context.Context, job *pb.Job, user string, report bool) execution.Result {
+	if m.link.leaving.Load() {
+		return failure(errNotStarted)
+	}
 	job = &pb.Job{Fun: job.GetFun(), Args: job.GetArgs(), Kwargs: job.GetKwargs(), User: user}
 	m.mu.Lock()
 	for at := time.Now(); job.GetJid() == "" || m.running[job.GetJid()] != nil; at = at.Add(time.Microsecond) {
 		job.Jid = bus.JID(at)
 	}
-	run := m.admit(ctx, job)
+	running, run := m.admit(ctx, job)
 	m.mu.Unlock()
 	result := run("")
 	m.release(job.GetJid())
 	if report && ctx.Err() == nil {
 		m.report(ctx, job, result)
 	}
+	m.runAfterwards(running)
 	return result
 }
 
@@ -187,7 +243,7 @@ func (m *minion) report(ctx context.Context, job *pb.Job, result execution.Resul
 			m.logOf(job).Warn("the result was not delivered", zap.Error(err))
 		} else {
 			final.Jid = stored.GetJid()
-			m.deliver(ctx, final)
+			m.deliver(ctx, final, func() {})
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()

@@ -48,6 +48,9 @@ type link struct {
 	clockLead atomic.Int64
 	// reread is the custom grains of the last refresh, or nil.
 	reread atomic.Pointer[value.Map]
+	// leaving is set once the minion takes no more jobs. commands is the last subscription to them.
+	leaving  atomic.Bool
+	commands atomic.Pointer[nats.Subscription]
 	// started is true once a master has been told of this process's start.
 	started bool
 	// instance tells this process from another with the same key, and rival is the last such that it reported.
@@ -126,6 +129,9 @@ func (l *link) hold(ctx context.Context, master string) (wasLinked bool, err err
 	}
 	defer conn.Close()
 	l.config.Log.Info("connected", zap.String("master", master))
+	if err := l.checkProtocol(); err != nil {
+		l.config.Log.Error("refusing jobs", zap.Error(err))
+	}
 	l.announce()
 	select {
 	case <-ctx.Done():
@@ -156,7 +162,7 @@ func (l *link) connect(ctx context.Context, master string) (*nats.Conn, <-chan s
 }
 
 func (l *link) greet(ctx context.Context, conn *nats.Conn, closed <-chan struct{}) error {
-	if l.obey == nil {
+	if l.obey == nil || l.leaving.Load() {
 		return l.hello(ctx, &pb.Hello{})
 	}
 	welcomed := make(chan struct{})
@@ -175,7 +181,9 @@ func (l *link) greet(ctx context.Context, conn *nats.Conn, closed <-chan struct{
 
 // hello reports the minion's grains as they are now.
 func (l *link) hello(ctx context.Context, hello *pb.Hello) error {
-	hello.Version, hello.Grains = version.String(), value.MapToProto(l.reportedGrains())
+	own := version.Own()
+	hello.Version, hello.Protocol, hello.OldestProtocol = own.Version, own.Protocol, own.Oldest
+	hello.Grains = value.MapToProto(l.reportedGrains())
 	welcome := &pb.Welcome{}
 	if err := l.request(ctx, connectTimeout, bus.UpHello, hello, welcome); err != nil {
 		return err
@@ -183,6 +191,19 @@ func (l *link) hello(ctx context.Context, hello *pb.Hello) error {
 	l.clockLead.Store(int64(time.Until(welcome.GetNow().AsTime())))
 	l.welcome.Store(welcome)
 	return nil
+}
+
+// masterBuild is the build of the master that last welcomed this minion.
+func (l *link) masterBuild() version.Build {
+	welcome := l.welcome.Load()
+	return version.Peer(welcome.GetVersion(), welcome.GetProtocol(), welcome.GetOldestProtocol())
+}
+
+func (l *link) checkProtocol() error {
+	if l.welcome.Load() == nil {
+		return nil
+	}
+	return version.CheckMinion(l.address.ID, version.Own(), l.masterBuild())
 }
 
 func startupJob(startup settings.Startup) *pb.Job {

@@ -34,9 +34,11 @@ func (l *link) listen(ctx context.Context, conn *nats.Conn, closed, welcomed <-c
 	if err := l.claim(ctx, conn, incoming); err != nil {
 		return err
 	}
-	if _, err := conn.ChanSubscribe(l.address.Commands(), incoming); err != nil {
+	commands, err := conn.ChanSubscribe(l.address.Commands(), incoming)
+	if err != nil {
 		return err
 	}
+	l.commands.Store(commands)
 	go func() {
 		for {
 			select {

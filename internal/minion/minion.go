@@ -2,7 +2,8 @@
 //
 // It never gives up on its master, whatever the error. Jobs run side by side and go on when the
 // link breaks. No job runs twice, however often it is sent. A result is sent until a master confirms
-// that it is stored, by the next process if need be.
+// that it is stored, by the next process if need be. That holds for a job that restarts or upgrades
+// the minion too.
 package minion
 
 import (
@@ -16,6 +17,7 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/fileserver"
+	"github.com/natron-fleet/natron/internal/install"
 	"github.com/natron-fleet/natron/internal/settings"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
@@ -37,7 +39,11 @@ type Config struct {
 	// Retire removes the minion from its host. Once the master has been told, the minion ends and
 	// calls stop.
 	Retire func() (stop func(), err error)
-	Log    *zap.Logger
+	// Stopping, once closed, has the minion drain and end.
+	Stopping <-chan struct{}
+	// Self is nil unless the minion has a process to itself, which it can then replace.
+	Self *install.Self
+	Log  *zap.Logger
 }
 
 const idleAfter = 5 * time.Second
@@ -55,11 +61,17 @@ type minion struct {
 	seen    *ledger
 	// unreported counts the results of its own jobs that wait for a master.
 	unreported int
-	jobs       sync.WaitGroup
-	stop       func()
+	// keptBytes is the size of the results that wait for a master.
+	keptBytes int
+	// replacing is the job that restarts or upgrades the minion, if one does.
+	replacing string
+	jobs      sync.WaitGroup
+	// last is what Run ends with.
+	last func() error
 }
 
-// Run serves until ctx ends or the master retires the minion. Jobs still running are then killed.
+// Run serves until it has drained. If ctx ends or the master retires the minion, jobs are killed at once,
+// and have no result.
 func Run(ctx context.Context, config Config) error {
 	link, err := newLink(config)
 	if err != nil {
@@ -67,7 +79,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	ctx, finish := context.WithCancel(ctx)
 	defer finish()
-	m := &minion{link: link, cache: fileserver.NewCache(config.Settings.DataDir()), finish: finish, running: map[string]*runningJob{}, stop: func() {}}
+	m := &minion{link: link, cache: fileserver.NewCache(config.Settings.DataDir()), finish: finish, running: map[string]*runningJob{}, last: func() error { return nil }}
 	m.idle = time.AfterFunc(idleAfter, func() {
 		if config.Idle != nil {
 			config.Idle()
@@ -77,14 +89,16 @@ func Run(ctx context.Context, config Config) error {
 	m.link.obey = func(command *pb.Command) { m.obey(ctx, command) }
 	m.seen = openLedger(config.Settings.DataDir(), config.Log)
 	m.deliverSpooled(ctx)
+	m.concludeUpgrade(ctx)
+	m.jobs.Go(func() { m.drainOnStop(ctx) })
 	m.jobs.Go(func() { m.keepSchedule(ctx) })
 	m.link.keep(ctx)
 	m.mu.Lock()
-	stop := m.stop
+	// From here on obey starts nothing.
+	m.link.leaving.Store(true)
 	m.mu.Unlock()
 	m.jobs.Wait()
-	stop()
-	return nil
+	return m.last()
 }
 
 func (m *minion) obey(ctx context.Context, command *pb.Command) {
@@ -104,7 +118,10 @@ func (m *minion) obey(ctx context.Context, command *pb.Command) {
 		if stop, err := m.link.config.Retire(); err != nil {
 			answer.Error = err.Error()
 		} else {
-			m.stop = stop
+			m.last = func() error {
+				stop()
+				return nil
+			}
 			defer m.finish()
 		}
 	default:

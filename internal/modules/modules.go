@@ -23,6 +23,7 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/log"
 	"github.com/natron-fleet/natron/internal/modules/match"
 	"github.com/natron-fleet/natron/internal/modules/mine"
+	"github.com/natron-fleet/natron/internal/modules/minion"
 	"github.com/natron-fleet/natron/internal/modules/module"
 	"github.com/natron-fleet/natron/internal/modules/network"
 	"github.com/natron-fleet/natron/internal/modules/pillar"
@@ -67,6 +68,7 @@ func All() *execution.Table {
 		log.Module,
 		match.Module,
 		mine.Module,
+		minion.Module,
 		network.Module,
 		pillar.Module,
 		module.Module,

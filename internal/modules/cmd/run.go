@@ -111,6 +111,9 @@ func (o options) run(ctx context.Context, host *execution.Host, argv []string) (
 	if err != nil {
 		return ending{}, err
 	}
+	if daemon, ok := host.Daemon(); ok && !o.CleanEnv && !o.Background {
+		env = append(env, daemon.JobVariable())
+	}
 	if !o.RawStdin {
 		o.Stdin = strings.ReplaceAll(o.Stdin, `\n`, "\n")
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/install"
 	"github.com/natron-fleet/natron/internal/process"
 )
 
@@ -90,11 +91,16 @@ type service struct {
 	UnmaskRuntime bool          `salt:"unmask_runtime"`
 	Delay         time.Duration `salt:"init_delay"`
 	system        initSystem
+	// daemon is set if the service is the minion that runs this job.
+	daemon execution.Daemon
 }
 
 func (s *service) open(host *execution.Host) (err error) {
 	if s.Name == "" || s.Name[0] == '-' || strings.ContainsAny(s.Name, "/*?[ \t\n") {
 		return fmt.Errorf("%q is not the name of a service", s.Name)
+	}
+	if unitName(s.Name) == unitName(install.Name) {
+		s.daemon, _ = host.Daemon()
 	}
 	s.system, err = detect(host, s.NoBlock)
 	return err
@@ -124,6 +130,9 @@ func processHas(signature string) bool {
 
 // perform does something to the service and checks that it had the effect.
 func (s *service) perform(ctx context.Context, what action) error {
+	if s.daemon != nil && (what == stop || what == restart || what == forceReload) {
+		return s.performAfterJob(ctx, what)
+	}
 	if err := s.system.do(ctx, what, s.Name); what == enable || what == disable {
 		return err
 	} else if err != nil {
@@ -136,6 +145,31 @@ func (s *service) perform(ctx context.Context, what action) error {
 		return s.confirmStopped(ctx)
 	}
 	return s.confirmRunning(ctx)
+}
+
+// performAfterJob lets the job end and answer first. The command then outlives the minion that it stops.
+func (s *service) performAfterJob(ctx context.Context, what action) error {
+	if what != stop {
+		if err := s.daemon.CheckConfig(); err != nil {
+			return err
+		}
+		what = restart
+	}
+	// This also has systemd read a unit that has changed.
+	if now, err := s.system.status(ctx, s.Name); err != nil {
+		return err
+	} else if !now.available {
+		return fmt.Errorf("there is no service %s; use minion.restart", s.Name)
+	}
+	argv := []string{"rc-service", s.Name, string(what)}
+	if SystemdRuns() {
+		argv = []string{"systemctl", "--no-ask-password", "--no-block", string(what), s.Name}
+	}
+	s.daemon.Afterwards(func() error {
+		_, err := process.Run(context.Background(), process.Command{Argv: argv, Background: true})
+		return err
+	})
+	return nil
 }
 
 func (s *service) statusAfter(ctx context.Context, wait time.Duration) (status, error) {
