@@ -57,8 +57,8 @@ func TestUpgradeRollsBackABadBinaryAndKeepsAGoodOneOnEveryKindOfHost(t *testing.
 
 func TestUpgradeThatCannotBeTrustedOrStoredChangesNothing(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, testhost.Options{Setup: "mount -t tmpfs -o size=24m small /usr/local"}, "root", builtMinion(t, arch.AMD64, ""), nil)
-	process := r.host.Run(t, "ls -l /proc/$(pgrep -x natron-minion)/exe | cut -d'>' -f2; pgrep -x natron-minion")
+	r := startRig(t, testhost.Options{Setup: "mount -t tmpfs -o size=64m small /usr/local"}, "root", builtMinion(t, arch.AMD64, ""), nil)
+	r.host.Run(t, "mount -o remount,size=24m /usr/local")
 
 	r.offer(builtMinion(t, arch.AMD64, "next"))
 	r.expect(r.run("minion.upgrade", "test=true"), true, "Would ", "'changed': False")
@@ -85,7 +85,7 @@ func TestUpgradeThatCannotBeTrustedOrStoredChangesNothing(t *testing.T) {
 	r.expect(r.run("minion.restart"), false, "could not start again")
 
 	r.settlesOn(r.deployed)
-	equal(t, "the process", r.host.Run(t, "ls -l /proc/$(pgrep -x natron-minion)/exe | cut -d'>' -f2; pgrep -x natron-minion"), process)
+	equal(t, "connections", r.host.Run(t, "grep -cw connected /var/lib/natron/minion/minion.log"), "1\n")
 }
 
 func TestPowerCutInTheMiddleOfAnUpgradeBootsTheOldBinaryWhichReportsIt(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
@@ -86,7 +85,7 @@ func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logg
 	if err != nil {
 		return err
 	}
-	config.Idle, config.Self, config.Stopping = debug.FreeOSMemory, &self, ctx.Done()
+	config.Idle, config.Self, config.Stopping = giveMemoryBack, &self, ctx.Done()
 	return Run(context.WithoutCancel(ctx), config)
 }
 

@@ -1,0 +1,41 @@
+package minion
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+	"syscall"
+)
+
+// giveMemoryBack returns free heap to the system, and lets go of the binary's pages. Most were read once, at
+// the start or by a job. They stay in the kernel's cache while there is room, and are mapped again on use.
+func giveMemoryBack() {
+	mappings, _ := os.ReadFile("/proc/self/smaps") // Without it, the pages are kept.
+	clean := cleanMappings(string(mappings))
+	debug.FreeOSMemory()
+	for _, span := range clean {
+		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, span.start, span.end-span.start, syscall.MADV_DONTNEED)
+	}
+}
+
+type mapping struct{ start, end uintptr }
+
+// cleanMappings picks the read-only mappings of files that hold no page of their own, as one that a
+// loader has relocated would. Dropping those loses nothing.
+func cleanMappings(smaps string) (clean []mapping) {
+	var last mapping
+	readOnly := false
+	for line := range strings.Lines(smaps) {
+		switch fields := strings.Fields(line); {
+		case len(fields) >= 5 && !strings.HasSuffix(fields[0], ":"):
+			_, err := fmt.Sscanf(fields[0], "%x-%x", &last.start, &last.end)
+			readOnly = err == nil && (fields[1] == "r-xp" || fields[1] == "r--p") && len(fields) > 5 && strings.HasPrefix(fields[5], "/")
+		case readOnly && len(fields) == 3 && (fields[0] == "Anonymous:" || fields[0] == "Swap:") && fields[1] != "0":
+			readOnly = false
+		case readOnly && len(fields) > 0 && fields[0] == "VmFlags:":
+			clean = append(clean, last)
+		}
+	}
+	return clean
+}
