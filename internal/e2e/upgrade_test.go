@@ -58,7 +58,7 @@ func TestUpgradeRollsBackABadBinaryAndKeepsAGoodOneOnEveryKindOfHost(t *testing.
 func TestUpgradeThatCannotBeTrustedOrStoredChangesNothing(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, testhost.Options{Setup: "mount -t tmpfs -o size=64m small /usr/local"}, "root", builtMinion(t, arch.AMD64, ""), nil)
-	r.host.Run(t, "mount -o remount,size=24m /usr/local")
+	r.host.Run(t, "head -c 42M /dev/zero >/usr/local/filler")
 
 	r.offer(builtMinion(t, arch.AMD64, "next"))
 	r.expect(r.run("minion.upgrade", "test=true"), true, "Would ", "'changed': False")
@@ -79,7 +79,7 @@ func TestUpgradeThatCannotBeTrustedOrStoredChangesNothing(t *testing.T) {
 	r.host.Run(t, "touch /done")
 	r.expect(slow(), true)
 
-	r.host.Run(t, "mount -o remount,size=64m /usr/local; echo 'a: [' >>/etc/natron/minion")
+	r.host.Run(t, "rm /usr/local/filler; echo 'a: [' >>/etc/natron/minion")
 	r.offer(builtMinion(t, arch.AMD64, "next"))
 	r.expect(r.run("minion.upgrade"), false, "cannot read this configuration", "/etc/natron/minion")
 	r.expect(r.run("minion.restart"), false, "could not start again")
