@@ -2,7 +2,7 @@
 //
 // The page's own files are public and hold no data. Everything under data/ needs a session, and shows
 // only what the session's credential could learn on the bus. No provider and no minion is asked
-// anything, except that a large result is fetched as `natron run jobs.lookup_jid` would.
+// anything.
 //
 // Each open page has one stream, for which the master folds events into rows and sends those that
 // changed. A page that reads slowly only falls behind in the stored events.

@@ -14,7 +14,7 @@ import (
 // loadedSingly is the most records that are quicker to read one by one.
 const loadedSingly = 500
 
-// machineRow has only what the machine's lifecycle events have told.
+// machineRow has only fields that lifecycle events also have, so the watch role may see it whole.
 type machineRow struct {
 	Name     string      `json:"id"`
 	State    string      `json:"state"`

@@ -17,7 +17,7 @@ const panel = new Panel(byId("events"), {
 
 export function drawEvents(latest) {
   fleet = latest;
-  const none = fleet.viewer.pattern ? outside(fleet.viewer, "event so far") : ["Nothing has happened yet.", "natron run event.send hello/world"];
+  const none = fleet.viewer.pattern ? outside(fleet.viewer, "event so far") : ["Nothing has happened lately."];
   if (!paused) panel.set(fleet.events, fleet.hasHistory ? none : LOADING);
 }
 
@@ -27,7 +27,7 @@ byId("pause").addEventListener("click", () => {
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input") || byId("drawer").open) return;
+  if (event.key !== "/" || event.target.matches("input") || document.querySelector("dialog[open], #gate:not([hidden])")) return;
   event.preventDefault();
   byId("events").querySelector("input").focus();
 });

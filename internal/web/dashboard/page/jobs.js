@@ -46,7 +46,7 @@ function answers(job, { args, answers: rows }) {
   });
   panel.set(rows, ["The job had no minion."]);
   if (rows.length) open(rows[0]);
-  return [args && el("pre", "", args), root, shown];
+  return [facts(["Arguments", args && span("mono", args)]), root, shown];
 }
 
 const panel = new Panel(byId("jobs"), {

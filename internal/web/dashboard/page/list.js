@@ -32,11 +32,13 @@ export class List {
     const top = this.#box.scrollTop;
     const was = Math.floor(top / ROW);
     const anchor = top > 0 ? this.#rows[was]?.id : undefined;
+    const activeInView = this.#rows.slice(was, Math.ceil((top + this.#box.clientHeight) / ROW)).some((row) => row.id === this.#activeId);
     this.#rows = rows;
     this.#sizer.style.height = `${rows.length * ROW}px`;
     const is = anchor === undefined ? -1 : rows.findIndex((row) => row.id === anchor);
     if (is >= 0 && is !== was) this.#box.scrollTop = top + (is - was) * ROW;
-    if (this.#box.matches(":focus-visible") && this.#activeId !== null) this.#activate(this.#activeIndex());
+    // The keyboard's row stays in view, unless the user has scrolled away from it.
+    if (this.#box.matches(":focus-visible") && activeInView) this.#activate(this.#activeIndex());
     else this.draw();
   }
 
@@ -78,9 +80,7 @@ export class List {
   #activate(wanted) {
     const box = this.#box;
     const index = Math.max(Math.min(wanted, this.#rows.length - 1), 0);
-    if (this.#rows[index]?.id !== this.#activeId || !this.#nodes.has(this.#activeId)) {
-      box.scrollTop = Math.min(Math.max(box.scrollTop, (index + 1) * ROW - box.clientHeight), index * ROW);
-    }
+    box.scrollTop = Math.min(Math.max(box.scrollTop, (index + 1) * ROW - box.clientHeight), index * ROW);
     this.#activeId = this.#rows[index]?.id ?? null;
     this.draw();
   }
@@ -121,8 +121,9 @@ export class Panel {
   // set shows rows or, if there are none, a sentence and perhaps a command.
   set(all, [sentence, toRun]) {
     this.#last = [all, [sentence, toRun]];
-    const matches = matcher(this.#root.querySelector("input")?.value ?? "");
-    const rows = all.filter((row) => (this.#view.keep?.(row) ?? true) && matches(this.#view.text(row)));
+    const filter = this.#root.querySelector("input")?.value ?? "";
+    const matches = matcher(filter);
+    const rows = all.filter((row) => (this.#view.keep?.(row) ?? true) && (!filter || matches(this.#view.text(row))));
     const empty = rows.length === 0;
     show(this.#root.querySelector("header .count"), all.length > 0 && (rows.length < all.length ? `${count(rows.length)} of ${count(all.length)}` : count(all.length)));
     show(this.#empty, empty && el("p", "", all.length ? "Nothing fits the filter." : sentence), !all.length && toRun && command(toRun));

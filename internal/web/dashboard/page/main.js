@@ -76,8 +76,7 @@ function onLost() {
 
 function showGate(reason) {
   fleet = null;
-  byId("drawer").close();
-  for (const id of ["board", "sign-out", "notice"]) byId(id).remove();
+  for (const id of ["board", "drawer", "sign-out", "notice"]) byId(id).remove();
   for (const id of ["master", "viewer", "link"]) show(byId(id));
   document.title = "Natron";
   byId("gate").hidden = false;

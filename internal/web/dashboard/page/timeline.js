@@ -7,7 +7,10 @@ import { LOADING, Panel, outside } from "./list.js";
 
 const TICKS = 4;
 const TICK_SECONDS = [0.25, 0.5, 1, 2, 3, 5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600, 900, 1800, 3600];
+const CHOICES = { all: () => true, running: (o) => !o.ended, slow: isSlow, failed: (o) => Boolean(o.failure) };
 
+const axis = byId("axis");
+const choice = byId("timeline").querySelector("select");
 let fleet;
 let scale;
 let usual = new Map();
@@ -65,7 +68,7 @@ function fitAxis(inView) {
   const longest = Math.max(0, ...inView.map(took)) / 1000;
   const tick = 1000 * (TICK_SECONDS.find((seconds) => seconds * TICKS >= longest) ?? Math.ceil(longest / TICKS / 3600) * 3600);
   scale = tick * TICKS;
-  show(byId("axis"), ...Array.from({ length: TICKS }, (_, i) => span("", i ? duration(i * tick) : "0")));
+  show(axis, ...Array.from({ length: TICKS }, (_, i) => span("", i ? duration(i * tick) : "0")));
 }
 
 function details(operation) {
@@ -90,10 +93,7 @@ const panel = new Panel(byId("timeline"), {
   prepare: fitAxis,
   failed: (operation) => operation.failure,
   text: (o) => `${o.name} ${o.profile} ${o.provider} ${words(phaseOf(o))}`,
-  keep(operation) {
-    const only = byId("timeline").querySelector("select").value;
-    return !only || Boolean(only === "running" ? !operation.ended : only === "slow" ? isSlow(operation) : operation.failure);
-  },
+  keep: (operation) => CHOICES[choice.value](operation),
   open: (operation) => openLiveDrawer(operation.name, (now) => details(now.operations.get(operation.id) ?? operation)),
 });
 
