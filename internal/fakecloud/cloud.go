@@ -103,7 +103,7 @@ type Request struct {
 func Start(tb testing.TB, options Options, provider Provider) *Cloud {
 	options.Step, options.PageSize = cmp.Or(options.Step, 20*time.Millisecond), cmp.Or(options.PageSize, 3)
 	c := &Cloud{tb: tb, options: options, provider: provider, started: time.Now(), fates: map[string]Fate{}, leased: map[string]bool{}}
-	server := httptest.NewServer(http.HandlerFunc(c.serve))
+	server := httptest.NewServer(c)
 	c.URL = server.URL
 	tb.Cleanup(func() {
 		server.Close()
@@ -112,7 +112,8 @@ func Start(tb testing.TB, options Options, provider Provider) *Cloud {
 	return c
 }
 
-func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
+// ServeHTTP answers as the server at URL does, for a test that offers the API somewhere else too.
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return // the client is gone
