@@ -42,7 +42,7 @@ func build(t *testing.T, args ...string) string {
 
 func newStage(t *testing.T) *Stage {
 	testhost.Need(t)
-	return &Stage{Master: testbin.Master(t), NATS: build(t, "github.com/nats-io/nats-server/v2")}
+	return &Stage{Master: testbin.Master(t), NATS: testbin.NATSServer(t)}
 }
 
 func TestInvariantsHoldThroughKillsFreezesAndPartitions(t *testing.T) {

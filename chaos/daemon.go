@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/natron-fleet/natron/internal/testenv"
 )
+
+var newLeader = regexp.MustCompile("new.* metadata leader")
 
 // role is what a victim is.
 type role string
@@ -73,7 +76,7 @@ func (d *daemon) follow(lines *bufio.Scanner) (last string) {
 	for lines.Buffer(nil, 16<<20); lines.Scan(); {
 		last = lines.Text()
 		d.round.note(d.name, "%s", last)
-		if strings.Contains(last, " is ready") {
+		if strings.Contains(last, string(d.role)+" is ready") || d.role == node && newLeader.MatchString(last) {
 			d.ready.Store(true)
 		}
 		for _, step := range loggedSteps() {

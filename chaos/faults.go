@@ -210,7 +210,7 @@ func (r *round) ambushed(d *daemon, api http.Handler) http.Handler {
 		}
 		answer := httptest.NewRecorder()
 		defer func() {
-			r.note(d.name, "cloud: %s %s: %d %.70s", request.Method, request.URL.Path, answer.Code, bytes.TrimSpace(body))
+			r.note(d.name, "cloud: %s %s: %d %.60q", request.Method, request.URL.Path, answer.Code, bytes.TrimSpace(body))
 		}()
 		api.ServeHTTP(answer, request)
 		r.ambushes.spring(afterWrite, d)

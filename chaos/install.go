@@ -64,19 +64,24 @@ func (r *round) install() {
 	} else {
 		testenv.Must(0, mastertest.WriteFiles(r.daemons[0].dir(), map[string]string{"master.d/address.conf": "interface: " + r.daemons[0].ip.String()}))
 	}
-	for _, d := range slices.Backward(r.daemons) {
-		// The kernel caps the neighbours that it learns, over all namespaces together.
+	// The kernel caps the neighbours that it learns, over all namespaces together.
+	for _, d := range r.daemons {
 		for _, other := range r.daemons {
 			d.reach(other.ip, true)
 		}
-		d.start()
 	}
-	testenv.Eventually(r.tb, "every daemon is ready; see "+r.dir, r.allReady)
+	// Started all at once, they would spend some timeouts on the first elections.
+	for _, group := range [][]*daemon{r.all(node), r.daemons[:1], r.all(master, worker)[1:]} {
+		for _, d := range group {
+			d.start()
+		}
+		testenv.Eventually(r.tb, "the daemons are ready; see "+r.dir, func() bool { return allReady(group) })
+	}
 	r.client = r.connect()
 }
 
-func (r *round) allReady() bool {
-	return !slices.ContainsFunc(r.daemons, func(d *daemon) bool { return !d.ready.Load() })
+func allReady(daemons []*daemon) bool {
+	return !slices.ContainsFunc(daemons, func(d *daemon) bool { return !d.ready.Load() })
 }
 
 func (r *round) connect() (connected *client.Client) {

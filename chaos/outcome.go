@@ -43,7 +43,7 @@ type outcome struct {
 func (r *round) look() (*outcome, error) {
 	ctx, cancel := context.WithTimeout(r.tb.Context(), 15*time.Second)
 	defer cancel()
-	if !r.allReady() {
+	if !allReady(r.daemons) {
 		return nil, errors.New("a daemon is not ready")
 	}
 	o := &outcome{

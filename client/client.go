@@ -25,6 +25,8 @@ import (
 
 const (
 	connectTimeout = 10 * time.Second
+	// nodePatience is how often a node is checked on, when there are others to move to.
+	nodePatience = 2 * time.Second
 	// startGrace lets a command follow straight on the start of its master.
 	startGrace = 2500 * time.Millisecond
 	// quickCall bounds a request that involves no provider.
@@ -99,9 +101,12 @@ func Connect(credential bus.Credential) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := nats.Connect(bus.URLs(strings.Split(credential.Address, ",")), append(options,
+	addresses := strings.Split(credential.Address, ",")
+	if options = append(options, nats.Timeout(connectTimeout)); len(addresses) > 1 {
+		options = append(options, nats.PingInterval(nodePatience), nats.Timeout(2*nodePatience))
+	}
+	conn, err := nats.Connect(bus.URLs(addresses), append(options,
 		nats.Name(bus.RequesterName),
-		nats.Timeout(connectTimeout),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(retryInterval),
 		nats.ReconnectJitter(retryInterval, retryInterval),
@@ -120,7 +125,7 @@ func Connect(credential bus.Credential) (*Client, error) {
 	case err != nil:
 		return nil, fmt.Errorf("connecting to the master at %s: %w", credential.Address, err)
 	}
-	client := &Client{caller: rpc.Caller{Conn: conn, Principal: credential.Principal}, address: credential.Address, ended: make(chan *nats.Msg, 1)}
+	client := &Client{caller: rpc.Caller{Conn: conn, Principal: credential.Principal, Watch: true}, address: credential.Address, ended: make(chan *nats.Msg, 1)}
 	if _, err := conn.ChanSubscribe(credential.Principal.Ended(), client.ended); err != nil {
 		conn.Close()
 		return nil, err
@@ -131,7 +136,7 @@ func Connect(credential bus.Credential) (*Client, error) {
 // Over returns a client on a connection that the caller made and will close. A master uses it to act
 // for a principal, with that principal's rights.
 func Over(conn *nats.Conn, principal bus.Principal) *Client {
-	return &Client{caller: rpc.Caller{Conn: conn, Principal: principal}}
+	return &Client{caller: rpc.Caller{Conn: conn, Principal: principal, Watch: true}}
 }
 
 // Close ends the connection.

@@ -13,7 +13,7 @@ import (
 
 const (
 	// runnerSilence is how long a master may say nothing of a run, on which it reports every few seconds.
-	runnerSilence = 30 * time.Second
+	runnerSilence = 15 * time.Second
 	// reconnectPoll is how often a wait for a run looks whether its connection has broken.
 	reconnectPoll = time.Second
 )
@@ -65,6 +65,10 @@ func (c *Client) Runner(ctx context.Context, call MasterCall) (RunnerResult, err
 		}
 		if call.Once == "" {
 			request = &pb.RunnerRequest{Jid: result.JID}
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryInterval):
 		}
 	}
 }

@@ -89,6 +89,9 @@ func (d *deployment) installMinion(ctx context.Context) error {
 	if !d.provider.options.Deploy {
 		return nil
 	}
+	if err := d.Fleet.Sync(ctx); err != nil {
+		return err
+	}
 	// Before a crash, this create may have got this far. A key that works is left alone.
 	if key := d.ownKey(); key != nil && d.host.Existing != nil && d.host.Existing.PublicKey == key.GetPublicKey() && d.Fleet.Ping(ctx, key) == nil {
 		d.record.MinionKey = key.GetPublicKey()
@@ -106,10 +109,9 @@ func (d *deployment) installMinion(ctx context.Context) error {
 	}
 	key := &pb.MinionKey{Id: minion.ID, PublicKey: minion.PublicKey, CreateId: d.record.GetCreateId(), Grains: value.MapToProto(d.minion.Grains)}
 	key.Adopted = d.adopting()
-	if err := d.Fleet.Enrol(ctx, key); err != nil {
+	if err := d.enrol(ctx, key); err != nil {
 		return err
 	}
-	d.record.MinionKey = minion.PublicKey
 	installed, err := d.host.Install(ctx, minion)
 	if err != nil {
 		return err
@@ -119,6 +121,19 @@ func (d *deployment) installMinion(ctx context.Context) error {
 		d.notice(installed.Notices...)
 	}
 	return d.awaitMinion(ctx, key)
+}
+
+// enrol stores its intent first, which a worker that has been displaced cannot.
+func (d *deployment) enrol(ctx context.Context, key *pb.MinionKey) error {
+	earlier := d.ownKey().GetPublicKey()
+	d.record.MinionKey = key.GetPublicKey()
+	if err := d.save(ctx); err != nil {
+		return err
+	}
+	if d.ownKey().GetPublicKey() != earlier {
+		return interruption{errors.New("another worker has accepted a key for the machine meanwhile")}
+	}
+	return d.Fleet.Enrol(ctx, key)
 }
 
 // checkReplaceable keeps a deploy from taking over a host that is another of our machines. A new

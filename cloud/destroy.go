@@ -23,15 +23,30 @@ func (o *operation) destroy(ctx context.Context) error {
 	if err := runSteps(ctx, steps...); err != nil {
 		return err
 	}
-	if key := o.ownKey(); key != nil {
-		if err := o.Fleet.Revoke(ctx, key); err != nil {
-			return interruption{err}
-		}
+	if err := o.revokeKey(ctx); err != nil {
+		return interruption{err}
 	}
 	event := o.reach(pb.Phase_PHASE_DESTROYED)
 	event.InstanceId = optional(o.record.GetInstance().GetId())
 	o.forget()
 	return o.save(ctx, event)
+}
+
+// revokeKey also sees to a key that the worker of a cancelled create was about to accept.
+func (o *operation) revokeKey(ctx context.Context) error {
+	if err := o.Fleet.Sync(ctx); err != nil {
+		return err
+	}
+	key := o.ownKey()
+	if intended := o.record.GetMinionKey(); intended != "" && intended != key.GetPublicKey() && o.Sharing != nil {
+		if _, err := o.doubt(ctx, &pb.Machine{MinionKey: intended}); err != nil {
+			return err
+		}
+	}
+	if key == nil {
+		return nil
+	}
+	return o.Fleet.Revoke(ctx, key)
 }
 
 func (o *operation) openProvider(ctx context.Context) (err error) {

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/cloud/config"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -40,7 +42,7 @@ func (o *operation) run(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if _, interrupted := errors.AsType[interruption](err); err == nil || interrupted {
+	if _, interrupted := errors.AsType[interruption](err); err == nil || interrupted || streams.IsPassing(err) || rpc.IsOutage(err) {
 		return err
 	}
 	return o.fail(ctx, err)
@@ -114,6 +116,10 @@ func (o *operation) fail(ctx context.Context, cause error) error {
 	destroying, connected := phase == pb.Phase_PHASE_DESTROYING, false
 	if key := o.ownKey(); key != nil && !destroying {
 		if connected = o.Fleet.Ping(ctx, key) == nil; !connected {
+			// To a worker that has been displaced and cut off, its successor's minion looks dead too.
+			if err := o.save(ctx); err != nil {
+				return err
+			}
 			if err := o.Fleet.Revoke(ctx, key); err != nil {
 				return err
 			}

@@ -13,6 +13,8 @@ import (
 // defaultPoolSize is how many operations of one request run at once, unless pool_size says otherwise.
 const defaultPoolSize = 100
 
+const cancelledCause = "cancelled by a destroy"
+
 // Apply plans a request and starts its operations, which then go on whatever becomes of the caller.
 func (p *Planner) Apply(ctx context.Context, user bus.Principal, request *pb.CloudRequest) (*pb.CloudPlan, error) {
 	work, err := p.plan(ctx, request)
@@ -31,10 +33,15 @@ func (p *Planner) Apply(ctx context.Context, user bus.Principal, request *pb.Clo
 		pool     = newID()
 		started  = map[string]string{}
 		previous *pb.Predecessor
+		pooled   []*pb.Predecessor
 	)
 	for _, step := range work.steps {
 		operation := &pb.Operation{Id: newID(), User: string(user), Pool: pool, PoolSize: cmp.Or(max(work.global.PoolSize, 0), defaultPoolSize)}
 		operation.Depth = origin.GetDepth()
+		// A worker counts only its own share of a pool, so among several each place in it is handed on.
+		if place := len(pooled) - int(operation.GetPoolSize()); place >= 0 && p.Worker.Sharing != nil {
+			operation.After = pooled[place : place+1 : place+1]
+		}
 		switch kind := step.GetKind(); {
 		case kind == pb.StepKind_STEP_KIND_JOIN:
 			started[step.GetName()] = step.GetOperation()
@@ -46,7 +53,7 @@ func (p *Planner) Apply(ctx context.Context, user bus.Principal, request *pb.Clo
 		case kind == pb.StepKind_STEP_KIND_DESTROY:
 			err = p.startDestroy(ctx, step, operation)
 		default:
-			operation.After = predecessors(step, started, previous)
+			operation.After = append(operation.GetAfter(), predecessors(step, started, previous)...)
 			if err = p.startCreate(ctx, step, operation); err == nil && !request.GetParallel() && !work.global.Parallel {
 				previous = &pb.Predecessor{Name: step.GetName(), Operation: operation.GetId()}
 			}
@@ -57,6 +64,7 @@ func (p *Planner) Apply(ctx context.Context, user bus.Principal, request *pb.Clo
 			step.refuse("%v", err)
 		} else {
 			step.Operation = operation.GetId()
+			pooled = append(pooled, &pb.Predecessor{Name: step.GetName(), Operation: operation.GetId()})
 		}
 	}
 	return work.result(), nil
@@ -103,7 +111,7 @@ func (p *Planner) startCreate(ctx context.Context, step *plannedStep, operation 
 		}
 	}
 	record.CreateId = cmp.Or(record.GetCreateId(), newID())
-	if err = p.Records.commit(ctx, record, record.begin(phase, operation)); errors.Is(err, errSuperseded) {
+	if err = p.Records.open(ctx, record, record.begin(phase, operation)); errors.Is(err, errSuperseded) {
 		return errChanged
 	}
 	return err
@@ -129,13 +137,13 @@ func (p *Planner) startDestroy(ctx context.Context, step *plannedStep, operation
 		}
 		var events []announcement
 		if record.GetOperation() != nil && record.UnderWay() {
-			record.Failure = failureOf(record.Machine, "cancelled by a destroy")
+			record.Failure = failureOf(record.Machine, cancelledCause)
 			record.Phase, record.Failure.CleanupOperation = pb.Phase_PHASE_FAILED, &operation.Id
 			events = append(events, announce(record.Machine))
 		}
 		events = append(events, record.begin(pb.Phase_PHASE_DESTROYING, operation))
 		// A worker's next step may get in first. Each create has only so many.
-		if err := p.Records.commit(ctx, record, events...); !errors.Is(err, errSuperseded) {
+		if err := p.Records.open(ctx, record, events...); !errors.Is(err, errSuperseded) {
 			return err
 		}
 	}

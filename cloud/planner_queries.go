@@ -13,7 +13,7 @@ import (
 )
 
 func (p *Planner) ask(ctx context.Context, question string, request, answer proto.Message) error {
-	return rpc.Caller{Conn: p.Records.js.Conn(), Principal: p.Worker.address}.Call(ctx, question, request, answer)
+	return rpc.Caller{Conn: p.Records.js.Conn(), Principal: p.Worker.address, Watch: true}.Call(ctx, question, request, answer)
 }
 
 // Survey lists every machine, or those of a map.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,6 +18,9 @@ import (
 
 // openBatches stays under the 50 atomic batches that the server allows a stream at once.
 const openBatches = 24
+
+// verdictPatience outlasts an election.
+const verdictPatience = 30 * time.Second
 
 // errSuperseded means that someone else has changed a record since it was read.
 var errSuperseded = errors.New("the machine's record has changed")
@@ -116,6 +120,31 @@ func (r *Records) commit(ctx context.Context, record *Record, events ...announce
 	}
 	record.revision = revision
 	return nil
+}
+
+// open is commit for a record whose operation has just begun. A write that has no answer may have been
+// stored, and a worker would then go ahead while the caller was told otherwise. So it insists on a verdict.
+func (r *Records) open(ctx context.Context, record *Record, events ...announcement) error {
+	ctx, cancel := context.WithTimeout(ctx, verdictPatience)
+	defer cancel()
+	unsure := false
+	err := streams.Persist(ctx, func() error {
+		err := r.commit(ctx, record, events...)
+		if unsure = unsure || streams.IsPassing(err); !unsure || !errors.Is(err, errSuperseded) {
+			return err
+		}
+		switch stored, err := r.Load(ctx, record.GetSpec().GetName()); {
+		case err != nil || stored.GetOperation().GetId() == record.GetOperation().GetId():
+			return err
+		case stored.revision <= record.revision:
+			return nats.ErrTimeout // The earlier write is still on its way.
+		}
+		return errSuperseded
+	})
+	if unsure && err != nil {
+		return fmt.Errorf("it may or may not have started, so look with `natron cloud -Q`: %s", err.Error())
+	}
+	return err
 }
 
 // tell stores an event that changes no record.

@@ -105,7 +105,8 @@ func (c *creation) make(ctx context.Context, planned *pb.Resource) error {
 		case err == nil:
 			c.record.Attempt, c.record.Resources = "", append(c.record.GetResources(), made)
 			return c.save(ctx)
-		case !errors.Is(err, ErrUnsure):
+		// A repeat may be refused because the first request has come through, and holds its name or its volumes.
+		case !errors.Is(err, ErrUnsure) && (!c.record.GetRepeatedRequest() || ctx.Err() != nil):
 			c.record.Attempt = ""
 			return err
 		}
@@ -114,6 +115,9 @@ func (c *creation) make(ctx context.Context, planned *pb.Resource) error {
 		}
 		if withRole(c.record.GetResources(), planned.GetRole()) != nil {
 			return c.save(ctx)
+		}
+		if !errors.Is(err, ErrUnsure) {
+			return err
 		}
 		if unclear == unclearAnswers {
 			return fmt.Errorf("asked %d times: %w", unclear, err)
@@ -151,6 +155,9 @@ func (o *operation) settleAttempt(ctx context.Context) error {
 		return notYet("looking for the " + role + " that an unanswered request may have made")
 	})
 	if errors.Is(err, errTimeUp) {
+		if _, err := o.doubt(ctx, &pb.Machine{Attempt: role}); err != nil {
+			return err
+		}
 		o.record.RepeatedRequest = true
 	} else if err != nil {
 		return err
@@ -169,15 +176,8 @@ func (c *creation) deleteTwins(ctx context.Context) error {
 		return err
 	}
 	twins := slices.DeleteFunc(owned, func(r *pb.Resource) bool { return r.GetShared() || holds(c.record.GetResources(), r) })
-	parts, err := c.partsOf(ctx, twins)
-	if err != nil {
+	if err := c.deleteStrays(ctx, twins, "a repeated request"); err != nil {
 		return err
-	}
-	for _, twin := range deletionOrder(append(parts, twins...)) {
-		if err := c.delete(ctx, twin); err != nil {
-			return err
-		}
-		c.notice("deleted " + twin.Describe() + ", which a repeated request had made twice")
 	}
 	c.record.RepeatedRequest = false
 	return nil

@@ -101,7 +101,7 @@ func orElsewhere[Request proto.Message, T any, Answer interface {
 	}
 	if other := w.taker(ctx, spec); other != "" {
 		answer := Answer(new(T))
-		return answer, rpc.Caller{Conn: w.Records.js.Conn(), Principal: other}.Call(ctx, question, request, answer)
+		return answer, rpc.Caller{Conn: w.Records.js.Conn(), Principal: other, Watch: true}.Call(ctx, question, request, answer)
 	}
 	if err := w.barred(spec); err != nil {
 		return nil, err

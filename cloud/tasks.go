@@ -19,6 +19,9 @@ import (
 // takeover is how long a worker may be silent before its work goes to another, or to its restart.
 const takeover = 3 * time.Second
 
+// longestDeposed is far more than a stream's leader takes to notice that it has lost its quorum.
+const longestDeposed = time.Minute
+
 // tasks is the work that a worker has taken from the bus and not yet finished.
 type tasks struct {
 	mu sync.Mutex
@@ -31,9 +34,10 @@ type tasks struct {
 }
 
 type task struct {
-	revision uint64
-	cancel   context.CancelCauseFunc
-	done     chan struct{}
+	operation string
+	revision  uint64
+	cancel    context.CancelCauseFunc
+	done      chan struct{}
 }
 
 // Work takes operations from the bus until ctx ends. What is unfinished then stays on the bus.
@@ -50,11 +54,18 @@ func (w *Worker) Work(ctx context.Context) error {
 	for _, phase := range []pb.Phase{pb.Phase_PHASE_CREATING, pb.Phase_PHASE_ADOPTING, pb.Phase_PHASE_DESTROYING} {
 		openings = append(openings, streams.LifecyclePrefix+"salt.cloud.*."+bus.PhaseName(phase))
 	}
-	consumer, err := w.Records.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable: "workers", FilterSubjects: openings, AckWait: takeover,
-		// With a limit, a long map would hold back the destroy that cancels it.
-		MaxAckPending: -1,
+	var consumer jetstream.Consumer
+	err := streams.Persist(ctx, func() (err error) {
+		consumer, err = w.Records.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+			Durable: "workers", FilterSubjects: openings, AckWait: takeover,
+			// With a limit, a long map would hold back the destroy that cancels it.
+			MaxAckPending: -1,
+		})
+		return err
 	})
+	if w.doubts.bucket, w.doubts.open = nil, map[string]*doubt{}; err == nil {
+		err = streams.Persist(ctx, func() error { return w.doubts.follow(ctx, w.Records) })
+	}
 	if ctx.Err() != nil {
 		return nil // Being told to stop while starting is no failure.
 	}
@@ -64,16 +75,22 @@ func (w *Worker) Work(ctx context.Context) error {
 	live, err := w.Records.js.Conn().Subscribe(streams.LivePrefix+"salt.cloud.*.*", func(message *nats.Msg) {
 		if event, ok := w.decode(message.Data); ok && bus.Final(bus.PhaseOf(event)) {
 			w.tasks.queue.ended(event.GetCloud().GetOperation())
+			w.tasks.cancelled(event.GetCloud())
 		}
 	})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = live.Unsubscribe() }()
-	consuming, err := consumer.Consume(func(message jetstream.Msg) { w.take(ctx, message) })
+	var consuming jetstream.ConsumeContext
+	err = streams.Persist(ctx, func() (err error) {
+		consuming, err = consumer.Consume(func(message jetstream.Msg) { w.take(ctx, message) }, streams.PullOptions(w.Records.js)...)
+		return err
+	})
 	if err != nil {
 		return err
 	}
+	w.tasks.running.Go(func() { w.watchDoubts(ctx) })
 	for ticker := time.NewTicker(takeover / 3); ctx.Err() == nil; {
 		select {
 		case <-ticker.C:
@@ -136,8 +153,11 @@ func (w *Worker) take(ctx context.Context, message jetstream.Msg) {
 // perform returns nil once the operation is over for good. After an error, the bus brings it back.
 func (w *Worker) perform(ctx context.Context, message jetstream.Msg, name, id string) error {
 	record, err := w.Records.Load(ctx, name)
-	if err != nil || record.GetOperation().GetId() != id || !record.UnderWay() {
+	if err != nil {
 		return err
+	}
+	if record.GetOperation().GetId() != id || !record.UnderWay() {
+		return checkCurrent(record, message)
 	}
 	if w.declines(record.GetSpec()) != nil && w.passOn(ctx, message, record.GetSpec()) {
 		return errSuperseded
@@ -147,12 +167,30 @@ func (w *Worker) perform(ctx context.Context, message jetstream.Msg, name, id st
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	mine := &task{revision: record.revision, cancel: cancel, done: make(chan struct{})}
+	mine := &task{operation: id, revision: record.revision, cancel: cancel, done: make(chan struct{})}
 	if !w.tasks.displace(name, mine) {
 		return errSuperseded
 	}
 	defer w.tasks.leave(name, mine)
 	return (&operation{Worker: w, record: record, log: w.Log.With(zap.String("machine", name))}).run(ctx)
+}
+
+// checkCurrent keeps an operation from passing for ended on the word of a leader that has been deposed
+// and does not know it yet. Whatever ends an operation is stored after the event that opens it.
+func checkCurrent(record *Record, opening jetstream.Msg) error {
+	if place, err := opening.Metadata(); err == nil && record.revision < place.Sequence.Stream && time.Since(place.Timestamp) < longestDeposed {
+		return errors.New("the store has answered with an earlier record")
+	}
+	return nil
+}
+
+// cancelled stops a create at once when a destroy has ended it, although another worker may have that destroy.
+func (t *tasks) cancelled(ending *pb.CloudEvent) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if running := t.active[ending.GetName()]; running != nil && running.operation == ending.GetOperation() && ending.GetFailure().GetCause() == cancelledCause {
+		running.cancel(errSuperseded)
+	}
 }
 
 // displace makes a task the only one for its machine: it ends an earlier one, and yields to a later.

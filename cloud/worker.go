@@ -44,6 +44,7 @@ type Worker struct {
 
 	address  workerAddress
 	tasks    tasks
+	doubts   doubts
 	gateways deploy.Gateways
 	verdicts verdicts
 	// shared keeps a shared resource from being deleted while a create comes to rely on it.

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/streams"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -142,9 +143,15 @@ func (s *Store) Accept(ctx context.Context, record *pb.MinionKey) (replaced *Key
 		return nil, err
 	}
 	record.State, record.Accepted = pb.KeyState_KEY_STATE_ACCEPTED, timestamppb.Now()
+	replaced = s.Get(id)
 	_, err = s.accepted.change(ctx, id, func(held *Key) (*Key, error) {
+		err := checkFree(held, record.GetCreateId())
+		// A worker that has stalled must not undo what its successor has done since.
+		if err == nil && held != nil && (replaced == nil || held.Address != replaced.Address) {
+			err = rpc.Errorf(pb.ErrorCode_ERROR_CODE_BUSY, "another key has just been accepted for %s", id)
+		}
 		replaced = held
-		return newKey(record), checkFree(held, record.GetCreateId())
+		return newKey(record), err
 	})
 	if err != nil {
 		return nil, err

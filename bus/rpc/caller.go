@@ -19,6 +19,8 @@ type Caller struct {
 		Inbox() string
 		Request(operation string) string
 	}
+	// Watch has a request on a cluster fail with ErrSilent, and not wait for ever. A Service must be what answers.
+	Watch bool
 }
 
 // Call makes a request that has one answer.
@@ -57,6 +59,8 @@ func (c Caller) untilDisconnected(ctx context.Context) (context.Context, func())
 // Answers are the answers to one request.
 type Answers struct {
 	inbox *nats.Subscription
+	// watch holds until the first answer.
+	watch bool
 }
 
 // Start sends a request. The caller closes the Answers.
@@ -64,6 +68,9 @@ func (c Caller) Start(ctx context.Context, operation string, request proto.Messa
 	data, err := encode(request)
 	if err != nil {
 		return nil, err
+	}
+	if !c.Conn.IsConnected() && c.Watch && !c.Conn.IsClosed() {
+		return nil, ErrDisconnected
 	}
 	opening := nats.NewMsg(c.Principal.Request(operation))
 	c.writeBuild(opening.Header)
@@ -74,12 +81,15 @@ func (c Caller) Start(ctx context.Context, operation string, request proto.Messa
 	if err != nil {
 		return nil, err
 	}
-	answers := &Answers{inbox: inbox}
+	answers := &Answers{inbox: inbox, watch: c.Watch && c.Conn.ConnectedClusterName() != ""}
+	if answers.watch {
+		opening.Header.Set(pulseHeader, "yes")
+	}
 	if opening.Reply = inbox.Subject; int64(len(data)) <= c.Conn.MaxPayload()-headerRoom {
 		opening.Data = data
 		err = c.Conn.PublishMsg(opening)
 	} else {
-		err = c.upload(ctx, opening, inbox, data)
+		err = c.upload(ctx, opening, answers, data)
 	}
 	if err != nil {
 		answers.Close()
@@ -88,12 +98,12 @@ func (c Caller) Start(ctx context.Context, operation string, request proto.Messa
 	return answers, nil
 }
 
-func (c Caller) upload(ctx context.Context, opening *nats.Msg, inbox *nats.Subscription, data []byte) error {
+func (c Caller) upload(ctx context.Context, opening *nats.Msg, answers *Answers, data []byte) error {
 	opening.Header.Set(kindHeader, kindUpload)
 	if err := c.Conn.PublishMsg(opening); err != nil {
 		return err
 	}
-	subject, err := receiveParts(ctx, inbox)
+	subject, err := receiveParts(ctx, answers.inbox, answers.watch)
 	if err != nil {
 		return err
 	}
@@ -102,10 +112,11 @@ func (c Caller) upload(ctx context.Context, opening *nats.Msg, inbox *nats.Subsc
 
 // Next waits for the next answer.
 func (a *Answers) Next(ctx context.Context, answer proto.Message) error {
-	data, err := receiveParts(ctx, a.inbox)
+	data, err := receiveParts(ctx, a.inbox, a.watch)
 	if err != nil {
 		return err
 	}
+	a.watch = false
 	return proto.Unmarshal(data, answer)
 }
 

@@ -66,10 +66,10 @@ func sendParts(conn *nats.Conn, subject string, data []byte) error {
 	return conn.Publish(subject, data)
 }
 
-func receiveParts(ctx context.Context, from *nats.Subscription) ([]byte, error) {
+func receiveParts(ctx context.Context, from *nats.Subscription, watch bool) ([]byte, error) {
 	var data []byte
 	for len(data) <= MaxMessage {
-		part, err := from.NextMsgWithContext(ctx)
+		part, err := nextPart(ctx, from, watch)
 		if err != nil {
 			return nil, err
 		}

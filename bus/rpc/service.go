@@ -103,6 +103,7 @@ func (s Service) Serve(ctx context.Context, conn *nats.Conn) error {
 		release := s.Intake.Hold(call)
 		go func() {
 			defer release()
+			defer call.pulse(message)()
 			if err := s.serve(ctx, call, operation, message); err != nil && ctx.Err() == nil {
 				s.Log.Debug("request failed", zap.String("operation", operation), zap.Error(err))
 				call.Fail(err)
@@ -157,7 +158,7 @@ func (c *Call) download(ctx context.Context) ([]byte, error) {
 	if err := c.conn.Publish(c.reply, []byte(parts.Subject)); err != nil {
 		return nil, err
 	}
-	return receiveParts(ctx, parts)
+	return receiveParts(ctx, parts, false)
 }
 
 // Fail answers with an error.
@@ -165,6 +166,8 @@ func (c *Call) Fail(cause error) {
 	failure := &pb.Error{Message: strings.ToValidUTF8(cause.Error(), "?")}
 	if coded, ok := errors.AsType[*Error](cause); ok {
 		failure.Code = coded.Code
+	} else if IsOutage(cause) {
+		failure.Code = pb.ErrorCode_ERROR_CODE_BUSY
 	}
 	if data, err := proto.Marshal(failure); err == nil {
 		_ = c.conn.PublishMsg(marked(c.reply, kindError, data))

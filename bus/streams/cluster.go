@@ -17,7 +17,8 @@ import (
 const (
 	clusterReplicas = 3
 	// leaderTimeout bounds one exchange with a cluster, where a request to a leader that has died is never answered.
-	leaderTimeout = 5 * time.Second
+	leaderTimeout   = 5 * time.Second
+	persistInterval = 250 * time.Millisecond
 )
 
 // clusterClient is a JetStream client whose streams have replicas.
@@ -64,7 +65,7 @@ func bounded(ctx context.Context, js jetstream.JetStream) (context.Context, cont
 // that fails so may still have been stored.
 func passing(err error) error {
 	refusal, refused := errors.AsType[*jetstream.APIError](err)
-	away := refused && refusal.ErrorCode == jsClusterNotAvailable || refused && refusal.Code == http.StatusTooManyRequests
+	away := refused && (refusal.ErrorCode == jsClusterNotAvailable || refusal.ErrorCode == jsBatchIncomplete || refusal.Code == http.StatusTooManyRequests)
 	for _, cause := range []error{
 		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded, nats.ErrDisconnected, jetstream.ErrNoStreamResponse,
 	} {
@@ -76,8 +77,36 @@ func passing(err error) error {
 	return fmt.Errorf("%w: %w", rpc.Errorf(pb.ErrorCode_ERROR_CODE_BUSY, "the bus's store does not answer"), err)
 }
 
-// jsClusterNotAvailable is the server's "JetStream system temporarily unavailable".
-const jsClusterNotAvailable jetstream.ErrorCode = 10008
+const (
+	// jsClusterNotAvailable is the server's "JetStream system temporarily unavailable".
+	jsClusterNotAvailable jetstream.ErrorCode = 10008
+	// jsBatchIncomplete is what a new leader says to the end of a batch that began at the old one.
+	jsBatchIncomplete jetstream.ErrorCode = 10176
+)
+
+// Persist repeats an exchange with the store for as long as its failure may pass, and ctx lasts.
+func Persist(ctx context.Context, exchange func() error) error {
+	for {
+		err := passing(exchange())
+		if !IsPassing(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(persistInterval):
+		}
+	}
+}
+
+// PullOptions has a consumer's reader on a cluster soon notice that its request has died with a leader.
+// The library would wait half a minute.
+func PullOptions(js jetstream.JetStream, more ...jetstream.PullConsumeOpt) []jetstream.PullConsumeOpt {
+	if !Clustered(js) {
+		return more
+	}
+	return append(more, jetstream.PullExpiry(3*time.Second), jetstream.PullHeartbeat(time.Second))
+}
 
 // IsPassing reports whether the same exchange with the store may work shortly.
 func IsPassing(err error) bool {

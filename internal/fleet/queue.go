@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ const (
 	queueSweep = time.Second
 	// sweptAtOnce bounds the minions that a sweep asks at a time.
 	sweptAtOnce = 256
+	// firstOffer is how long a queued job has on a cluster before it is sent again.
+	firstOffer = 3 * time.Second
 )
 
 // queue is this master's copy of the stored jobs that wait for minions.
@@ -40,10 +43,14 @@ type queue struct {
 	mu sync.Mutex
 	// until has the end of each wait, by minion and job.
 	until map[bus.Minion]map[string]time.Time
+	// offers has, by job, when this master learnt of it and last offered it again.
+	offers map[string]*offer
 }
 
+type offer struct{ first, last time.Time }
+
 func openQueue(ctx context.Context, journal *streams.Journal) (*queue, error) {
-	q := &queue{swept: journal.LastWrite().Add(-2 * returnGrace), until: map[bus.Minion]map[string]time.Time{}}
+	q := &queue{swept: journal.LastWrite().Add(-2 * returnGrace), until: map[bus.Minion]map[string]time.Time{}, offers: map[string]*offer{}}
 	var err error
 	if q.reader, err = journal.ReadQueue(ctx, q.swept.Add(-bus.LongestQueue)); err != nil {
 		return nil, err
@@ -183,6 +190,11 @@ func (f *Fleet) sweepQueue(ctx context.Context) {
 		for _, wait := range f.queue.ended() {
 			sweeping.Go(func() error { return f.endWait(ctx, wait.minion, wait.jid) })
 		}
+		if f.config.Clustered {
+			for _, wait := range f.queue.overdue() {
+				sweeping.Go(func() error { return f.offerAgain(ctx, wait.minion, wait.jid) })
+			}
+		}
 		if err := sweeping.Wait(); err != nil && ctx.Err() == nil {
 			f.config.Log.Warn("could not go through the queued jobs", zap.Error(err))
 		}
@@ -206,6 +218,50 @@ func (q *queue) ended() (waits []queuedWait) {
 		}
 	}
 	return waits
+}
+
+// overdue returns the waits whose jobs are to be offered again, each time after half as long again.
+func (q *queue) overdue() (waits []queuedWait) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	now, current := time.Now(), map[string]*offer{}
+	for minion, jobs := range q.until {
+		for jid, until := range jobs {
+			if current[jid] == nil {
+				current[jid] = cmp.Or(q.offers[jid], &offer{first: now, last: now})
+				if made := current[jid]; now.Sub(made.last) > max(firstOffer, made.last.Sub(made.first)/2) {
+					made.last = now
+				}
+			}
+			if made := current[jid]; made.last.Equal(now) && made.first.Before(now) && now.Before(until) {
+				waits = append(waits, queuedWait{minion, jid})
+			}
+		}
+	}
+	q.offers = current
+	return waits
+}
+
+// offerAgain makes up for a job that was lost with a master or between nodes. Its minion may have stayed
+// connected, and then says no hello that would fetch it.
+func (f *Fleet) offerAgain(ctx context.Context, minion bus.Minion, jid string) error {
+	key := f.config.Keys.Get(minion.ID)
+	if key == nil || key.Address != minion {
+		return nil
+	}
+	if stored, err := f.storedOutcome(ctx, jid, minion.ID); err != nil {
+		return err
+	} else if stored != nil {
+		f.queue.remove(minion, jid)
+		return nil
+	}
+	j, err := f.recall(ctx, jid)
+	if errors.Is(err, streams.ErrNotStored) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return f.send(j, "again", key)
 }
 
 // endWait announces a job that its minion has neither answered nor got under way.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/reactor/reaction"
 	"github.com/natron-fleet/natron/value"
@@ -16,14 +17,18 @@ import (
 
 const (
 	// attempts is how often a request that no master has answered is sent, a second apart.
-	attempts = 10
+	attempts = 60
 	// callerLimit bounds a function that runs on the master.
 	callerLimit = time.Hour
 )
 
 // start returns once a job or a runner has started, or any other function has ended.
 func (r *Reactor) start(ctx context.Context, e *event, call reaction.Call) error {
-	once := fmt.Sprintf("reactor-%.16x", sha256.Sum256(fmt.Appendf(nil, "%s %d %q %q %s %q", e.stream, e.sequence, call.Pos.File, call.ID, call.Client, call.Function)))
+	file := call.Pos.File
+	if streams.Clustered(r.JetStream) {
+		file = "" // Masters may keep a file at different paths, and an event's calls have distinct IDs.
+	}
+	once := fmt.Sprintf("reactor-%.16x", sha256.Sum256(fmt.Appendf(nil, "%s %d %q %q %s %q", e.stream, e.sequence, file, call.ID, call.Client, call.Function)))
 	onMaster := client.MasterCall{Wheel: call.Client == reaction.Wheel, Function: call.Function, Args: call.Args, Kwargs: call.Kwargs, Once: once}
 	slots := r.atOnce
 	if call.Client == reaction.Runner || call.Client == reaction.Caller {

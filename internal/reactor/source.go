@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -68,7 +69,7 @@ func (s *source) consume(ctx context.Context, js jetstream.JetStream, from *time
 		}
 	}
 	if time.Now().After(s.notBefore) {
-		s.consuming, err = s.consumer.Consume(take, jetstream.PullMaxBytes(fetchBytes))
+		s.consuming, err = s.consumer.Consume(take, streams.PullOptions(js, jetstream.PullMaxBytes(fetchBytes))...)
 	}
 	return err
 }

@@ -25,9 +25,9 @@ type claims struct {
 
 type claim struct {
 	*pb.RunClaim
-	jid      string
-	revision uint64
-	alive    bool
+	jid           string
+	revision      uint64
+	exists, alive bool
 }
 
 func openClaims(ctx context.Context, js jetstream.JetStream) (claims, error) {
@@ -35,18 +35,18 @@ func openClaims(ctx context.Context, js jetstream.JetStream) (claims, error) {
 	return claims{bucket, js.Conn()}, err
 }
 
-// get returns a claim that is not alive, at revision zero, if there is none.
+// get returns a claim that neither exists nor is alive, if there is none.
 func (c claims) get(ctx context.Context, jid string) (claim, error) {
 	found := claim{RunClaim: &pb.RunClaim{}, jid: jid}
 	entry, err := c.bucket.Read(ctx, jid)
-	if err != nil || entry.Deleted {
+	if found.revision = entry.Revision; err != nil || entry.Deleted {
 		return found, err
 	}
 	if err := proto.Unmarshal(entry.Value, found.RunClaim); err != nil {
 		return found, err
 	}
 	// A master that is slow to answer still has the run.
-	found.revision, found.alive = entry.Revision, !errors.Is(c.ask(ctx, found, ""), nats.ErrNoResponders)
+	found.exists, found.alive = true, !errors.Is(c.ask(ctx, found, ""), nats.ErrNoResponders)
 	return found, nil
 }
 
@@ -67,7 +67,7 @@ func (c claims) list(ctx context.Context) (all []claim, err error) {
 		found, err := c.get(ctx, jid)
 		if err != nil {
 			return nil, err
-		} else if found.revision > 0 {
+		} else if found.exists {
 			all = append(all, found)
 		}
 	}
@@ -95,15 +95,10 @@ func (c claims) take(ctx context.Context, jid string, resumable bool, stop conte
 		return nil, err
 	}
 	release = func() { _ = listening.Unsubscribe() }
-	if before.revision == 0 {
-		_, err = c.bucket.Create(ctx, jid, data)
-	} else {
-		_, err = c.bucket.Update(ctx, jid, data, before.revision)
-	}
-	if err == nil {
+	if _, err = c.bucket.Swap(ctx, jid, before.revision, data); err == nil {
 		return release, nil
 	}
-	if release(); streams.IsConflict(err) || errors.Is(err, jetstream.ErrKeyExists) {
+	if release(); streams.IsConflict(err) {
 		return nil, nil
 	}
 	return nil, err

@@ -99,7 +99,7 @@ func (r *run) kill(ctx context.Context, _ *execution.Host, p struct {
 	case err != nil:
 	case held.alive:
 		said, err = "The run is being stopped. The jobs and creates that it has started go on.", r.claims.ask(ctx, held, "the run was killed by "+string(r.user))
-	case held.revision > 0:
+	case held.exists:
 		said, err = "The run had been cut short, and will not be resumed.", r.abandon(ctx, p.JID)
 	}
 	return execution.Result{Value: fields(field{r.id, value.String(said)})}, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
@@ -26,6 +27,8 @@ const (
 	maxResult = rpc.MaxMessage - 1<<20
 	// resultRecord names a result that is too large for its event.
 	resultRecord = "result"
+	// endingPatience outlasts an election.
+	endingPatience = time.Minute
 )
 
 // shownArguments lists a request's arguments for its events, with the keyword ones last.
@@ -76,13 +79,24 @@ func (r *run) finish(result execution.Result) (*ending, error) {
 		event.Return = value.ToProto(value.String(fmt.Sprintf("(cut: the result has %d KiB; `natron run jobs.lookup_jid %s` shows it)", size>>10, r.jid)))
 		err = r.keep(r.life, resultRecord, stored)
 	}
-	err = errors.Join(err, r.Journal.Store(r.life, r.kind.topic(r.jid, "ret"), &pb.Event{Origin: end.origin, Body: &pb.Event_Run{Run: event}}))
+	err = errors.Join(err, r.storeEnding(&pb.Event{Origin: end.origin, Body: &pb.Event_Run{Run: event}}))
 	if err != nil && r.life.Err() == nil {
 		// The work is done, so its caller hears of it all the same.
 		r.Log.Error("cannot store the end of a run", zap.String("jid", r.jid), zap.Error(err))
 		return end, nil
 	}
 	return end, err
+}
+
+// storeEnding stores only a run's first ending. A master that was cut off has lost its claim, and may end the run too.
+func (r *run) storeEnding(event *pb.Event) error {
+	ctx, cancel := context.WithTimeout(r.life, endingPatience)
+	defer cancel()
+	topic := r.kind.topic(r.jid, "ret")
+	return streams.Persist(ctx, func() error {
+		_, err := r.Journal.StoreOnce(ctx, topic.Tag(), topic, event)
+		return err
+	})
 }
 
 // endEvent returns the run's last event with its whole result, or streams.ErrNotStored.

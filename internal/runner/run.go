@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/execution"
@@ -55,6 +56,8 @@ type run struct {
 	// tell passes a note on to whoever waits. An empty one says only that the run exists.
 	tell  func(note string)
 	trail trail
+	// outage is set if the function failed only for want of the bus, and so is to be resumed.
+	outage error
 }
 
 // ending is how a run ended.
@@ -134,7 +137,11 @@ func (r *run) attempt(ctx context.Context) (*ending, error) {
 	end, err := r.storedEnding(ctx)
 	if errors.Is(err, streams.ErrNotStored) {
 		r.tell("")
-		end, err = r.finish(r.call(working))
+		if result := r.call(working); r.outage != nil {
+			err = r.outage
+		} else {
+			end, err = r.finish(result)
+		}
 	}
 	if err == nil {
 		// The sweep drops a claim that stays.
@@ -157,6 +164,9 @@ func (r *run) call(ctx context.Context) (result execution.Result) {
 	result, err := host.Call(withScope(ctx, &scope{}), r.request.GetFun(), value.ListFromProto(r.request.GetArgs()), value.MapFromProto(r.request.GetKwargs()))
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
+	}
+	if r.resumable() && (streams.IsPassing(err) || rpc.IsOutage(err)) {
+		r.outage = err
 	}
 	if err != nil {
 		return failed(err.Error())
