@@ -5,8 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
@@ -29,20 +27,9 @@ func number(t *testing.T, variable, otherwise string) uint64 {
 	return n
 }
 
-// build returns the path of a program built from the repository's root.
-func build(t *testing.T, args ...string) string {
-	program := filepath.Join(t.TempDir(), "program")
-	command := exec.Command("go", append([]string{"build", "-o", program, "-ldflags", "-s -w"}, args...)...)
-	command.Dir = ".."
-	if output, err := command.CombinedOutput(); err != nil {
-		t.Fatalf("go build %v: %v\n%s", args, err, output)
-	}
-	return program
-}
-
-func newStage(t *testing.T) *Stage {
+func newStage(t *testing.T) Stage {
 	testhost.Need(t)
-	return &Stage{Master: testbin.Master(t), NATS: testbin.NATSServer(t)}
+	return NewStage(testbin.Master(t), testbin.NATSServer(t))
 }
 
 func TestInvariantsHoldThroughKillsFreezesAndPartitions(t *testing.T) {

@@ -109,7 +109,7 @@ func (v *verdict) checkKeys() {
 		living[host.name] = true
 		if accepted := v.keys[host.name].GetPublicKey(); accepted == "" || accepted != host.key {
 			v.pending("%s holds the key %q, and %q is accepted", host.name, host.key, accepted)
-		} else if !v.answering[host.name] {
+		} else if v.unfinished == 0 && !v.answering[host.name] {
 			v.pending("%s does not answer", host.name)
 		}
 	}

@@ -83,7 +83,7 @@ func (r *round) harmOneOf(victims []*daemon, longestRest time.Duration) lane {
 		} else if !r.clustered() {
 			f.length /= 2 // Nothing can take over.
 		}
-		if pause(ctx, between(dice, 500*time.Millisecond, longestRest)); ctx.Err() != nil {
+		if r.rest(ctx, between(dice, 500*time.Millisecond, longestRest)); ctx.Err() != nil {
 			return
 		}
 		r.ambushes.lay(f)
@@ -93,6 +93,16 @@ func (r *round) harmOneOf(victims []*daemon, longestRest time.Duration) lane {
 			r.ambushes.strike(f)
 		}
 		<-f.healed
+	}
+}
+
+// rest lasts until the masters have taken more work, since a fault on an installation that is still down tries nothing.
+func (r *round) rest(ctx context.Context, least time.Duration) {
+	before := r.history.copy()
+	for pause(ctx, least); ctx.Err() == nil; pause(ctx, 100*time.Millisecond) {
+		if now := r.history.copy(); len(now.jobs) > len(before.jobs) && len(now.operations) > len(before.operations) {
+			return
+		}
 	}
 }
 
@@ -225,7 +235,7 @@ func (r *round) ambushed(d *daemon, api http.Handler) http.Handler {
 // harmMinion leaves alone one that is still being deployed, since a create may rightly fail for that.
 func (r *round) harmMinion(ctx context.Context, dice *rand.Rand) {
 	kind, length, choice := oneOf(dice, kill, freeze, partition), between(dice, 0, 4*time.Second), dice.Uint()
-	if pause(ctx, between(dice, 500*time.Millisecond, 3*time.Second)); ctx.Err() != nil {
+	if r.rest(ctx, between(dice, 500*time.Millisecond, 3*time.Second)); ctx.Err() != nil {
 		return
 	}
 	known := r.history.copy()

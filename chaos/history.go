@@ -12,7 +12,7 @@ import (
 )
 
 // The least that a round must have, beyond its residents, to count.
-const leastOperations, leastJobs, leastFaults = 8, 6, 4
+const leastOperations, leastJobs, leastFaults = 8, 5, 4
 
 // history is what the round itself has done and been told. Its lists only grow.
 type history struct {

@@ -36,7 +36,7 @@ type outcome struct {
 	// hosts has every machine that ever ran, and running those that still do, by their servers' ids.
 	hosts   []evidence
 	running map[string]evidence
-	// answering has the minions that answer a ping.
+	// answering has the minions that answer a ping, which is sent once nothing is unfinished.
 	answering map[string]bool
 }
 

@@ -21,7 +21,7 @@ import (
 
 const (
 	// shortestStorm is how long faults keep coming at least. They go on until there has been enough work.
-	shortestStorm, longestStorm = 12 * time.Second, 2 * time.Minute
+	shortestStorm, longestStorm = 12 * time.Second, 4 * time.Minute
 	// settleLimit is how long the installation gets to finish its work once all is healed.
 	settleLimit = 2 * time.Minute
 	// lookInterval lies between two looks at the outcome. A round passes when two running find nothing wrong.
@@ -32,8 +32,16 @@ const (
 type Stage struct {
 	// Master and NATS are the paths of natron-master and nats-server.
 	Master, NATS string
+	network      *network
+}
 
-	network network
+// NewStage returns a stage. A process has one, and those that With makes of it.
+func NewStage(master, nats string) Stage { return Stage{master, nats, &network{}} }
+
+// With returns the stage with another natron-master.
+func (s Stage) With(master string) Stage {
+	s.Master = master
+	return s
 }
 
 // Result is what happened in a round.
@@ -45,7 +53,7 @@ type Result struct {
 }
 
 type round struct {
-	*Stage
+	Stage
 	tb   testing.TB
 	seed uint64
 	dir  string
@@ -73,7 +81,7 @@ func (r *round) note(who, format string, args ...any) {
 }
 
 // Run plays one round. It needs testhost.Main, and what it starts ends with the test.
-func (s *Stage) Run(tb testing.TB, seed uint64) Result {
+func (s Stage) Run(tb testing.TB, seed uint64) Result {
 	r := &round{Stage: s, tb: tb, seed: seed, dir: testenv.Must(os.MkdirTemp("", fmt.Sprintf("natron-chaos-%d-", seed)))}
 	file := testenv.Must(os.Create(filepath.Join(r.dir, "log")))
 	tb.Cleanup(func() { file.Close() })

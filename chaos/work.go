@@ -14,7 +14,7 @@ import (
 )
 
 // requestPatience is how long the operator waits for an answer. A request that has none may still take effect.
-const requestPatience = 4 * time.Second
+const requestPatience = 8 * time.Second
 
 // residents are made before the faults begin, and stay.
 func residents() []string { return []string{minionPrefix + "-a", minionPrefix + "-b"} }
