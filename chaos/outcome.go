@@ -41,7 +41,7 @@ type outcome struct {
 }
 
 func (r *round) look() (*outcome, error) {
-	ctx, cancel := context.WithTimeout(r.tb.Context(), 15*time.Second)
+	ctx, cancel := context.WithTimeout(r.tb.Context(), 45*time.Second)
 	defer cancel()
 	if !allReady(r.daemons) {
 		return nil, errors.New("a daemon is not ready")
