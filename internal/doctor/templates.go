@@ -25,6 +25,9 @@ func (env *environment) checkFile(ctx context.Context, f *file, table *execution
 	if f.template == nil {
 		return
 	}
+	if tabbed := f.template.Tabbed; f.root != nil && len(tabbed) > 0 && !f.pasted {
+		env.addIn(f.path, tabbed[0], Error, Syntax, "this line is indented with a tab, which YAML refuses; use spaces")
+	}
 	for _, use := range f.template.Uses {
 		refuse := func(message string) { env.addIn(f.path, use.Place, Error, Jinja, message) }
 		switch {

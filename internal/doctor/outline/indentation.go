@@ -25,22 +25,29 @@ type level struct {
 	written []string
 }
 
+// Flaws are the lines that an outline cannot place.
+type Flaws struct {
+	// Computed lines have states or arguments that are wholly a hole.
+	Computed []Place
+	// Tabbed lines are indented with a tab, which YAML refuses.
+	Tabbed []Place
+}
+
 // nesting reads lines by their indentation alone. No YAML library will do: the lines of two branches
 // together are seldom valid YAML.
 type nesting struct {
-	open     []level
-	computed []Place
+	open []level
+	Flaws
 }
 
-// nest returns the tree of some lines, and the places where a hole may stand for states or arguments.
-func nest(lines []*line) (*Node, []Place) {
+func nest(lines []*line) (*Node, Flaws) {
 	root := &Node{}
 	n := nesting{open: []level{{Node: root, rank: -1}}}
 	for _, l := range lines {
 		n.read(l)
 	}
 	n.closeTo(0)
-	return root, n.computed
+	return root, n.Flaws
 }
 
 func (n *nesting) read(l *line) {
@@ -52,6 +59,9 @@ func (n *nesting) read(l *line) {
 		last.written = append(last.written, text)
 		return
 	case strings.HasPrefix(text, "#"), text == "---":
+		return
+	case l.text[column] == '\t' && !strings.HasPrefix(text, Hole):
+		n.Tabbed = append(n.Tabbed, l.Place)
 		return
 	}
 	for ; text == "-" || strings.HasPrefix(text, "- "); text = strings.TrimLeft(text[1:], " ") {
@@ -85,7 +95,7 @@ func (n *nesting) stray(text string, column int, at Place) {
 			last.written = []string{text}
 		}
 	case len(n.open) <= argument || column <= n.open[argument].rank/2:
-		n.computed = append(n.computed, at)
+		n.Computed = append(n.Computed, at)
 	}
 }
 

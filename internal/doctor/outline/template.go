@@ -12,9 +12,8 @@ type Template struct {
 	// Root is the file's own output, and Macros that of each macro.
 	Root   *Node
 	Macros []*Node
-	// Computed has the lines of the output whose states or arguments are wholly a hole.
-	Computed []Place
-	Uses     []Use
+	Flaws
+	Uses []Use
 	// Probed has the functions that the template looks for before it calls them.
 	Probed map[string]bool
 	// UsesSalt says that it reads salt, pillar or grains.
@@ -66,7 +65,7 @@ func Read(tree *syntax.Template, variables map[string]string) *Template {
 		r.variables[name] = []string{text}
 	}
 	r.run(tree.Body.Nodes)
-	r.Root, r.Computed = nest(r.page.finish())
+	r.Root, r.Flaws = nest(r.page.finish())
 	return r.Template
 }
 
