@@ -112,6 +112,16 @@ func (m *Master) Signal(signal syscall.Signal) {
 	m.process = nil
 }
 
+// Wait returns the exit code of a master that has been told to stop.
+func (m *Master) Wait() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	process := m.process
+	m.process = nil
+	_ = process.Wait()
+	return process.ProcessState.ExitCode()
+}
+
 // Pid returns the master's process id.
 func (m *Master) Pid() int { return m.process.Process.Pid }
 
@@ -135,9 +145,10 @@ type Result struct {
 }
 
 // Try runs natron.
-func (m *Master) Try(args ...string) Result {
+func (m *Master) Try(args ...string) Result { return resultOf(m.Command(args...)) }
+
+func resultOf(command *exec.Cmd) Result {
 	var stdout, stderr bytes.Buffer
-	command := m.Command(args...)
 	command.Stdout, command.Stderr = &stdout, &stderr
 	if err := command.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		stderr.WriteString(err.Error())
