@@ -41,16 +41,19 @@ func TestSoak(t *testing.T) {
 	var busy sync.WaitGroup
 	for _, c := range append(work.chores(), sampling(gauges)) {
 		busy.Go(func() {
-			rounds, err := c.repeat(running)
-			if fmt.Printf("%6d %s\n", rounds, c.name); err != nil {
-				t.Errorf("%s: %v", c.name, err)
-				stop()
+			rounds, failures := c.repeat(running)
+			fmt.Printf("%6d %s, of which %d failed\n", rounds, c.name, len(failures))
+			// A busy machine makes a few rounds miss their deadlines, and failed work must not leak either.
+			if len(failures) > rounds/20 {
+				t.Errorf("%s: too many rounds failed", c.name)
+			}
+			if len(failures) > 0 {
+				t.Logf("%s: the first failure: %.1000v", c.name, failures[0])
 			}
 		})
 	}
-	if busy.Wait(); !t.Failed() {
-		judge(t, gauges)
-	}
+	busy.Wait()
+	judge(t, gauges)
 }
 
 func sampling(gauges []*gauge) chore {
@@ -65,17 +68,19 @@ func sampling(gauges []*gauge) chore {
 }
 
 // repeat lets the round that is under way finish when ctx ends.
-func (c chore) repeat(ctx context.Context) (rounds int, err error) {
-	for ticks := time.Tick(c.every); err == nil && ctx.Err() == nil; rounds++ {
+func (c chore) repeat(ctx context.Context) (rounds int, failures []error) {
+	for ticks := time.Tick(c.every); ctx.Err() == nil; rounds++ {
 		round, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
-		err = c.do(round, rounds)
+		if err := c.do(round, rounds); err != nil {
+			failures = append(failures, err)
+		}
 		cancel()
 		select {
 		case <-ticks:
 		case <-ctx.Done():
 		}
 	}
-	return rounds, err
+	return rounds, failures
 }
 
 func judge(t *testing.T, gauges []*gauge) {

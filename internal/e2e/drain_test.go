@@ -7,7 +7,10 @@ import (
 	"testing"
 
 	"github.com/natron-fleet/natron/client"
+	"github.com/natron-fleet/natron/internal/mastertest"
+	"github.com/natron-fleet/natron/internal/testbin"
 	"github.com/natron-fleet/natron/internal/testenv"
+	"github.com/natron-fleet/natron/internal/testhost"
 )
 
 // startOrchestrating returns once a run waits, in the first of its two jobs, for the file `gate`.
@@ -87,4 +90,19 @@ func TestAFollowerOfEventsDoesNotHoldUpARestart(t *testing.T) {
 	if err := <-seen; err != nil {
 		t.Error(err)
 	}
+}
+
+func TestAWorkerDrainsAndExitsCleanly(t *testing.T) {
+	t.Parallel()
+	testhost.Need(t)
+	worker := &Master{Dir: mastertest.StartCluster(t, "").Folder(nil), tb: t}
+	log := testenv.Must(os.Create(worker.Dir + "/master.log"))
+	defer log.Close()
+	worker.process = worker.command(t.Context(), testbin.Master(t), "worker")
+	worker.process.Stderr = log
+	testenv.Must(worker, worker.process.Start())
+	testenv.Eventually(t, "the worker is ready", func() bool { return strings.Contains(worker.Log(), "worker is ready") })
+	terminate(t, worker)
+	equal(t, "the exit code", worker.Wait(), 0)
+	testenv.WantText(t, worker.Log(), `{"unfinished": 0}`)
 }
