@@ -9,7 +9,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/doctor/outline"
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/state"
+	"github.com/natron-fleet/natron/internal/state/written"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -68,7 +68,7 @@ func (env *environment) checkArguments(f *file, d *declaration, candidates []exe
 
 func (env *environment) judgeArgument(d *declaration, function execution.State, argument *outline.Node) (Level, string) {
 	if env.arguments[function.Name] == nil {
-		env.arguments[function.Name] = state.NewArgumentCheck(function)
+		env.arguments[function.Name] = written.NewFunction(function)
 	}
 	// Beyond a refused argument's, a value matters only as a slot, and reading each would be slow.
 	given, isRefused := value.Value(value.String(argument.Text)), slices.Contains(strings.Fields(function.Unsupported), argument.Key)
@@ -76,14 +76,11 @@ func (env *environment) judgeArgument(d *declaration, function execution.State, 
 		given = argument.Entry("").Value
 	}
 	args := value.NewMap()
-	if len(d.named("unless", "onlyif")) > 0 {
-		args.Set("unless", value.String("guarded"))
-	}
 	for _, strict := range d.named("strict") {
 		args.Set("strict", strict.Entry("").Value)
 	}
 	args.Set(argument.Key, given)
-	warnings, err := env.arguments[function.Name](args, !IsStrict(env.options))
+	_, warnings, err := env.arguments[function.Name].Arguments(args, len(d.named("unless", "onlyif")) > 0, !IsStrict(env.options))
 	switch {
 	case err != nil && isRefused && !outline.Known(argument.Text):
 		return Warning, "Natron's " + function.Name + " does not support " + argument.Key + ", and fails if this comes out as anything but empty or false"

@@ -8,7 +8,7 @@ import (
 	"github.com/natron-fleet/natron/internal/doctor/catalogue"
 	"github.com/natron-fleet/natron/internal/doctor/outline"
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/state"
+	"github.com/natron-fleet/natron/internal/state/written"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -20,7 +20,7 @@ type Exam struct {
 
 	// minion is what minions can run, and master that with what only orchestrations and reactors have.
 	minion, master, runners, wheels *execution.Table
-	arguments                       map[string]state.ArgumentCheck
+	arguments                       map[string]*written.Function
 	// options is the master's settings.
 	options *value.Map
 }
@@ -33,7 +33,7 @@ func Examine(ctx context.Context, dir string) (*Exam, error) {
 		return nil, err
 	}
 	e := &Exam{
-		Dir: dir, Catalogue: known, arguments: map[string]state.ArgumentCheck{},
+		Dir: dir, Catalogue: known, arguments: map[string]*written.Function{},
 		minion: catalogue.Join(known.Minion), master: catalogue.Join(known.Minion, known.Orchestration),
 		runners: catalogue.Join(known.Runners), wheels: catalogue.Join(known.Wheels),
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/natron-fleet/natron/internal/doctor/outline"
-	"github.com/natron-fleet/natron/internal/state"
+	"github.com/natron-fleet/natron/internal/state/written"
 )
 
 var (
@@ -58,4 +58,6 @@ func (env *environment) checkManagesSalt(f *file, d *declaration) {
 	look(saltRepository, "uses one of Salt's repositories", names)
 }
 
-func isRequisite(argument *outline.Node) bool { return slices.Contains(state.Keywords(), argument.Key) }
+func isRequisite(argument *outline.Node) bool {
+	return slices.Contains(written.Keywords(), argument.Key)
+}

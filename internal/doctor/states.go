@@ -9,7 +9,6 @@ import (
 
 	"github.com/natron-fleet/natron/internal/doctor/outline"
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/state"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -138,8 +137,20 @@ func (env *environment) checkDeclarations(ctx context.Context, f *file) (orchest
 
 // checkShape needs the data itself, which only a file without Jinja has.
 func (env *environment) checkShape(f *file) {
-	if data, ok := f.data.(*value.Map); ok {
-		env.AddTexts(Error, Syntax, value.Pos{File: f.path}, state.CheckShape(env.name, f.name, data)...)
+	data, _ := f.data.(*value.Map)
+	for id := range data.All() {
+		if slices.Contains([]string{"include", "exclude", "extend"}, id.KeyText()) {
+			continue
+		}
+		states, isMapping := id.Value.(*value.Map)
+		if short, _ := id.Value.(value.String); !isMapping && !strings.Contains(string(short), ".") {
+			env.Add(Error, Syntax, id.Pos, "the ID %s is not a dictionary of states", id.KeyText())
+		}
+		for state := range states.All() {
+			if _, isList := state.Value.(*value.List); !isList && !strings.HasPrefix(state.KeyText(), "__") {
+				env.Add(Error, Syntax, state.Pos, "%s takes a list of arguments; with none, write [] or leave out the trailing colon", state.KeyText())
+			}
+		}
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/natron-fleet/natron/internal/doctor/outline"
 	"github.com/natron-fleet/natron/internal/fileserver"
 	"github.com/natron-fleet/natron/internal/settings"
-	"github.com/natron-fleet/natron/internal/state"
+	"github.com/natron-fleet/natron/internal/state/written"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -141,10 +141,10 @@ func isExtensionFolder(name string) bool {
 
 func (env *environment) checkIncludes(ctx context.Context, f *file, pillar bool) {
 	for _, includes := range f.root.Named("include") {
-		check := func(at *outline.Node, in, written string) {
-			name, inside := state.Included(written, f.name)
+		check := func(at *outline.Node, in, given string) {
+			name, inside := written.Included(given, f.name)
 			// Pillar also looks for a relative name at the top of the tree.
-			if !outline.Known(in+written) || inside && env.hasSLS(ctx, in, name) || pillar && env.hasSLS(ctx, in, strings.TrimLeft(written, ".")) {
+			if !outline.Known(in+given) || inside && env.hasSLS(ctx, in, name) || pillar && env.hasSLS(ctx, in, strings.TrimLeft(given, ".")) {
 				return
 			}
 			env.addIn(f.path, at.Place, Error, MissingSLS, "the included SLS "+name+" is not in the environment "+in)

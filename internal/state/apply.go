@@ -13,6 +13,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/process"
+	"github.com/natron-fleet/natron/internal/state/written"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -20,7 +21,7 @@ import (
 type call struct {
 	*Low
 	host     *execution.Host
-	function *function
+	function *written.Function
 	// own holds the arguments that the function gets.
 	own *value.Map
 	// triggers are the watched targets that have changed. A listener runs only the hook.
@@ -53,7 +54,7 @@ func (r *runner) apply(ctx context.Context, n *node, triggers []*group, listener
 	if listener && f.OnWatch == nil {
 		return settled(failure(fmt.Sprintf("%s has nothing to do on a change, so it cannot listen; use onchanges", f.Name)))
 	}
-	own, warnings, err := f.arguments(low, r.Lenient)
+	own, warnings, err := f.Arguments(low.args, low.isGuarded(), r.Lenient)
 	if err != nil {
 		return settled(failure(err.Error()))
 	}
@@ -137,14 +138,14 @@ func (c call) attempt(ctx context.Context) (ended *result) {
 			ended = c.invoke(ctx, c.function.OnWatch)
 		}
 	}
-	if !c.host.Test && !c.function.takes["check_cmd"] {
+	if !c.host.Test && !c.function.Takes("check_cmd") {
 		c.judge(ctx, ended)
 	}
 	return ended
 }
 
 func (c call) invoke(ctx context.Context, run execution.StateFunc) *result {
-	if user, ok := c.arg("runas").Text(); ok && !c.function.takes["runas"] {
+	if user, ok := c.arg("runas").Text(); ok && !c.function.Takes("runas") {
 		ctx = process.As(ctx, user)
 	}
 	// The function may change its arguments, and may be called again.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"github.com/natron-fleet/natron/internal/state/written"
 	"slices"
 	"strings"
 )
@@ -52,7 +53,7 @@ func newGraph(lows []*Low) *graph {
 		}
 	}
 	for _, n := range g.nodes {
-		for _, requisite := range orderingRequisites() {
+		for _, requisite := range written.OrderingRequisites() {
 			g.link(n, requisite)
 		}
 	}

@@ -8,20 +8,16 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/modules/cmd"
+	"github.com/natron-fleet/natron/internal/state/written"
 	"github.com/natron-fleet/natron/value"
 )
-
-// isGuardOption reports whether the commands of unless and onlyif read this argument of their state.
-func isGuardOption(name string) bool {
-	return slices.Contains([]string{"cwd", "runas", "shell", "env", "prepend_path", "umask", "timeout", "success_retcodes"}, name)
-}
 
 func (l *Low) isGuarded() bool { return len(l.arg("unless").Items())+len(l.arg("onlyif").Items()) > 0 }
 
 func (l *Low) guardOptions() *value.Map {
 	options := value.NewMap()
 	for arg := range l.args.All() {
-		if isGuardOption(arg.KeyText()) {
+		if written.IsGuardOption(arg.KeyText()) {
 			options.SetEntry(arg)
 		}
 	}

@@ -5,24 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/state/written"
 	"github.com/natron-fleet/natron/value"
 )
 
-// orderingRequisites lists the requisites that pull their targets forward, in the order that they do.
-func orderingRequisites() []string {
-	return []string{"require", "require_any", "watch", "watch_any", "prereq", "onfail", "onfail_any", "onfail_all", "onchanges", "onchanges_any"}
-}
-
 func isRequisite(name string) bool {
-	return name == "listen" || name == "use" || name == "prerequired" || slices.Contains(orderingRequisites(), name)
+	return name == "listen" || name == "use" || name == "prerequired" || slices.Contains(written.OrderingRequisites(), name)
 }
 
 // Keywords lists the arguments that any state takes, which the runner reads.
-func Keywords() []string {
-	return append(orderingRequisites(), strings.Fields(`require_in watch_in prereq_in onfail_in onchanges_in listen listen_in use use_in
-		prerequired names order unless onlyif creates check_cmd cmd_opts_exclude retry failhard runas umask saltenv fire_event strict
-		parallel aggregate runas_password reload_modules reload_grains reload_pillar`)...)
-}
+func Keywords() []string { return written.Keywords() }
 
 // target is one item of a requisite.
 type target struct {

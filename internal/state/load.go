@@ -7,6 +7,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/render"
+	"github.com/natron-fleet/natron/internal/state/written"
 	"github.com/natron-fleet/natron/internal/top"
 	"github.com/natron-fleet/natron/value"
 )
@@ -103,7 +104,7 @@ func (l *loader) include(ctx context.Context, from origin, path string, includes
 			sls.Env = t.kind
 		}
 		var inside bool
-		switch sls.Name, inside = absolute(t.name, path); {
+		switch sls.Name, inside = written.Included(t.name, path); {
 		case t.malformed:
 			l.errors.add(t.pos, "an include in SLS '%s' must be written `- NAME` or `- ENV: NAME`", from)
 		case !inside:
@@ -112,15 +113,4 @@ func (l *loader) include(ctx context.Context, from origin, path string, includes
 			l.errors.add(t.pos, "Specified SLS %s in saltenv %s is not available, and SLS '%s' includes it%s", sls.Name, sls.Env, from, l.hint(ctx, sls))
 		}
 	}
-}
-
-// absolute resolves an include in the file at path. One leading dot means the file's folder, and each
-// further one the folder above.
-func absolute(name, path string) (string, bool) {
-	rest := strings.TrimLeft(name, ".")
-	dots, parts := len(name)-len(rest), strings.Split(path, "/")
-	if dots == 0 || dots > len(parts) {
-		return name, dots == 0
-	}
-	return strings.TrimSuffix(strings.Join(append(parts[:len(parts)-dots], rest), "."), "."), true
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/state/written"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -34,7 +35,7 @@ type runner struct {
 	// host is the run's own copy, whose Env and Test change from state to state.
 	host      *execution.Host
 	dry       bool
-	functions map[string]*function
+	functions map[string]*written.Function
 	// begun counts the states so far.
 	begun, total int
 	flying       []flight
@@ -64,7 +65,7 @@ func Run(ctx context.Context, host *execution.Host, lows []*Low, options Options
 	}
 	own := *host
 	own.InTemplate = false
-	r := runner{Options: options, Report: Report{Results: value.NewMap()}, host: &own, dry: host.Test, functions: map[string]*function{}}
+	r := runner{Options: options, Report: Report{Results: value.NewMap()}, host: &own, dry: host.Test, functions: map[string]*written.Function{}}
 	for _, s := range steps {
 		if !s.forecast {
 			r.total++

@@ -13,7 +13,7 @@ import (
 // of other jobs keep the minion's.
 func (c call) withUmask(ctx context.Context) *result {
 	text, ok := c.arg("umask").Text()
-	if !ok || c.function.takes["umask"] {
+	if !ok || c.function.Takes("umask") {
 		return c.withRetries(ctx)
 	}
 	mask, err := strconv.ParseUint(text, 8, 9)
