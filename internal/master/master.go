@@ -100,12 +100,21 @@ func (m *Master) Drain() {
 
 // Start returns once minions and operators are being served.
 func Start(ctx context.Context, config Config) (*Master, error) {
-	m := &Master{Config: config, port: config.Settings.BusPort, conns: map[string]*nats.Conn{}, whole: context.Background(), drain: func() {}}
 	for _, warning := range config.Settings.Warnings {
-		m.Log.Warn(warning)
+		config.Log.Warn(warning)
 	}
-	if err := m.start(ctx); err != nil {
-		m.Stop()
+	// A cluster may hold an election at any step.
+	patience, cancel := context.WithTimeout(ctx, clusterWait)
+	defer cancel()
+	var m *Master
+	if err := streams.Persist(patience, func() error {
+		m = &Master{Config: config, port: config.Settings.BusPort, conns: map[string]*nats.Conn{}, whole: context.Background(), drain: func() {}}
+		err := m.start(ctx)
+		if err != nil {
+			m.Stop()
+		}
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	role := "master"
