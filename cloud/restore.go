@@ -55,9 +55,17 @@ func (w *Worker) Differences(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	var lines []string
-	unrecorded := map[string]bool{}
+	unrecorded, known := map[string]bool{}, map[string]bool{}
+	for _, provider := range survey.GetProviders() {
+		if known[provider.GetAlias()] = true; provider.GetError() != "" {
+			lines = append(lines, unlisted(provider))
+		}
+	}
 	for _, machine := range survey.GetMachines() {
 		switch instance, name := machine.GetInstance(), machine.GetName(); {
+		case !known[machine.GetProvider()]:
+			known[machine.GetProvider()] = true
+			lines = append(lines, fmt.Sprintf("provider %s has machines on record, and is not in the cloud files: put those back", machine.GetProvider()))
 		case machine.GetGone():
 			lines = append(lines, fmt.Sprintf("%s is on record, and gone from %s: `natron cloud -d %[1]s` removes its record and key", name, machine.GetProvider()))
 		case !isRecorded(machine) && instance.GetInstallation() == w.Secrets.InstallationID() && instance.GetState() != pb.InstanceState_INSTANCE_STATE_TERMINATING:
@@ -69,11 +77,6 @@ func (w *Worker) Differences(ctx context.Context) ([]string, error) {
 	for _, leftover := range survey.GetLeftovers() {
 		if resource := leftover.GetResource(); resource.GetKind() != pb.ResourceKind_RESOURCE_KIND_SERVER || !unrecorded[resource.GetCreateId()] {
 			lines = append(lines, fmt.Sprintf("%s on %s is on no machine's record, and may be billed", resource.Describe(), leftover.GetProvider()))
-		}
-	}
-	for _, provider := range survey.GetProviders() {
-		if provider.GetError() != "" {
-			lines = append(lines, unlisted(provider))
 		}
 	}
 	return lines, nil

@@ -90,7 +90,7 @@ show "grep -ho '[a-z]* is ready' master1.log master2.log worker.log"
 mkdir minion
 printf 'id: web1\nroot_dir: .\nmaster: ["%s", "%s", "%s"]\n' "$node3" "$node2" "$node1" >minion/minion
 start minion natron-minion -c minion
-await "natron -c master1 key -l pending | grep web1"
+await "natron -c master1 key -l unaccepted | grep web1"
 show "natron -c master1 key -y -a web1"
 await "natron -c master2 exec web1 test.ping"
 show "natron -c master2 exec web1 test.ping"

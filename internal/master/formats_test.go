@@ -122,6 +122,7 @@ func TestBackupOfFormatOneRestoresWithEveryValue(t *testing.T) {
 	t.Parallel()
 	dir := configFolder(t, nil)
 	restored := restore(t, dir, formatOne+"natron.backup", master.RestoreOptions{})
+	testenv.WantText(t, restored.String(), "provider acme has machines on record, and is not in the cloud files")
 	wantList(t, restored.Keys, "db1", "web1.example.com")
 	wantList(t, restored.Credentials, "ci (operate)", "pager (watch)")
 	wantList(t, []string{restored.Made.Format(time.DateOnly), fmt.Sprint(restored.Machines)}, "2027-01-02", "5")

@@ -239,6 +239,10 @@ func TestRestoreListsDifferencesAndHoldsWorkWhichThenMakesNothingTwice(t *testin
 		return slices.Equal(standings(), []string{"next1 created false", "slow1 created false", "slow2 failed false"})
 	})
 	testenv.Must(m.Client.Create(ctx, "small", nil, "slow2"))
+	for _, err := range m.Client.Follow(ctx, testenv.Must(m.Client.Apply(ctx, &pb.CloudRequest{Goal: pb.Goal_GOAL_ADOPT, Names: []string{"newer"}}))) {
+		testenv.Must(0, err)
+	}
+	wantList(t, standings(), "newer adopted false", "next1 created false", "slow1 created false", "slow2 created false")
 	wantList(t, account.Inventory(), inventory...)
 }
 
