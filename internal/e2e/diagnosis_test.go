@@ -48,7 +48,7 @@ func TestMinionThatDoesNotRegisterIsDiagnosedInTheErrorAndTheEvent(t *testing.T)
 		{name: "key", patience: "600", minion: "master: [late.test]", says: []string{"[key]", "deleted or replaced on the master"},
 			meanwhile: func(*testhost.Host) { m.Run("key", "-d", "key", "-y") }},
 		{name: "stopped", patience: "10", minion: "master: [late.test]", says: []string{"[stopped]", "not running"}, meanwhile: func(host *testhost.Host) {
-			host.Run(t, "kill -9 $(grep -sl '^natron-minion' /proc/[0-9]*/comm | cut -d/ -f3) || true; echo '"+testhost.Gateway+" late.test' >>/etc/hosts")
+			host.Run(t, "kill $(grep -sl '^natron-minion' /proc/[0-9]*/comm | cut -d/ -f3) || true; echo '"+testhost.Gateway+" late.test' >>/etc/hosts")
 		}},
 	}
 	var checks []func()
