@@ -12,6 +12,7 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/doctor"
+	"github.com/natron-fleet/natron/internal/doctor/cloudfiles"
 	"github.com/natron-fleet/natron/internal/settings"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
@@ -74,8 +75,15 @@ func (a *app) doctor(ctx context.Context, f doctorFlags) error {
 
 const providersSkipped = "credentials, proxies, profiles at their providers and the master's address were not checked"
 
-func checkCloudFiles(exam *doctor.Exam, maps []string) {
-	exam.Add(doctor.Undecided, doctor.Skipped, value.Pos{}, "this build does not check the files of providers and profiles, nor the %d maps named", len(maps))
+func checkCloudFiles(exam *doctor.Exam, paths []string) {
+	var maps []*pb.MapFile
+	for _, path := range paths {
+		file, err := client.ReadMap(path)
+		if exam.AddError(doctor.Error, doctor.Unreadable, value.Pos{File: path}, err); err == nil {
+			maps = append(maps, file)
+		}
+	}
+	cloudfiles.Check(exam, maps)
 }
 
 func (a *app) askDoctor(ctx context.Context, dir string) (*pb.DoctorReport, error) {
