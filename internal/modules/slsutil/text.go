@@ -59,6 +59,8 @@ func serialize(ctx context.Context, host *execution.Host, p struct {
 	Indent value.Value `salt:"indent"`
 	Sorted bool        `salt:"sort_keys"`
 	Flow   value.Value `salt:"default_flow_style"`
+	// YAML has its accents unescaped either way, and reads back the same.
+	Unicode bool `salt:"allow_unicode"`
 }) (value.Value, error) {
 	if err := checkFormat(p.Format); err != nil {
 		return nil, err
