@@ -33,14 +33,15 @@ export async function signOut() {
 
 async function stream(onFrame) {
   const abort = new AbortController();
-  const watch = () => setTimeout(() => abort.abort(), SILENCE);
-  let watchdog = watch();
+  const watch = (limit) => setTimeout(() => abort.abort(), limit);
+  // A busy master may take longer over the first frame, which has the whole fleet.
+  let watchdog = watch(3 * SILENCE);
   try {
     const response = await request("data/live", { signal: abort.signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
       clearTimeout(watchdog);
-      watchdog = watch();
+      watchdog = watch(SILENCE);
       const lines = chunk.value.split("\n");
       lines[0] = rest + lines[0];
       rest = lines.pop();
