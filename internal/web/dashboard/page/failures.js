@@ -5,11 +5,11 @@ const SHOWN = 2;
 
 export function failureCard(name, failure, at) {
   return el("article", "failure",
-    el("h3", "", status("bad", `${name} failed while ${words(failure.phase)}`), at && span("dim", clock(at))),
+    el("h3", "", status("bad", `${name} failed while ${words(failure.phase)}`), " ", at && span("dim", clock(at))),
     facts(
       ["Cause", span("cause", failure.cause)],
       ["Still exists", failure.remaining?.join(", ")],
-      ["Next step", span("", failure.next, failure.command && command(failure.command))]));
+      ["Next step", span("", failure.next, " ", failure.command && command(failure.command))]));
 }
 
 // openFailures lists those that nothing has dealt with since, newest first.
