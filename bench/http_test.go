@@ -20,12 +20,15 @@ func measureHTTP(b *testing.B, r *report) {
 	_, port, _ := net.SplitHostPort(address)
 	m.Write(map[string]string{"master.d/http.conf": "http_port: " + port + "\n"})
 	m.Restart()
-	post := func(path, token, body string) (*http.Response, string) {
+	post := func(path, token, body string) (http.Header, string) {
 		request := testenv.Must(http.NewRequestWithContext(b.Context(), http.MethodPost, "http://"+address+path, strings.NewReader(body)))
 		request.Close, request.Header = true, http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "X-Auth-Token": {token}}
-		response := testenv.Must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			b.Fatal(err)
+		}
 		defer response.Body.Close()
-		return response, string(testenv.Must(io.ReadAll(response.Body)))
+		return response.Header, string(testenv.Must(io.ReadAll(response.Body)))
 	}
 	admin := testenv.Must(bus.ReadCredential(filepath.Join(m.Dir, "var/lib/natron", bus.LocalCredentialFile)))
 	login, _ := post("/login", "", "username=admin&password="+admin.Seed)
@@ -35,7 +38,7 @@ func measureHTTP(b *testing.B, r *report) {
 		var overHTTP, byCommand times
 		for range pingRounds {
 			var answer string
-			overHTTP.record(func() { _, answer = post("/", login.Header.Get("X-Auth-Token"), "client=local&tgt=*&fun=test.ping") })
+			overHTTP.record(func() { _, answer = post("/", login.Get("X-Auth-Token"), "client=local&tgt=*&fun=test.ping") })
 			if strings.Count(answer, "true") != minions {
 				b.Fatalf("%d minions answered %s", minions, answer)
 			}

@@ -7,15 +7,17 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
-
-	"github.com/natron-fleet/natron/internal/testenv"
 )
 
 func TestARequestPastTheRateLimitWaits(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
 	client := new(Accounts).Client("a", RateLimit{PerSecond: 0.001, Burst: 1})
-	testenv.Must(client.Get(server.URL)).Body.Close()
+	first, err := client.Get(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	first.Body.Close()
 	client.Timeout = 200 * time.Millisecond
 	response, err := client.Get(server.URL)
 	if err == nil {

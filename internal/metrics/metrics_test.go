@@ -33,7 +33,11 @@ func TestEachAttemptAtAProviderCounts(t *testing.T) {
 	m := New(execution.NewTable())
 	client := (&cloud.Accounts{Observer: m}).Client("secret", cloud.RateLimit{PerSecond: 1000, Burst: 10})
 	for range 2 {
-		testenv.Must(client.Get(provider.URL)).Body.Close()
+		response, err := client.Get(provider.URL)
+		if err != nil {
+			t.Fatal(err)
+		}
+		response.Body.Close()
 	}
 	for result := range strings.FieldsSeq("throttled server_error ok refused") {
 		testenv.WantText(t, scrape(m), `natron_provider_calls_total{host="127.0.0.1",result="`+result+`"} 1`)

@@ -136,7 +136,11 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 		ended <- err
 	})
 	defer testenv.Must(serve(s, newCA(t), mux, zap.NewNop(), 500*time.Millisecond))()
-	defer testenv.Must(http.Get(s.URL())).Body.Close()
+	response, err := http.Get(s.URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
 	if err := <-ended; !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("the answer ended with %v", err)
 	}

@@ -14,10 +14,11 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
+const purpose session.Purpose = "api"
+
 const (
-	purpose     session.Purpose = "api"
-	tokenHeader                 = "X-Auth-Token"
-	cookieName                  = "session_id"
+	tokenHeader = "X-Auth-Token"
+	cookieName  = "session_id"
 
 	refusalsPerSecond, refusalsAtOnce = 1, 20
 )

@@ -87,7 +87,7 @@ func TestABadRequestRunsNothingAndSaysWhy(t *testing.T) {
 		"":                              "client must be one of",
 		"[]":                            "1 to 1000 commands",
 		"[1]":                           "must be a mapping",
-		`{"client": `:                   "not application/json",
+		`{"client":`:                    "not application/json",
 		"client=wheel&fun=key.list_all": "netapi_enable_clients",
 		"client=runner&fun=manage.upp":  "manage.up",
 		"client=local&fun=test.ping":    "give tgt and fun",

@@ -78,9 +78,10 @@ func (x *exchange) parse(body []byte) (parsed value.Value, err error) {
 	case media == formType:
 		parsed, err = parseForm(string(body))
 	case media == "text/plain":
-		if parsed, err = value.ParseJSON(body); err != nil {
-			return value.String(body), nil
+		if document, err := value.ParseJSON(body); err == nil {
+			return document, nil
 		}
+		return value.String(body), nil
 	case !slices.Contains([]string{yamlType, "application/yaml", "text/yaml"}, media):
 		return nil, refuse(http.StatusUnsupportedMediaType, "give the body a Content-Type of %s, %s or %s", jsonType, formType, yamlType)
 	case x.anonymous():

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net"
@@ -83,8 +84,11 @@ func (v visitor) with(name, text string) visitor {
 	return v
 }
 
+// opened is an answer whose body is closed when the test ends.
+type opened struct{ *http.Response }
+
 // open sends a request such as "GET /jobs". A body is JSON if it looks so, and else a form.
-func (v visitor) open(line, body string) *http.Response {
+func (v visitor) open(line, body string) opened {
 	ctx, cancel := context.WithTimeout(v.t.Context(), 2*time.Minute)
 	v.t.Cleanup(cancel)
 	method, path, _ := strings.Cut(line, " ")
@@ -97,9 +101,12 @@ func (v visitor) open(line, body string) *http.Response {
 		request.Header.Set(name, text)
 	}
 	request.Close, request.Host = true, cmp.Or(v.headers["Host"], request.Host)
-	response := testenv.Must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		v.t.Fatal(err)
+	}
 	v.t.Cleanup(func() { response.Body.Close() })
-	return response
+	return opened{response}
 }
 
 type reply struct {
@@ -142,14 +149,14 @@ func (v visitor) listen(path string) stream {
 	return streamOf(response)
 }
 
-func streamOf(response *http.Response) stream { return stream{bufio.NewReader(response.Body)} }
+func streamOf(response opened) stream { return stream{bufio.NewReader(response.Body)} }
 
 // next returns the next event, whose body is empty if the stream has ended, and its id.
 func (s stream) next() (event reply, id string) {
 	for {
 		line, err := s.ReadString('\n')
 		switch name, text, _ := strings.Cut(strings.TrimSpace(line), ": "); {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return reply{}, id
 		case err != nil:
 			panic(err)
