@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -35,8 +36,12 @@ type Browser struct {
 // catches fails it, as does anything that the page's policy has to block.
 func NewBrowser(tb testing.TB) *Browser {
 	tb.Helper()
+	program := testenv.NeedTool(tb, "chromium")
+	// Chromium leaves a socket there when it is killed, for which the test's own folder has too long a name.
+	scratch := testenv.Must(os.MkdirTemp("", "browser"))
+	tb.Cleanup(func() { _ = os.RemoveAll(scratch) })
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.NeedTool(tb, "chromium")), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.WindowSize(1440, 1300),
+		chromedp.ExecPath(program), chromedp.Env("TMPDIR="+scratch), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.WindowSize(1440, 1300),
 		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)...)
