@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -120,13 +121,21 @@ func (v *verdict) checkKeys() {
 	}
 }
 
-// checkOperations also wants each operation's phases to go forward, and one name's operations not to overlap.
+// mayFollow returns the events that can come next in an operation.
+func mayFollow(event string) []string {
+	return map[string][]string{
+		"creating": {"requesting", "failed"}, "requesting": {"waiting_for_ssh", "created", "failed"}, "waiting_for_ssh": {"deploying", "failed"},
+		"deploying": {bus.Deployed, "failed"}, bus.Deployed: {"created"}, "destroying": {"destroyed", "failed"},
+	}[event]
+}
+
+// checkOperations also wants each operation's events to follow in order, and one name's operations not to overlap.
 func (v *verdict) checkOperations() {
 	last, current := map[string]*pb.Event{}, map[string]string{}
 	for _, event := range v.lifecycle {
 		name, id, phase := event.GetCloud().GetName(), event.GetCloud().GetOperation(), bus.PhaseOf(event)
 		switch before := last[id]; {
-		case before != nil && (bus.Final(bus.PhaseOf(before)) || phase <= bus.PhaseOf(before)):
+		case before != nil && !slices.Contains(mayFollow(path.Base(before.GetTag())), path.Base(event.GetTag())):
 			v.broken("operation %s has %s after %s", id, event.GetTag(), before.GetTag())
 		case before == nil && phase != pb.Phase_PHASE_CREATING && phase != pb.Phase_PHASE_DESTROYING:
 			v.broken("operation %s starts with %s", id, event.GetTag())

@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,7 +144,7 @@ func (o *operation) findStrays(ctx context.Context) (_ []*pb.Resource, err error
 	if o.files, err = config.Load(o.Environment.ConfigDir); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(o.barred(o.record.GetSpec()), ctx.Err()); err != nil {
+	if err := o.barred(o.record.GetSpec()); err != nil {
 		return nil, err
 	}
 	if err := o.openProvider(ctx); err != nil || o.record.GetAttempt() == "" {

@@ -35,7 +35,7 @@ type event struct {
 	settings *reaction.Settings
 	// runs are the runners that have started and not ended.
 	runs sync.WaitGroup
-	// untold is set if a failure could not be stored, so that the event comes again.
+	// untold is set if the store has failed, so that the event comes again.
 	untold atomic.Bool
 }
 
@@ -64,7 +64,12 @@ func (r *Reactor) take(ctx context.Context, from *source, message jetstream.Msg)
 		_ = message.Ack()
 	case r.work.hold(e.place, message):
 		r.work.inTurn(e.subject(), func() {
-			r.react(bus.WithOrigin(ctx, e.onward()), e)
+			if err := r.placeInChain(ctx, e); err != nil {
+				r.Log.Warn("an event was put back, to come again", zap.String("tag", e.GetTag()), zap.Error(err))
+				e.untold.Store(true)
+			} else {
+				r.react(bus.WithOrigin(ctx, e.onward()), e)
+			}
 			r.work.running.Go(func() {
 				e.runs.Wait()
 				r.work.release(e.place, ctx.Err() == nil && !e.untold.Load())

@@ -47,7 +47,7 @@ func (r *Reactor) withoutLoops(ctx context.Context, e *event, calls []reaction.C
 func (r *Reactor) withinRate(ctx context.Context, e *event, call reaction.Call) bool {
 	key := rateKey{file: call.Pos.File, subject: e.subject(), fingerprint: e.GetOrigin().GetFingerprint(), count: e.settings.RateLimit, period: time.Minute}
 	what := "events like this one in a minute"
-	if e.GetTag() == "salt/minion/"+e.GetMinion().GetId()+"/start" || e.GetTag() == "minion_start" {
+	if e.isStart() {
 		key.count, key.period, what = max(key.count/startsShare, 1), time.Hour, "starts of this minion in an hour"
 	}
 	allowed, announce := r.rates.allow(key, e.stored)
