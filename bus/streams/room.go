@@ -56,12 +56,14 @@ func OpenRoom(ctx context.Context, dir string, log *zap.Logger) (*Room, error) {
 		return nil, err
 	}
 	r := &Room{dir: dir, log: log, reserve: reserve}
-	for waited := false; ; waited = true {
-		r.tend()
-		if err = r.claim(0, leftByRecords); err == nil {
+	// Room that came out of the reserve counts only if it is still there a moment later.
+	for said := false; ; {
+		free, _, err := r.measure()
+		if r.tend(); err == nil && free >= writeMargin/2 {
 			return r, nil
 		}
-		if !waited {
+		if err := r.claim(0, leftByRecords); err != nil && !said {
+			said = true
 			log.Error("waiting to start", zap.Error(err))
 		}
 		select {
