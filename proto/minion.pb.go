@@ -90,8 +90,10 @@ type Hello struct {
 	// The protocol that the minion speaks, and the oldest that it works with. Zero means 1.
 	Protocol       int32 `protobuf:"varint,6,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	OldestProtocol int32 `protobuf:"varint,7,opt,name=oldest_protocol,json=oldestProtocol,proto3" json:"oldest_protocol,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// With started: random for each process, so that a repeated hello announces one start.
+	Instance      string `protobuf:"bytes,8,opt,name=instance,proto3" json:"instance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -171,6 +173,13 @@ func (x *Hello) GetOldestProtocol() int32 {
 		return x.OldestProtocol
 	}
 	return 0
+}
+
+func (x *Hello) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
 }
 
 type Welcome struct {
@@ -1182,7 +1191,9 @@ type EventRequest struct {
 	Tag   string                 `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
 	Data  *Value                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	// The job that sends it, if the master started that.
-	Jid           string `protobuf:"bytes,3,opt,name=jid,proto3" json:"jid,omitempty"`
+	Jid string `protobuf:"bytes,3,opt,name=jid,proto3" json:"jid,omitempty"`
+	// The same in each attempt, so that the event is stored once.
+	Once          string `protobuf:"bytes,4,opt,name=once,proto3" json:"once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1234,6 +1245,13 @@ func (x *EventRequest) GetData() *Value {
 func (x *EventRequest) GetJid() string {
 	if x != nil {
 		return x.Jid
+	}
+	return ""
+}
+
+func (x *EventRequest) GetOnce() string {
+	if x != nil {
+		return x.Once
 	}
 	return ""
 }
@@ -1358,7 +1376,7 @@ var File_minion_proto protoreflect.FileDescriptor
 
 const file_minion_proto_rawDesc = "" +
 	"\n" +
-	"\fminion.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\xf0\x01\n" +
+	"\fminion.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\x8c\x02\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x18\n" +
 	"\astarted\x18\x02 \x01(\bR\astarted\x12&\n" +
@@ -1366,7 +1384,8 @@ const file_minion_proto_rawDesc = "" +
 	"\astartup\x18\x04 \x01(\v2\x0e.natron.v1.JobR\astartup\x12\x1c\n" +
 	"\tlistening\x18\x05 \x01(\bR\tlistening\x12\x1a\n" +
 	"\bprotocol\x18\x06 \x01(\x05R\bprotocol\x12'\n" +
-	"\x0foldest_protocol\x18\a \x01(\x05R\x0eoldestProtocol\"\x86\x02\n" +
+	"\x0foldest_protocol\x18\a \x01(\x05R\x0eoldestProtocol\x12\x1a\n" +
+	"\binstance\x18\b \x01(\tR\binstance\"\x86\x02\n" +
 	"\aWelcome\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12D\n" +
 	"\x10reconnect_window\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0freconnectWindow\x12(\n" +
@@ -1434,11 +1453,12 @@ const file_minion_proto_rawDesc = "" +
 	"\x04data\x18\x03 \x01(\fR\x04data\"I\n" +
 	"\rPillarRequest\x12\x10\n" +
 	"\x03env\x18\x01 \x01(\tR\x03env\x12&\n" +
-	"\x06grains\x18\x02 \x01(\v2\x0e.natron.v1.MapR\x06grains\"X\n" +
+	"\x06grains\x18\x02 \x01(\v2\x0e.natron.v1.MapR\x06grains\"l\n" +
 	"\fEventRequest\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\tR\x03tag\x12$\n" +
 	"\x04data\x18\x02 \x01(\v2\x10.natron.v1.ValueR\x04data\x12\x10\n" +
-	"\x03jid\x18\x03 \x01(\tR\x03jid\"\x0e\n" +
+	"\x03jid\x18\x03 \x01(\tR\x03jid\x12\x12\n" +
+	"\x04once\x18\x04 \x01(\tR\x04once\"\x0e\n" +
 	"\fConfirmation\"j\n" +
 	"\bProgress\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x12\n" +

@@ -87,6 +87,8 @@ func (c Config) masterOptions(account string) []nats.Option {
 	return []nats.Option{
 		nats.Name("master"),
 		nats.MaxReconnects(-1),
+		// The default costs each request 512 KiB. A caller that falls behind asks for what it has missed.
+		nats.SyncQueueLen(4096),
 		nats.ReconnectWait(50 * time.Millisecond),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			c.Log.Warn("bus error", zap.String("account", account), zap.Error(err))

@@ -13,11 +13,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
 const (
-	piecePrefix = "piece."
+	piecePrefix   = "piece."
+	unheardPrefix = "unheard."
 	// activityStored tells every master's Feed to look again.
 	activityStored = "stored.activity"
 	// batchMessages is the server's limit on an atomic batch.
@@ -104,6 +106,11 @@ func (j *Journal) AppendPiece(id string, piece *pb.Piece, stored func(error)) {
 	j.enqueue(entry{messages: []*nats.Msg{message}, stored: stored})
 }
 
+// AppendUnheard queues a note that a job was not delivered to a minion, and never will be.
+func (j *Journal) AppendUnheard(jid, id string, stored func(error)) {
+	j.enqueue(entry{messages: []*nats.Msg{{Subject: unheardPrefix + bus.Topic{jid, id}.Subject()}}, stored: stored})
+}
+
 func pieceSubject(jid, id string, index int32) string {
 	return piecePrefix + bus.Topic{jid, id, strconv.Itoa(int(index))}.Subject()
 }
@@ -158,6 +165,10 @@ func (j *Journal) commit(ctx context.Context, batch []entry) {
 		j.commit(ctx, batch[:len(batch)/2])
 		j.commit(ctx, batch[len(batch)/2:])
 		return
+	}
+	// On a cluster this code also stands for a write that is only proposed, and may yet be lost.
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant && Clustered(j.js) {
+		err = rpc.Errorf(pb.ErrorCode_ERROR_CODE_BUSY, "the bus's store has yet to settle an earlier write")
 	}
 	for _, written := range batch {
 		written.stored(err)

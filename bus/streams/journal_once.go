@@ -25,8 +25,12 @@ func onceSubject(key string) string {
 	return oncePrefix + hex.EncodeToString(sum[:16])
 }
 
-// StoreOnce is Store, unless any master has stored an event with this key.
+// StoreOnce is Store, unless any master has stored an event with this key. An empty key is never taken.
 func (j *Journal) StoreOnce(ctx context.Context, key string, topic bus.Topic, event *pb.Event) (fresh bool, err error) {
+	if key == "" {
+		err = j.Store(ctx, topic, event)
+		return err == nil, err
+	}
 	err = await(ctx, func(stored func(error)) {
 		j.appendEvent(topic, event, nil, []*nats.Msg{{Subject: onceSubject(key), Header: Expecting(0)}}, stored)
 	})

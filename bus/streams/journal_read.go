@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -33,6 +34,15 @@ func (j *Journal) Piece(ctx context.Context, jid, id string, index int32) (*pb.P
 		return nil, err
 	}
 	return &pb.Piece{Jid: jid, Index: index, Data: message.Data}, nil
+}
+
+// Unheard reports whether AppendUnheard has stored its note.
+func (j *Journal) Unheard(ctx context.Context, jid, id string) (bool, error) {
+	_, err := Last(ctx, j.js, j.stream, unheardPrefix+bus.Topic{jid, id}.Subject())
+	if errors.Is(err, ErrNotStored) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // Each visits, in order, the events since a time whose topics fit a pattern, in which the segment *

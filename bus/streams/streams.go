@@ -74,7 +74,7 @@ func Create(ctx context.Context, js jetstream.JetStream, keepJobs time.Duration)
 		RePublish:   &jetstream.RePublish{Source: LifecyclePrefix + ">", Destination: LivePrefix + ">"},
 	}, {
 		Name:     Activity,
-		Subjects: []string{ActivityPrefix + ">", piecePrefix + ">", oncePrefix + "*", queuedPrefix + "*"},
+		Subjects: []string{ActivityPrefix + ">", piecePrefix + ">", oncePrefix + "*", queuedPrefix + "*", unheardPrefix + ">"},
 		MaxBytes: 2 << 30,
 		MaxAge:   keepJobs,
 	}} {

@@ -27,7 +27,7 @@ func (f *Fleet) CheckJob(ctx context.Context, _ bus.Principal, request *pb.Check
 	var checking errgroup.Group
 	for i, id := range request.GetMinions() {
 		checking.Go(func() (err error) {
-			reply.Outcomes[i], err = f.check(ctx, request.GetJid(), id)
+			reply.Outcomes[i], err = f.check(ctx, request.GetJid(), id, true)
 			return err
 		})
 	}
@@ -36,11 +36,15 @@ func (f *Fleet) CheckJob(ctx context.Context, _ bus.Principal, request *pb.Check
 
 // check looks for the return both before and after it asks the minion. That counts a job as running
 // until its return is stored, so a job that it no longer runs is either in the stream or lost.
-func (f *Fleet) check(ctx context.Context, jid, id string) (*pb.Outcome, error) {
+// With patient, a minion on a cluster is given a moment to come back.
+func (f *Fleet) check(ctx context.Context, jid, id string, patient bool) (*pb.Outcome, error) {
 	if stored, err := f.storedOutcome(ctx, jid, id); err != nil || stored != nil {
 		return stored, err
 	}
-	outcome := &pb.Outcome{Id: id, Status: f.statusOn(ctx, jid, id)}
+	if unheard, err := f.config.Journal.Unheard(ctx, jid, id); err != nil || unheard {
+		return &pb.Outcome{Id: id, Status: pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED}, err
+	}
+	outcome := &pb.Outcome{Id: id, Status: f.statusOn(ctx, jid, id, patient)}
 	if outcome.GetStatus() == pb.OutcomeStatus_OUTCOME_STATUS_RUNNING {
 		return outcome, nil
 	}
@@ -51,14 +55,14 @@ func (f *Fleet) check(ctx context.Context, jid, id string) (*pb.Outcome, error) 
 }
 
 // statusOn says how a job stands on a minion, if it has no return.
-func (f *Fleet) statusOn(ctx context.Context, jid, id string) pb.OutcomeStatus {
+func (f *Fleet) statusOn(ctx context.Context, jid, id string, patient bool) pb.OutcomeStatus {
 	key := f.config.Keys.Get(id)
 	if key == nil {
 		return pb.OutcomeStatus_OUTCOME_STATUS_LOST
 	}
 	j := f.jobs.get(jid)
 	answer, err := f.probe(ctx, key.Address, jid)
-	if err != nil && f.config.Clustered && !f.queue.holds(key.Address, jid) {
+	if err != nil && patient && f.config.Clustered && !f.queue.holds(key.Address, jid) {
 		// It may be moving to another node, or its answer may have gone to a master that has died.
 		moving, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
@@ -98,7 +102,7 @@ func (f *Fleet) AwaitJob(ctx context.Context, jid, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
 	for {
-		outcome, err := f.check(ctx, jid, id)
+		outcome, err := f.check(ctx, jid, id, true)
 		if err != nil || bus.Settled(outcome.GetStatus()) {
 			return err
 		}

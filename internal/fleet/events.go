@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +34,8 @@ func (f *Fleet) takeEvent(ctx context.Context, up uplink, request *pb.EventReque
 		return err
 	}
 	if err := f.config.Journal.CheckRoom(); err != nil {
-		return err
+		// A refusal, since the job that waits for it may be the one that makes room.
+		return errors.New(err.Error())
 	}
 	origin := bus.OriginAt(key.MinionKey, 0)
 	if request.GetJid() != "" {
@@ -41,11 +43,20 @@ func (f *Fleet) takeEvent(ctx context.Context, up uplink, request *pb.EventReque
 			origin.Depth = j.depth
 		}
 	}
-	if err := f.config.Journal.Store(ctx, topic, minionEvent(topic, origin, cmp.Or(request.GetData(), &pb.Value{}))); err != nil {
+	event := minionEvent(topic, origin, cmp.Or(request.GetData(), &pb.Value{}))
+	if _, err := f.config.Journal.StoreOnce(ctx, minionsKey(up.from, "event", request.GetOnce()), topic, event); err != nil {
 		return err
 	}
 	up.confirm()
 	return nil
+}
+
+// minionsKey keeps one minion's keys for StoreOnce apart from another's. Those of protocol 1 send none.
+func minionsKey(from bus.Minion, purpose, once string) string {
+	if once == "" {
+		return ""
+	}
+	return purpose + "/" + from.String() + "/" + once
 }
 
 // minionsTopic refuses the tags that would let a minion pose as the master or as another minion.

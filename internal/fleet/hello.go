@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/internal/grains"
 	"github.com/natron-fleet/natron/internal/version"
 	"github.com/natron-fleet/natron/keys"
@@ -55,7 +56,11 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 	// Until it is welcomed the minion runs nothing and will say hello again, so a crash here loses no
 	// startup run, and a create that waits for the minion ends after its start event.
 	if hello.GetStarted() && (!first || !key.GetAdopted()) {
-		f.logUnstored(f.announceStart(ctx, key, hello.GetStartup()))
+		err := f.announceStart(ctx, key, hello)
+		if streams.IsPassing(err) && !errors.Is(err, streams.ErrNoRoom) {
+			return err
+		}
+		f.logUnstored(err)
 	}
 	if hello.GetListening() {
 		if err := f.sendQueued(ctx, key); err != nil {
@@ -99,16 +104,21 @@ func hostNames(reported *pb.Map) *pb.Map {
 }
 
 // announceStart stores the start event and begins the job that startup_states asks for.
-func (f *Fleet) announceStart(ctx context.Context, key *keys.Key, startup *pb.Job) error {
+func (f *Fleet) announceStart(ctx context.Context, key *keys.Key, hello *pb.Hello) error {
 	id, origin := key.GetId(), bus.OriginAt(key.MinionKey, 0)
 	text := value.ToProto(value.String(fmt.Sprintf("Minion %s started at %s", id, time.Now().Format(time.ANSIC))))
-	older, topic := bus.Topic{"minion_start"}, bus.Topic{"salt", "minion", id, "start"}
-	f.config.Journal.Append(older, minionEvent(older, origin, text), f.logUnstored)
-	if err := f.config.Journal.Store(ctx, topic, minionEvent(topic, origin, text)); err != nil || startup == nil {
-		return err
+	for _, topic := range []bus.Topic{{"minion_start"}, {"salt", "minion", id, "start"}} {
+		if _, err := f.config.Journal.StoreOnce(ctx, minionsKey(key.Address, topic[0], hello.GetInstance()), topic, minionEvent(topic, origin, text)); err != nil {
+			return err
+		}
+	}
+	startup := hello.GetStartup()
+	if startup == nil {
+		return nil
 	}
 	if function := startup.GetFun(); function != "state.highstate" && function != "state.sls" && function != "state.top" {
 		return fmt.Errorf("%s asked to start with %.40q, which applies no states", id, function)
 	}
-	return f.StartJob(ctx, startupUser, &pb.RunRequest{Target: id, Fun: startup.GetFun(), Args: startup.GetArgs()}, func(*pb.JobUpdate) {})
+	request := &pb.RunRequest{Target: id, Fun: startup.GetFun(), Args: startup.GetArgs(), Once: minionsKey(key.Address, "startup", hello.GetInstance())}
+	return f.StartJob(ctx, startupUser, request, func(*pb.JobUpdate) {})
 }

@@ -24,6 +24,8 @@ const (
 	maxArguments = 512 << 10
 	// transitTime is how long a job may take from the master to its minion, and still be run.
 	transitTime = 2 * time.Minute
+	// preparationTime ends before a client's patience, so that no job starts after its caller was told otherwise.
+	preparationTime = 55 * time.Second
 	// longestTargetSent keeps a list of the whole fleet from going to the whole fleet.
 	longestTargetSent = 256
 )
@@ -43,15 +45,20 @@ func (f *Fleet) StartJob(ctx context.Context, user bus.Principal, request *pb.Ru
 	} else if jid != "" {
 		return f.repeat(ctx, jid, tell)
 	}
-	targets, missing, err := f.targetsOf(ctx, request)
-	if err != nil {
-		return err
+	preparing, cancel := context.WithTimeout(ctx, preparationTime)
+	defer cancel()
+	targets, missing, err := f.targetsOf(preparing, request)
+	var queued *pb.QueuedJob
+	if err == nil {
+		queued, err = f.queuePlace(request, targets)
 	}
-	queued, err := f.queuePlace(request, targets)
-	if err != nil {
-		return err
+	if err == nil {
+		err = f.doMastersPart(preparing, targets, request)
 	}
-	if err := f.doMastersPart(ctx, targets, request); err != nil {
+	if preparing.Err() != nil {
+		return fmt.Errorf("the job was not sent, since choosing its minions took over %v; narrow the target", preparationTime)
+	}
+	if err != nil {
 		return err
 	}
 	event := jobEvent(ctx, user, request, targets, missing)
@@ -181,7 +188,11 @@ func (f *Fleet) repeat(ctx context.Context, jid string, tell func(*pb.JobUpdate)
 		if key == nil {
 			continue
 		}
-		if young := time.Since(j.started) < transitTime && key.GetAccepted().AsTime().Before(j.started); young || f.queue.holds(key.Address, jid) {
+		unheard, err := f.config.Journal.Unheard(ctx, jid, id)
+		if err != nil {
+			return err
+		}
+		if young := time.Since(j.started) < transitTime && key.GetAccepted().AsTime().Before(j.started); young && !unheard || f.queue.holds(key.Address, jid) {
 			if err := f.sendAgain(ctx, jid, key); err != nil {
 				return err
 			}
@@ -252,7 +263,7 @@ func (f *Fleet) takeOwnJob(ctx context.Context, up uplink, request *pb.RunReques
 	request.Target, request.TargetType = key.GetId(), ""
 	event := jobEvent(ctx, bus.Principal("minion:"+key.GetId()), request, []*keys.Key{key}, nil)
 	event.Origin = bus.OriginAt(key.MinionKey, 0)
-	jid, _, err := f.config.Journal.Begin(ctx, "own/"+up.from.String()+"/"+request.GetOnce(), underJID(event))
+	jid, _, err := f.config.Journal.Begin(ctx, minionsKey(up.from, "own", request.GetOnce()), underJID(event))
 	if err != nil {
 		return err
 	}

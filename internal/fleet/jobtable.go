@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -13,10 +15,15 @@ import (
 // the job in the stream.
 const jobMemory = 10 * time.Minute
 
+// longestRepeatedArgs keeps one job's arguments, times its minions, from pushing all else out of the stream.
+const longestRepeatedArgs = 4 << 10
+
 // job is a job whose returns are still coming in.
 type job struct {
 	*pb.JobEvent
 	started time.Time
+	// repeatedArgs is what each return says of the arguments.
+	repeatedArgs *pb.List
 	// depth is how many reactions led to the job.
 	depth int32
 
@@ -36,6 +43,9 @@ func newJob(event *pb.Event) *job {
 	j := &job{
 		JobEvent: event.GetJob(), started: event.GetStamp().AsTime(), depth: event.GetOrigin().GetDepth(),
 		awaited: make(map[string]bool, len(minions)), open: len(minions), unheard: map[string]bool{}, touched: time.Now(),
+	}
+	if proto.Size(j.GetArg()) <= longestRepeatedArgs {
+		j.repeatedArgs = j.GetArg()
 	}
 	for _, id := range minions {
 		j.awaited[id] = true

@@ -37,10 +37,10 @@ type queue struct {
 	// reading guards reader.
 	reading sync.Mutex
 	reader  *streams.QueueReader
-	// swept is when a master last ran before this one. What had expired by then has been dealt with.
-	swept time.Time
 
 	mu sync.Mutex
+	// swept is a time by which every wait that had ended has been dealt with, or is in until.
+	swept time.Time
 	// until has the end of each wait, by minion and job.
 	until map[bus.Minion]map[string]time.Time
 	// offers has, by job, when this master learnt of it and last offered it again.
@@ -97,11 +97,11 @@ func (f *Fleet) syncQueue(ctx context.Context) error {
 
 func (q *queue) add(queued *pb.QueuedJob) {
 	until := queued.GetUntil().AsTime()
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	if until.Before(q.swept) {
 		return
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	for _, address := range queued.GetMinions() {
 		minion, _ := bus.ParseMinion(address) // A master wrote it.
 		if q.until[minion] == nil {
@@ -154,26 +154,34 @@ func (f *Fleet) withdrawAsAsked(ctx context.Context, targets []*keys.Key, call e
 	if len(call.Args.Items) > 0 {
 		named = call.Args.Items[0]
 	}
-	if err := f.catchUpQueue(ctx); err != nil || named == nil {
+	if err := f.syncQueue(ctx); err != nil || named == nil {
 		return err
 	}
-	jid := value.Text(named)
+	var withdrawing errgroup.Group
 	for _, key := range targets {
-		if !f.queue.holds(key.Address, jid) || !errors.Is(f.Ping(ctx, key.MinionKey), errNotConnected) {
-			continue
-		}
-		j, err := f.recall(ctx, jid)
-		if err != nil {
-			return err
-		}
-		stored := make(chan error, 1)
-		result := &pb.Return{Value: value.ToProto(value.String("ERROR: the job was killed while its minion was away")), Retcode: 1}
-		f.storeReturn(j, key, result, func(err error) { stored <- err })
-		if err := <-stored; err != nil {
-			return err
+		if jid := value.Text(named); f.queue.holds(key.Address, jid) {
+			withdrawing.Go(func() error { return f.withdraw(ctx, jid, key) })
 		}
 	}
-	return nil
+	return withdrawing.Wait()
+}
+
+// withdraw stores a result in the place of a minion that does not answer, so that the job is not sent again.
+func (f *Fleet) withdraw(ctx context.Context, jid string, key *keys.Key) error {
+	if f.Ping(ctx, key.MinionKey) == nil {
+		return nil
+	}
+	j, err := f.recall(ctx, jid)
+	if err != nil {
+		return err
+	}
+	verdict := "ERROR: the job was killed while its minion was away"
+	if !j.wasUnheard(key.GetId()) {
+		verdict += ". If it had started there, it goes on: kill it again when the minion is back"
+	}
+	stored := make(chan error, 1)
+	f.storeReturn(j, key, &pb.Return{Value: value.ToProto(value.String(verdict)), Retcode: 1}, func(err error) { stored <- err })
+	return <-stored
 }
 
 // sweepQueue gives a verdict on each wait that has ended, until ctx does.
@@ -210,6 +218,7 @@ func (q *queue) ended() (waits []queuedWait) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := time.Now()
+	q.swept = now.Add(-2 * returnGrace)
 	for minion, jobs := range q.until {
 		for jid, until := range jobs {
 			if !now.Before(until) {
@@ -266,7 +275,7 @@ func (f *Fleet) offerAgain(ctx context.Context, minion bus.Minion, jid string) e
 
 // endWait announces a job that its minion has neither answered nor got under way.
 func (f *Fleet) endWait(ctx context.Context, minion bus.Minion, jid string) error {
-	outcome, err := f.check(ctx, jid, minion.ID)
+	outcome, err := f.check(ctx, jid, minion.ID, false)
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,7 @@ func (f *Fleet) jobUndelivered(tokens string, mayBeQueued bool) {
 	}
 	j.tellOutcome(&pb.Outcome{Id: id, Status: pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED})
 	f.jobs.settle(j, id)
+	f.config.Journal.AppendUnheard(jid, id, f.logUnstored)
 }
 
 func note(jid, id, what string) *pb.JobUpdate {
@@ -107,7 +108,7 @@ func (f *Fleet) takeReturn(j *job, up uplink, result *pb.Return) error {
 // storeReturn passes a result on at once, and stores it unless the minion has one for the job.
 func (f *Fleet) storeReturn(j *job, key *keys.Key, result *pb.Return, stored func(error)) {
 	event := &pb.ReturnEvent{
-		Jid: j.GetJid(), Id: key.GetId(), Fun: j.GetFun(), FunArgs: j.GetArg(), Cmd: "_return",
+		Jid: j.GetJid(), Id: key.GetId(), Fun: j.GetFun(), FunArgs: j.repeatedArgs, Cmd: "_return",
 		Return: cmp.Or(result.GetValue(), &pb.Value{}), Retcode: result.GetRetcode(), Success: result.GetRetcode() == 0,
 	}
 	if format := output.FormatFor(j.GetFun()); format == "highstate" {

@@ -1,9 +1,13 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/internal/target"
@@ -22,18 +26,42 @@ func (f *Fleet) choose(ctx context.Context, request *pb.RunRequest) (chosen []*k
 	if err != nil {
 		return nil, nil, rpc.Errorf(pb.ErrorCode_ERROR_CODE_NO_MATCH, "No minions matched the target: %v", err)
 	}
-	for _, key := range f.matching("*") {
-		matched, err := f.matches(ctx, compiled, key)
-		if err != nil {
-			return nil, nil, fmt.Errorf("nothing was sent, since the target cannot be decided for %s: %w", key.GetId(), err)
-		}
-		if matched {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(compiled.Listed()))) {
+		if key := f.config.Keys.Get(id); key == nil {
+			missing = append(missing, id)
+		} else {
 			chosen = append(chosen, key)
 		}
 	}
-	missing = slices.DeleteFunc(slices.Clone(compiled.Listed()), func(id string) bool { return f.config.Keys.Get(id) != nil })
-	slices.Sort(missing)
-	return chosen, slices.Compact(missing), nil
+	// Each batch of a rolling job is a list, so that must not cost a look at every key.
+	if request.GetTargetType() != "list" {
+		chosen, err = f.sift(ctx, compiled)
+	}
+	return chosen, missing, err
+}
+
+// sift tries a target on every minion, a share of them on each CPU.
+func (f *Fleet) sift(ctx context.Context, compiled *target.Target) ([]*keys.Key, error) {
+	all := f.matching("*")
+	sifting, ctx := errgroup.WithContext(ctx)
+	for share := range slices.Chunk(all, len(all)/runtime.GOMAXPROCS(0)+1) {
+		sifting.Go(func() error {
+			for i, key := range share {
+				matched, err := f.matches(ctx, compiled, key)
+				if err = cmp.Or(err, ctx.Err()); err != nil {
+					return fmt.Errorf("nothing was sent, since the target cannot be decided for %s: %w", key.GetId(), err)
+				}
+				if !matched {
+					share[i] = nil
+				}
+			}
+			return nil
+		})
+	}
+	if err := sifting.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(all, func(key *keys.Key) bool { return key == nil }), nil
 }
 
 func (f *Fleet) matches(ctx context.Context, compiled *target.Target, key *keys.Key) (bool, error) {

@@ -172,7 +172,7 @@ func (l *link) greet(ctx context.Context, conn *nats.Conn, closed <-chan struct{
 	}
 	hello := &pb.Hello{Listening: true}
 	if !l.started {
-		hello.Started, hello.Startup = true, startupJob(l.config.Settings.Startup)
+		hello.Started, hello.Startup, hello.Instance = true, startupJob(l.config.Settings.Startup), l.instance
 	}
 	err := l.hello(ctx, hello)
 	l.started = l.started || err == nil

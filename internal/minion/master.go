@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nuid"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
@@ -96,9 +97,12 @@ func (m *master) Pillar(ctx context.Context, env string) (*value.Map, error) {
 	return value.MapFromProto(&data), nil
 }
 
-// SendEvent is tried once, since a second try could store the event twice.
+// SendEvent outlasts a restart of the master.
 func (m *master) SendEvent(ctx context.Context, tag string, data value.Value) error {
-	return m.link.request(ctx, time.Minute, bus.UpEvent, &pb.EventRequest{Tag: tag, Data: value.ToProto(data), Jid: m.jid}, &pb.Confirmation{})
+	ctx, cancel := context.WithTimeout(ctx, bus.MinionRequestTime)
+	defer cancel()
+	request := &pb.EventRequest{Tag: tag, Data: value.ToProto(data), Jid: m.jid, Once: nuid.Next()}
+	return m.link.insist(ctx, connectTimeout, bus.UpEvent, request, &pb.Confirmation{})
 }
 
 func (m *master) Progress(done, total int, what string) {

@@ -62,7 +62,11 @@ func (r *Reactor) take(ctx context.Context, from *source, message jetstream.Msg)
 	// As in Salt, a rule for every runner may itself call one.
 	case e.Event == nil, e.GetRun().GetUser() == string(keys.Reactor):
 		_ = message.Ack()
-	case r.work.hold(e.place, message):
+	case !r.work.hold(e.place, message):
+	case r.work.jammed(e.subject()):
+		r.fail(ctx, e, "", fmt.Errorf("skipped, since %d events about %s wait behind a slow reaction already", longestLane, e.subject()))
+		r.work.release(e.place, ctx.Err() == nil && !e.untold.Load())
+	default:
 		r.work.inTurn(e.subject(), func() {
 			if err := r.placeInChain(ctx, e); err != nil {
 				r.Log.Warn("an event was put back, to come again", zap.String("tag", e.GetTag()), zap.Error(err))

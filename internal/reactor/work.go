@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -23,6 +24,22 @@ type work struct {
 	held map[place]jetstream.Msg
 	// lanes has what waits its turn, for each subject whose turn is being taken.
 	lanes map[string][]func()
+	// moved is when each lane last began a turn.
+	moved map[string]time.Time
+}
+
+// A lane that has stood still for laneStall takes no more than longestLane events. Without that, one
+// minion's could fill the consumer and hold back all others.
+const (
+	laneStall   = 10 * time.Second
+	longestLane = 1000
+)
+
+// jammed reports whether a subject's lane should take no more.
+func (w *work) jammed(subject string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.lanes[subject]) >= longestLane && time.Since(w.moved[subject]) > laneStall
 }
 
 // hold reports whether an event is new here.
@@ -30,7 +47,7 @@ func (w *work) hold(at place, message jetstream.Msg) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.held == nil {
-		w.held, w.lanes = map[place]jetstream.Msg{}, map[string][]func(){}
+		w.held, w.lanes, w.moved = map[place]jetstream.Msg{}, map[string][]func(){}, map[string]time.Time{}
 	}
 	_, known := w.held[at]
 	w.held[at] = message
@@ -64,6 +81,7 @@ func (w *work) inTurn(subject string, do func()) {
 	if w.lanes[subject] = append(waiting, do); busy {
 		return
 	}
+	w.moved[subject] = time.Now()
 	w.running.Go(func() {
 		for next := w.next(subject); next != nil; next = w.next(subject) {
 			next()
@@ -77,9 +95,11 @@ func (w *work) next(subject string) func() {
 	waiting := w.lanes[subject]
 	if len(waiting) == 0 {
 		delete(w.lanes, subject)
+		delete(w.moved, subject)
 		return nil
 	}
 	next := waiting[0]
+	w.moved[subject] = time.Now()
 	waiting[0], w.lanes[subject] = nil, waiting[1:]
 	return next
 }

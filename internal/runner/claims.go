@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -11,16 +12,25 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus/streams"
+	"github.com/natron-fleet/natron/internal/process"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-const askTimeout = 5 * time.Second
+const (
+	askTimeout = 5 * time.Second
+	// moveTime is how long a master on a cluster may take to reach another node, with nobody listening for it meanwhile.
+	moveTime = 10 * time.Second
+)
+
+var errTakenOver = errors.New("another master has taken the run over")
 
 // claims says which master has each unfinished run. A claim names a subject, and holds for as long
 // as somebody listens there, so it needs no renewal and ends with its master's connection.
 type claims struct {
 	bucket *streams.Bucket
 	conn   *nats.Conn
+	// silent has, by subject, when a claim was first found with no listener. It is nil for a master that is alone.
+	silent *sync.Map
 }
 
 type claim struct {
@@ -32,7 +42,11 @@ type claim struct {
 
 func openClaims(ctx context.Context, js jetstream.JetStream) (claims, error) {
 	bucket, err := streams.OpenBucket(ctx, js, streams.RunsBucket)
-	return claims{bucket, js.Conn()}, err
+	c := claims{bucket: bucket, conn: js.Conn()}
+	if streams.Clustered(js) {
+		c.silent = &sync.Map{}
+	}
+	return c, err
 }
 
 // get returns a claim that neither exists nor is alive, if there is none.
@@ -47,7 +61,32 @@ func (c claims) get(ctx context.Context, jid string) (claim, error) {
 	}
 	// A master that is slow to answer still has the run.
 	found.exists, found.alive = true, !errors.Is(c.ask(ctx, found, ""), nats.ErrNoResponders)
+	found.alive = c.mayBeMoving(found) || found.alive
 	return found, nil
+}
+
+func (c claims) mayBeMoving(held claim) bool {
+	if c.silent == nil {
+		return false
+	}
+	if held.alive {
+		c.silent.Delete(held.GetSubject())
+		return false
+	}
+	first, known := c.silent.LoadOrStore(held.GetSubject(), time.Now())
+	if !known {
+		time.AfterFunc(2*resumeGrace, func() { c.silent.CompareAndDelete(held.GetSubject(), first) })
+	}
+	return time.Since(first.(time.Time)) < moveTime
+}
+
+// guard stops a run whose claim has passed to another master, until ctx ends.
+func (c claims) guard(ctx context.Context, jid string, revision uint64, stop context.CancelCauseFunc) {
+	for c.silent != nil && process.Sleep(ctx, time.Second) == nil {
+		if entry, err := c.bucket.Read(ctx, jid); err == nil && entry.Revision != revision {
+			stop(errTakenOver)
+		}
+	}
 }
 
 // ask has the claim's holder stop the run, unless the reason is empty.
@@ -95,7 +134,9 @@ func (c claims) take(ctx context.Context, jid string, resumable bool, stop conte
 		return nil, err
 	}
 	release = func() { _ = listening.Unsubscribe() }
-	if _, err = c.bucket.Swap(ctx, jid, before.revision, data); err == nil {
+	revision, err := c.bucket.Swap(ctx, jid, before.revision, data)
+	if err == nil {
+		go c.guard(ctx, jid, revision, stop)
 		return release, nil
 	}
 	if release(); streams.IsConflict(err) {

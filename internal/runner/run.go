@@ -128,7 +128,7 @@ func (r *run) conclude(ctx context.Context) (*ending, error) {
 func (r *run) attempt(ctx context.Context) (*ending, error) {
 	working, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	release, err := r.claims.take(ctx, r.jid, r.resumable(), stop)
+	release, err := r.claims.take(working, r.jid, r.resumable(), stop)
 	if release == nil {
 		return nil, err
 	}
@@ -137,9 +137,13 @@ func (r *run) attempt(ctx context.Context) (*ending, error) {
 	end, err := r.storedEnding(ctx)
 	if errors.Is(err, streams.ErrNotStored) {
 		r.tell("")
-		if result := r.call(working); r.outage != nil {
+		switch result := r.call(working); {
+		case errors.Is(context.Cause(working), errTakenOver):
+			r.outage = nil
+			return nil, nil
+		case r.outage != nil:
 			err = r.outage
-		} else {
+		default:
 			end, err = r.finish(result)
 		}
 	}
