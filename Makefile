@@ -18,7 +18,7 @@ export GOFLAGS := $(shell $(GO) env GOFLAGS) -trimpath
 export RAPID_SEED ?= 1
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build minions demo test test-hosts conformance chaos chaos-guards soak limits test-live lint bench proto clean FORCE
+.PHONY: build minions demo cluster test test-hosts conformance chaos chaos-guards soak limits test-live lint bench proto clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -41,6 +41,9 @@ $(EMBEDDED)/%.gz: bin/minions/%
 
 demo: build
 	@sh examples/demo.sh
+
+cluster: build bin/tools/nats-server
+	@examples/cluster/run.sh
 
 # A stock server, for the cluster's example, tests and benchmarks.
 bin/tools/nats-server: go.mod
@@ -83,7 +86,7 @@ lint:
 	$(GO) vet ./...
 	$(foreach arch,$(ARCHES),$(call goarch,$(arch)) $(GO) build ./... &&) true
 
-# PARTS picks some of machine, size, memory, ping, states and deploy, as in PARTS='ping|states'.
+# PARTS picks some of the parts in bench/bench_test.go, as in PARTS='ping|states'.
 PARTS ?= .
 bench: build bin/tools/nats-server test-hosts
 	$(GO) test -count 1 -timeout 30m -run '^$$' -bench 'Natron/($(PARTS))' -benchtime 1x ./bench

@@ -79,6 +79,8 @@ func (p *planning) planOverHolder(step *plannedStep, holder *pb.Listed) {
 	name, fromMap := step.GetName(), p.request.GetMap() != nil
 	underWay := isRecorded(holder) && !bus.Final(holder.GetPhase())
 	switch {
+	case bus.Held(holder.GetFailure()):
+		step.refuse("%s", holder.GetFailure().GetCause())
 	case holder.GetPhase() == pb.Phase_PHASE_DESTROYING:
 		step.refuse("%s is being destroyed: try again when that has ended", name)
 	case underWay && fromMap:
@@ -148,6 +150,8 @@ func (p *planning) planAdoption(step *plannedStep) {
 		step.Provider, step.Driver = cmp.Or(step.GetProvider(), found.GetProvider()), found.GetDriver()
 	case found.GetPhase() == pb.Phase_PHASE_FAILED:
 		step.refuse("the last operation on %s failed: %s", found.GetName(), found.GetFailure().GetCause())
+	case bus.Held(found.GetFailure()):
+		step.refuse("%s", found.GetFailure().GetCause())
 	case found.GetPhase() == pb.Phase_PHASE_ADOPTING:
 		step.Kind, step.Operation = pb.StepKind_STEP_KIND_JOIN, found.GetOperation()
 	default:
@@ -180,6 +184,10 @@ func (s *plannedStep) destroy(machine *pb.Listed) {
 	s.Profile, s.Provider, s.Driver = machine.GetProfile(), machine.GetProvider(), machine.GetDriver()
 	if machine.GetPhase() == pb.Phase_PHASE_DESTROYING {
 		s.Kind, s.Operation = pb.StepKind_STEP_KIND_JOIN, machine.GetOperation()
+		if bus.Held(machine.GetFailure()) {
+			s.Operation = ""
+			s.refuse("%s", machine.GetFailure().GetCause())
+		}
 	}
 }
 

@@ -40,6 +40,8 @@ type Journal struct {
 	announce func(bus.Topic, *pb.Event)
 	// lastJID is in microseconds.
 	lastJID atomic.Int64
+	// jidSuffix is empty until the stores have been restored.
+	jidSuffix string
 }
 
 // entry is messages that are stored together or not at all.

@@ -40,12 +40,20 @@ func (j *Journal) StoreOnce(ctx context.Context, key string, topic bus.Topic, ev
 	return err == nil, err
 }
 
+// SetEpoch ends job ids with a restore's name, where Salt's unique_jid puts a process id. Minions remember
+// ids that the backup never saw, and no clock can be trusted to have passed them. Call it before any is given out.
+func (j *Journal) SetEpoch(epoch string) {
+	if epoch != "" {
+		j.jidSuffix = "_" + epoch
+	}
+}
+
 // NextJID returns the time in the form of Salt's job ids, and never the same one twice.
 func (j *Journal) NextJID() string {
 	for {
 		last := j.lastJID.Load()
 		if next := max(time.Now().UnixMicro(), last+1); j.lastJID.CompareAndSwap(last, next) {
-			return bus.JID(time.UnixMicro(next))
+			return bus.JID(time.UnixMicro(next)) + j.jidSuffix
 		}
 	}
 }

@@ -29,7 +29,7 @@ func TestBackupAndRestoreFromTheCommandLine(t *testing.T) {
 	testenv.WantText(t, expect(0, "restore", fixture, "--replace"), "  web1.example.com\n", "  ci (operate)\n", "  leaving (destroying)\n", "provider acme could not be listed")
 	m.Restart()
 	equal(t, "the keys", m.Keys(), "db1 web1.example.com")
-	testenv.WantText(t, m.Run("cloud", "-Q", "leaving").Out, "held by a restore", "natron-master confirm leaving")
+	testenv.WantText(t, m.Run("cloud", "-Q", "leaving").Out, " held\n", "natron-master confirm leaving")
 	expect(64, "drop")
 	testenv.WantText(t, expect(1, "drop", "*"), "leaving: dropped", "queued is still held")
 	equal(t, "the events", m.Phases("leaving"), "failed")

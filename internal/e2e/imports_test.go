@@ -10,7 +10,7 @@ func TestProgramsAndPackagesLinkOnlyWhatTheyMay(t *testing.T) {
 	const module = "github.com/natron-fleet/natron/"
 	masterOnly := []string{
 		"github.com/nats-io/nats-server", "github.com/nats-io/nats.go/jetstream", "github.com/scaleway", "github.com/digitalocean",
-		"github.com/aws", "github.com/vmware",
+		"github.com/aws", "github.com/vmware", "github.com/prometheus", module + "internal/web",
 		"golang.org/x/crypto/ssh", module + "cloud", module + "keys", module + "arch/embedded", "testing",
 	}
 	for program, banned := range map[string][]string{

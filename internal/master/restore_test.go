@@ -95,10 +95,10 @@ func TestRestoreStartsANewEpochAndReactsToItsEvents(t *testing.T) {
 		m = mastertest.Resume(t, dir)
 	}
 	epochs := map[string]bool{}
-	for _, cursor := range cursors {
-		epochs[cursor[:8]] = true
+	for i, cursor := range cursors {
+		epochs[cursor[:8]], epochs[jids[i][20:]] = true, true
 	}
-	if len(epochs) != 3 {
+	if len(epochs) != 6 {
 		t.Errorf("cursors %q, jobs %q", cursors, jids)
 	}
 }
@@ -228,6 +228,8 @@ func TestRestoreListsDifferencesAndHoldsWorkWhichThenMakesNothingTwice(t *testin
 	testenv.Must(0, mastertest.WriteFiles(dir, map[string]string{"cloud.providers": "acme: {driver: absent}"}))
 	testenv.WantText(t, fmt.Sprint(m.Client.DecideHeld(ctx, &pb.HeldDecision{Names: []string{"slow1"}})), "refusal")
 	testenv.Must(0, mastertest.WriteFiles(dir, acmeFiles()))
+	testenv.WantText(t, fmt.Sprint(m.Client.Destroy(ctx, "leaving")), "natron-master confirm leaving")
+	testenv.WantText(t, fmt.Sprint(m.Client.Create(ctx, "small", nil, "slow1")), "natron-master confirm slow1")
 	wantList(t, standings(), "leaving destroying true", "next1 creating true", "next2 creating true", "slow1 requesting true", "slow2 requesting true")
 	if changes.Load() != before {
 		t.Error("the cloud was changed before anything was confirmed")

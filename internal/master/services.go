@@ -90,6 +90,7 @@ func (s *services) openStores(ctx context.Context) (err error) {
 	if s.journal, err = streams.OpenJournal(ctx, s.js, s.publishLive); err != nil {
 		return err
 	}
+	s.journal.SetEpoch(s.epoch)
 	if s.feed, err = streams.OpenFeed(s.js, cmp.Or(s.epoch, s.secrets.InstallationID()[:8])); err != nil {
 		return err
 	}

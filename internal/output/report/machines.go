@@ -75,6 +75,9 @@ func describeMachine(machine *pb.Listed) *value.Map {
 	switch {
 	case machine.GetCreateId() == "":
 		standing = "unmanaged"
+	case bus.Held(machine.GetFailure()):
+		standing = "held"
+		fields.Set("error", value.String("was "+strings.ReplaceAll(machine.GetFailure().GetPhase(), "_", " ")+", and is "+machine.GetFailure().GetCause()))
 	case machine.GetFailure() != nil:
 		fields.Set("error", value.String(describeFailure(machine.GetName(), machine.GetFailure())))
 	}
