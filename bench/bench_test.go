@@ -18,6 +18,7 @@ func BenchmarkNatron(b *testing.B) {
 	}{
 		{"machine", measureMachine}, {"size", measureSizes}, {"memory", measureMemory},
 		{"ping", measurePings}, {"reaction", measureReactions}, {"fleet", measureFleet}, {"states", measureStates}, {"deploy", measureDeploys},
+		{"dashboard", measureDashboard},
 		{"http", measureHTTP},
 	} {
 		b.Run(part.name, func(b *testing.B) {
