@@ -19,27 +19,27 @@ import (
 func listOf(count int, item string) string { return "[" + strings.Repeat(item+",", count) + "]\n" }
 
 func TestLimitOfNodes(t *testing.T) {
-	startRig(t).pillarLimit("1,000,000", "big: "+listOf(999_990, "1"), "big: "+listOf(1_000_000, "1"))
+	startCapped(t).pillarLimit("1,000,000", "big: "+listOf(999_990, "1"), "big: "+listOf(1_000_000, "1"))
 }
 
 func TestLimitOfNodesThroughAliases(t *testing.T) {
 	row := "row: &row " + listOf(999, "1")
-	startRig(t).pillarLimit("1,000,000", row+"big: "+listOf(998, "*row"), row+"big: "+listOf(999, "*row"))
+	startCapped(t).pillarLimit("1,000,000", row+"big: "+listOf(998, "*row"), row+"big: "+listOf(999, "*row"))
 }
 
 func TestLimitOfARendersMemory(t *testing.T) {
 	holding := func(mebibytes int) string {
 		return fmt.Sprintf("{%% set kept = [] %%}{%% for i in range(%d) %%}{%% do kept.append('x' * 1048576) %%}{%% endfor %%}", mebibytes)
 	}
-	startRig(t).pillarLimit("64 MiB", holding(60), holding(70))
+	startCapped(t).pillarLimit("64 MiB", holding(60), holding(70))
 }
 
 func TestLimitOfARendersTime(t *testing.T) {
-	startRig(t).pillarLimit("30", "{% do salt.test.sleep(28) %}", "{% do salt.test.sleep(32) %}")
+	startCapped(t).pillarLimit("30", "{% do salt.test.sleep(28) %}", "{% do salt.test.sleep(32) %}")
 }
 
 func TestLimitOfMemoryForPillarsSideBySide(t *testing.T) {
-	r := startRig(t)
+	r := startCapped(t)
 	r.Write(map[string]string{"pillar/big.sls": "small: taken\nbig: [{{ '1,' * 999000 }}]"})
 	ids := []string{"web"}
 	for i := range 7 {
@@ -51,7 +51,7 @@ func TestLimitOfMemoryForPillarsSideBySide(t *testing.T) {
 }
 
 func TestLimitOfAMap(t *testing.T) {
-	r := startRig(t)
+	r := startCapped(t)
 	machines := func(count int) {
 		r.Write(map[string]string{"map": fmt.Sprintf("folder:\n{%% for i in range(%d) %%}\n- m{{ i }}\n{%% endfor %%}", count)})
 	}
@@ -62,7 +62,7 @@ func TestLimitOfAMap(t *testing.T) {
 }
 
 func TestLimitOfOutput(t *testing.T) {
-	r := startRig(t)
+	r := startCapped(t)
 	printing := func(size int) []string {
 		return []string{"exec", "--out=json", "web", "cmd.run", fmt.Sprintf("head -c %d /dev/zero | tr '\\0' x; printf END", size-len("END"))}
 	}
@@ -71,7 +71,7 @@ func TestLimitOfOutput(t *testing.T) {
 }
 
 func TestLimitOfPendingKeys(t *testing.T) {
-	r := startRig(t)
+	r := startCapped(t)
 	credential := testenv.Must(bus.ReadCredential(r.Dir + "/var/lib/natron/" + bus.LocalCredentialFile))
 	knock := func(minion mastertest.Minion) {
 		options := testenv.Must(bus.Identity{Key: minion.Pair, CA: []byte(credential.CA), Inbox: minion.Inbox()}.Options())
@@ -107,7 +107,7 @@ func TestLimitOfPendingKeys(t *testing.T) {
 }
 
 func TestLimitOfEventsInASecond(t *testing.T) {
-	r := startRig(t)
+	r := startCapped(t)
 	send := func(count int) {
 		r.Write(map[string]string{"states/send.sls": fmt.Sprintf("{%% for i in range(%d) %%}{%% do salt.event.send('many/' ~ i) %%}{%% endfor %%}", count)})
 	}

@@ -18,14 +18,14 @@ import (
 // trialCap is the RLIMIT_DATA of each process in a trial. The cap on time is commandTimeout.
 const trialCap = 1 << 30
 
-// rig is a master and the minion web, under the cap. The pillar of web is the file big.sls.
-type rig struct {
+// capped is a master and the minion web, under the cap. The pillar of web is the file big.sls.
+type capped struct {
 	*Master
 	t      *testing.T
 	minion PlainMinion
 }
 
-func startRig(t *testing.T) *rig {
+func startCapped(t *testing.T) *capped {
 	t.Parallel()
 	m := Start(t, map[string]string{
 		"master":          "file_roots: {base: [states]}\npillar_roots: {base: [pillar]}\npillar_safe_render_error: False\n",
@@ -34,7 +34,7 @@ func startRig(t *testing.T) *rig {
 		"cloud.providers": "here: {driver: local}\n",
 		"cloud.profiles":  "folder: {provider: here, isolate: False, deploy: False}\n",
 	})
-	r := &rig{Master: m, t: t, minion: m.AddPlainMinion("web", nil)}
+	r := &capped{Master: m, t: t, minion: m.AddPlainMinion("web", nil)}
 	for _, pid := range []int{m.Pid(), r.minion.Pid} {
 		testenv.Must(pid, unix.Prlimit(pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: trialCap, Max: trialCap}, nil))
 	}
@@ -54,7 +54,7 @@ func cpuSeconds(pids []int) (seconds float64) {
 }
 
 // trial logs the time and the peaks of memory of some work, after which master and minion must still answer.
-func (r *rig) trial(name string, work func()) {
+func (r *capped) trial(name string, work func()) {
 	r.t.Helper()
 	pids := []int{r.Pid(), r.minion.Pid}
 	for _, pid := range pids {
@@ -74,7 +74,7 @@ func (r *rig) trial(name string, work func()) {
 }
 
 // natron runs under the cap, and must exit with a code and print a text.
-func (r *rig) natron(code int, text string, args ...string) Result {
+func (r *capped) natron(code int, text string, args ...string) Result {
 	r.t.Helper()
 	command := r.Command(args...)
 	command.Path, command.Args = "/bin/sh", append([]string{"sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$@"`, trialCap>>10), "sh"}, command.Args...)
@@ -86,7 +86,7 @@ func (r *rig) natron(code int, text string, args ...string) Result {
 }
 
 // pillarLimit tries a pillar just under a limit, and one just past it.
-func (r *rig) pillarLimit(limit, under, past string) {
+func (r *capped) pillarLimit(limit, under, past string) {
 	r.t.Helper()
 	r.Write(map[string]string{"pillar/big.sls": "small: taken\n" + under})
 	r.trial(limit+", under", func() { r.natron(0, "taken", "exec", "web", "pillar.get", "small") })
@@ -98,18 +98,18 @@ func (r *rig) pillarLimit(limit, under, past string) {
 
 func TestLimitOfAFilesSize(t *testing.T) {
 	text := "big: " + strings.Repeat("x", value.MaxFileSize-len("small: taken\nbig: "))
-	startRig(t).pillarLimit("16 MiB", text, text+"x")
+	startCapped(t).pillarLimit("16 MiB", text, text+"x")
 }
 
 func TestLimitOfDepth(t *testing.T) {
 	nested := func(levels int) string {
 		return "big: " + strings.Repeat("{a: ", levels-1) + "1" + strings.Repeat("}", levels-1)
 	}
-	startRig(t).pillarLimit("200 levels", nested(200), nested(201))
+	startCapped(t).pillarLimit("200 levels", nested(200), nested(201))
 }
 
 func TestLimitOfAName(t *testing.T) {
-	r := startRig(t)
+	r := startCapped(t)
 	// Each dot takes three bytes in a subject.
 	name := strings.Repeat("a.", 126) + "a"
 	r.trial("253 characters, under", func() {
@@ -121,7 +121,7 @@ func TestLimitOfAName(t *testing.T) {
 }
 
 func TestLimitOfAnEventsSize(t *testing.T) {
-	r := startRig(t)
+	r := startCapped(t)
 	send := func(size int) {
 		r.Write(map[string]string{"states/send.sls": fmt.Sprintf("{%% do salt.event.send('large/one', {'text': 'x' * %d}) %%}", size)})
 	}
