@@ -38,6 +38,23 @@ func (c Caller) Call(ctx context.Context, operation string, request, answer prot
 	return err
 }
 
+// Hand is Call for a request of one part whose answer says only that it was taken, on a connection that
+// does not reconnect. It needs no subscription of its own, which counts when a whole fleet returns at once.
+func (c Caller) Hand(ctx context.Context, operation string, request proto.Message) error {
+	data, err := encode(request)
+	if err != nil {
+		return err
+	}
+	answer, err := c.Conn.RequestWithContext(ctx, c.Principal.Request(operation), data)
+	switch {
+	case errors.Is(err, nats.ErrConnectionClosed):
+		return ErrDisconnected
+	case err == nil && answer.Header.Get(kindHeader) == kindError:
+		return decodeError(answer.Data)
+	}
+	return err
+}
+
 // untilDisconnected ends a wait at once when its answer can no longer come.
 func (c Caller) untilDisconnected(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)

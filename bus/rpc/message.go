@@ -77,11 +77,7 @@ func receiveParts(ctx context.Context, from *nats.Subscription, watch bool) ([]b
 		case kindMore:
 			data = append(data, part.Data...)
 		case kindError:
-			var failure pb.Error
-			if err := proto.Unmarshal(part.Data, &failure); err != nil {
-				return nil, err
-			}
-			return nil, &Error{Code: failure.GetCode(), Message: failure.GetMessage()}
+			return nil, decodeError(part.Data)
 		default:
 			return append(data, part.Data...), nil
 		}
@@ -93,4 +89,12 @@ func receiveParts(ctx context.Context, from *nats.Subscription, watch bool) ([]b
 func IsRefusal(err error) bool {
 	refusal, refused := errors.AsType[*Error](err)
 	return refused && refusal.Code != pb.ErrorCode_ERROR_CODE_BUSY
+}
+
+func decodeError(data []byte) error {
+	var failure pb.Error
+	if err := proto.Unmarshal(data, &failure); err != nil {
+		return err
+	}
+	return &Error{Code: failure.GetCode(), Message: failure.GetMessage()}
 }

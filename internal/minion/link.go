@@ -243,7 +243,11 @@ func (l *link) request(ctx context.Context, patience time.Duration, kind string,
 	if conn == nil {
 		return rpc.ErrDisconnected
 	}
-	return rpc.Caller{Conn: conn, Principal: l.address}.Call(ctx, kind, message, answer)
+	caller := rpc.Caller{Conn: conn, Principal: l.address}
+	if _, bare := answer.(*pb.Confirmation); bare {
+		return caller.Hand(ctx, kind, message)
+	}
+	return caller.Call(ctx, kind, message, answer)
 }
 
 // insist repeats a request, over new connections if need be, until a master answers or ctx ends.
