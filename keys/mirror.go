@@ -1,8 +1,10 @@
 package keys
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 
@@ -28,7 +30,12 @@ type mirror[Record interface {
 	records map[string]Record
 	// latest is each name's last known revision, deletes included, so that an echo undoes nothing.
 	latest map[string]uint64
+	// forgotten stands in for the revision of each name that is not in latest. The bucket has told of all up to it.
+	forgotten uint64
 }
+
+// deletesKept is how many deleted names are known, beyond one for each record, before all are forgotten.
+const deletesKept = 1024
 
 func decodeAs[T any, Record interface {
 	*T
@@ -58,14 +65,27 @@ func (m *mirror[Record]) follow(change streams.Change) error {
 		}
 	}
 	m.remember(name, record, change.Revision)
+	m.forgetDeleted(change.Revision)
 	return err
+}
+
+func (m *mirror[Record]) forgetDeleted(upTo uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.latest) > 2*len(m.records)+deletesKept {
+		m.forgotten = max(m.forgotten, upTo)
+		maps.DeleteFunc(m.latest, func(name string, revision uint64) bool {
+			_, held := m.records[name]
+			return !held && revision <= upTo
+		})
+	}
 }
 
 // remember updates the copy in memory. A nil record is a delete.
 func (m *mirror[Record]) remember(name string, record Record, revision uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if revision <= m.latest[name] {
+	if revision <= cmp.Or(m.latest[name], m.forgotten) {
 		return
 	}
 	if m.latest[name] = revision; m.index != nil {
@@ -108,10 +128,15 @@ const maxConflicts = 1000
 // change replaces a record with what decide makes of it: the same for no change, or nil to delete it.
 // It is a compare-and-set, so decide runs again if another has written first.
 func (m *mirror[Record]) change(ctx context.Context, name string, decide func(held Record) (Record, error)) (changed bool, err error) {
+	// stored is the entry as it was read after a conflict. The note of a delete may have been forgotten here, or swept there.
+	var stored streams.Change
 	for range maxConflicts {
 		m.mu.RLock()
 		held, revision := m.records[name], m.latest[name]
 		m.mu.RUnlock()
+		if none := *new(Record); held == none && stored.Deleted {
+			revision = stored.Revision
+		}
 		next, err := decide(held)
 		if err != nil || next == held {
 			return false, err
@@ -120,7 +145,9 @@ func (m *mirror[Record]) change(ctx context.Context, name string, decide func(he
 			return true, nil
 		}
 		if streams.IsConflict(err) {
-			err = m.bucket.CatchUp(ctx)
+			if err = m.bucket.CatchUp(ctx); err == nil {
+				stored, err = m.bucket.Read(ctx, m.prefix+bus.Escape(name))
+			}
 		}
 		if err != nil {
 			return false, fmt.Errorf("storing %s%s among the keys: %w", m.prefix, name, err)

@@ -153,8 +153,47 @@ func (j *Journal) write(ctx context.Context) {
 	}
 }
 
-// commit stores a batch. One conflict refuses it whole, so it is halved until that entry stands alone.
+// partAfterConflict fails the entries whose subjects are taken, and puts those that repeat an earlier one
+// second. Reading is cheaper than the writes that would single them out. If that finds none, it halves the batch.
+func (j *Journal) partAfterConflict(ctx context.Context, batch []entry, conflict error) (first, second []entry) {
+	var (
+		claimed = map[string]bool{}
+		unread  error
+	)
+	for _, e := range batch {
+		var taken, repeats bool
+		for _, message := range e.messages {
+			if message.Header.Get(jetstream.ExpectedLastSubjSeqHeader) == "" || taken || unread != nil {
+				continue
+			}
+			_, err := Last(ctx, j.js, j.stream, message.Subject)
+			if taken = err == nil; !errors.Is(err, ErrNotStored) {
+				unread = err
+			}
+			repeats, claimed[message.Subject] = repeats || claimed[message.Subject], true
+		}
+		switch {
+		case unread != nil:
+			e.stored(unread)
+		case taken:
+			e.stored(conflict)
+		case repeats:
+			second = append(second, e)
+		default:
+			first = append(first, e)
+		}
+	}
+	if len(first) == len(batch) {
+		return batch[:len(batch)/2], batch[len(batch)/2:]
+	}
+	return first, second
+}
+
+// commit stores a batch. One conflict refuses it whole, and it is then stored in parts.
 func (j *Journal) commit(ctx context.Context, batch []entry) {
+	if len(batch) == 0 {
+		return
+	}
 	var messages []*nats.Msg
 	for _, e := range batch {
 		for _, message := range e.messages {
@@ -164,8 +203,9 @@ func (j *Journal) commit(ctx context.Context, batch []entry) {
 	}
 	_, err := Write(ctx, j.js, messages)
 	if IsConflict(err) && len(batch) > 1 {
-		j.commit(ctx, batch[:len(batch)/2])
-		j.commit(ctx, batch[len(batch)/2:])
+		first, second := j.partAfterConflict(ctx, batch, err)
+		j.commit(ctx, first)
+		j.commit(ctx, second)
 		return
 	}
 	// On a cluster this code also stands for a write that is only proposed, and may yet be lost.

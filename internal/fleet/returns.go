@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/internal/output"
 	"github.com/natron-fleet/natron/keys"
@@ -140,6 +141,9 @@ func (f *Fleet) takePiece(_ *job, up uplink, piece *pb.Piece) error {
 	f.config.Journal.AppendPiece(up.from.ID, piece, func(err error) {
 		if f.logUnstored(err); err == nil {
 			up.confirm()
+		} else {
+			// Unanswered, the minion would allow most of a minute for a slow link.
+			up.Fail(rpc.Errorf(pb.ErrorCode_ERROR_CODE_BUSY, "the piece was not stored"))
 		}
 	})
 	return nil

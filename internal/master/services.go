@@ -61,7 +61,7 @@ func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) erro
 	if err := s.openDoor(ctx); err != nil {
 		return err
 	}
-	for _, start := range []func(context.Context) error{react, s.startSchedule, s.startPresence, s.startHTTP} {
+	for _, start := range []func(context.Context) error{react, s.startSchedule, s.startPresence, s.startSweep, s.startHTTP} {
 		if err := start(acting); err != nil {
 			return err
 		}
