@@ -29,6 +29,9 @@ func (m *Meter) WatchLifecycle() func(*pb.Event) {
 	underWay := map[string]*pb.Event{}
 	return func(event *pb.Event) {
 		machine, phase := event.GetCloud(), bus.PhaseOf(event)
+		if phase == pb.Phase_PHASE_UNSPECIFIED {
+			return
+		}
 		if last := underWay[machine.GetName()]; last != nil && last.GetCloud().GetOperation() == machine.GetOperation() {
 			// The stamps may come from the clocks of two hosts.
 			spent := max(event.GetStamp().AsTime().Sub(last.GetStamp().AsTime()), 0)

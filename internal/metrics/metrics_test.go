@@ -51,7 +51,8 @@ func TestAPhaseLastsUntilItsOperationsNextEvent(t *testing.T) {
 		name, operation, phase string
 		second                 int64
 	}{
-		{"a", "1", "requesting", 0}, {"b", "2", "requesting", 1}, {"a", "1", "deploying", 10}, {"b", "2", "deploying", 4}, {"a", "1", "created", 12},
+		{"a", "1", "requesting", 0}, {"b", "2", "requesting", 1}, {"a", "1", "deploying", 10}, {"b", "2", "deploying", 4},
+		{"a", "1", "deploy_script", 11}, {"a", "1", "created", 12},
 		// The end of this machine's create was missed.
 		{"b", "3", "destroying", 900}, {"b", "3", "destroyed", 905},
 	} {

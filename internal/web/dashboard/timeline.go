@@ -64,11 +64,14 @@ func (t *timeline) take(event *pb.Event) {
 		}
 		return
 	}
+	phase, at := bus.PhaseOf(event), stampOf(event)
+	if phase == pb.Phase_PHASE_UNSPECIFIED {
+		return
+	}
 	if row == nil {
 		row = &operationRow{ID: id, Name: told.GetName(), Profile: told.GetProfile(), Provider: told.GetProvider(), Cleanup: t.cleanups[id]}
 		delete(t.cleanups, id)
 	}
-	phase, at := bus.PhaseOf(event), stampOf(event)
 	row.Steps, row.Notices = append(row.Steps, step{bus.PhaseName(phase), at}), append(row.Notices, told.GetNotices()...)
 	row.Waiting, row.Failure = "", failureOf(row.Name, told.GetFailure())
 	// A viewer who may not see the end must not be shown a bar that grows for ever.
