@@ -9,7 +9,6 @@ import (
 	"context"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -41,9 +40,7 @@ type api struct {
 	Config
 	// refusals is how many failed logins are looked into and logged.
 	refusals *rate.Limiter
-
-	mu      sync.Mutex
-	streams map[bus.Principal]int
+	streams  session.Streams
 }
 
 // proof is where a route takes a credential from, besides the headers and the cookie.
@@ -100,7 +97,7 @@ func Mount(mux *http.ServeMux, config Config) { mount(mux, config, routes()...) 
 func MountMetrics(mux *http.ServeMux, config Config) { mount(mux, config, metricsRoute()) }
 
 func mount(mux *http.ServeMux, config Config, routes ...route) {
-	a := &api{Config: config, refusals: rate.NewLimiter(refusalsPerSecond, refusalsAtOnce), streams: map[bus.Principal]int{}}
+	a := &api{Config: config, refusals: rate.NewLimiter(refusalsPerSecond, refusalsAtOnce)}
 	for _, route := range routes {
 		serve := func(w http.ResponseWriter, r *http.Request) {
 			x := &exchange{ResponseWriter: w, Request: r}

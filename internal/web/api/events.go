@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/web/session"
 	"github.com/natron-fleet/natron/value"
@@ -21,18 +20,17 @@ const (
 	gapTag = "natron/events/gap"
 	// pulse keeps a proxy from closing a quiet stream, and is how long one outlasts a logout.
 	pulse = 5 * time.Second
-	// maxStreams keeps one credential from taking all of the server's connections.
-	maxStreams = 100
 	// readAhead lets a burst go out in a few writes.
 	readAhead = 32
 )
 
 // events reads from the store only as fast as the client does, so a stalled one holds nobody up.
 func (a *api) events(x *exchange) error {
-	defer a.countStreams(x.caller.Principal, -1)
-	if a.countStreams(x.caller.Principal, 1) > maxStreams {
-		return refuse(http.StatusTooManyRequests, "this credential has %d streams open, which is the limit", maxStreams)
+	done, err := a.streams.Open(x.caller.Principal)
+	if err != nil {
+		return refuse(http.StatusTooManyRequests, "%v", err)
 	}
+	defer done()
 	ctx, cancel := a.Signer.While(x.Request.Context(), x.caller)
 	defer cancel()
 	asked := x.Request.URL.Query()
@@ -52,15 +50,6 @@ func (a *api) events(x *exchange) error {
 		a.stream(ctx, x, follow(ctx, x.caller.Client, query))
 	}
 	return nil
-}
-
-func (a *api) countStreams(principal bus.Principal, change int) int {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.streams[principal] += change; a.streams[principal] == 0 {
-		delete(a.streams, principal)
-	}
-	return a.streams[principal]
 }
 
 // follow closes its channel at any error. The client then comes back, and is told by the status.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/natron-fleet/natron/internal/testenv"
-	"github.com/natron-fleet/natron/internal/web/api"
+	"github.com/natron-fleet/natron/internal/web/session"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -102,7 +102,7 @@ func TestOneCredentialCannotTakeEveryConnection(t *testing.T) {
 	s := start(t, nil)
 	watch := s.login("eye", pb.Role_ROLE_WATCH, "*")
 	var last io.Closer
-	for range api.MaxStreams {
+	for range session.MaxStreams {
 		last = watch.open("GET /events", "").Body
 	}
 	watch.want(429, "GET /events", "")

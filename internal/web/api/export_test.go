@@ -8,8 +8,5 @@ func Patterns() (patterns []string) {
 	return patterns
 }
 
-// The limits that tests go past.
-const (
-	MaxLogouts = maxLogouts
-	MaxStreams = maxStreams
-)
+// MaxLogouts is a limit that tests go past.
+const MaxLogouts = maxLogouts

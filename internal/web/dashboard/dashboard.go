@@ -52,6 +52,8 @@ type Dashboard struct {
 	Journal *streams.Journal
 	Feed    *streams.Feed
 	Log     *zap.Logger
+
+	pages session.Streams
 }
 
 // Mount adds the page and its routes under /dashboard/.

@@ -88,6 +88,12 @@ type live struct {
 }
 
 func (d *Dashboard) serveLive(w http.ResponseWriter, r *http.Request, caller session.Caller) {
+	done, err := d.pages.Open(caller.Principal)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusTooManyRequests)
+		return
+	}
+	defer done()
 	ctx, cancel := d.Signer.While(r.Context(), caller)
 	defer cancel()
 	who, pattern := d.viewerOf(caller), caller.Rights.Pattern
