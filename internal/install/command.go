@@ -37,6 +37,8 @@ type Request struct {
 	HomeOnly bool `json:"home_only"`
 	// LoginHome is the home of the user who logged in, where an earlier install may be.
 	LoginHome string `json:"login_home"`
+	// Replace sets aside the grains and drop-in settings of the host's earlier minion.
+	Replace bool `json:"replace,omitempty"`
 	// Over, if set, is the public key of the only minion that may be replaced. An empty one means none.
 	Over *string `json:"over,omitempty"`
 }

@@ -16,6 +16,9 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
+// JoiningPrefix starts the name of a key that waits in the data folder for its minion to be installed.
+const JoiningPrefix = "joining-"
+
 // removeOtherLayouts removes, when root installs, the minions in users' homes that the new one
 // succeeds: the login user's, and any with the same id. Other users' minions are their own business.
 func (i *installation) removeOtherLayouts() error {
@@ -88,28 +91,38 @@ func removeAbandonedUploads(dir string, own *stagedFiles) {
 	}
 }
 
-// setAsideOverrides renames the minion.d files that would win over the new configuration or stop the minion.
-func (i *installation) setAsideOverrides() error {
+// setAsideOverrides renames the minion.d files that would win over the new configuration or stop the
+// minion, and what a replaced minion would pass on.
+func (i *installation) setAsideOverrides() (err error) {
+	const inherited = "it belongs to the replaced minion"
 	dir := i.layout.ConfigPath() + ".d"
 	entries, _ := os.ReadDir(dir) // The folder is optional.
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if filepath.Ext(path) != ".conf" || !i.isOverriddenBy(path) {
+		if filepath.Ext(path) != ".conf" {
 			continue
 		}
-		if err := os.Rename(path, path+".replaced"); err != nil {
-			return err
+		if settings, damage := value.ReadYAML(path); damage != nil || i.isOverriddenBy(settings) {
+			err = errors.Join(err, i.setAside(path, "it would override the new configuration"))
+		} else if i.request.Replace && !slices.ContainsFunc(settings.Entries(), IsProxySetting) {
+			err = errors.Join(err, i.setAside(path, inherited))
 		}
-		i.notices = append(i.notices, fmt.Sprintf("renamed %s to %s.replaced, as it would override the new configuration", path, entry.Name()))
 	}
-	return nil
+	if grains := filepath.Join(i.layout.ConfigDir(), "grains"); i.request.Replace && exists(grains) {
+		err = errors.Join(err, i.setAside(grains, inherited))
+	}
+	return err
 }
 
-func (i *installation) isOverriddenBy(path string) bool {
-	settings, err := value.ReadYAML(path)
-	if err != nil {
-		return true
-	}
+// IsProxySetting reports whether a setting is part of the host's way out to the network, which outlasts its minion.
+func IsProxySetting(setting value.Entry) bool { return strings.Contains(setting.KeyText(), "proxy") }
+
+func (i *installation) setAside(path, reason string) error {
+	i.notices = append(i.notices, fmt.Sprintf("renamed %s to %s.replaced, as %s", path, filepath.Base(path), reason))
+	return os.Rename(path, path+".replaced")
+}
+
+func (i *installation) isOverriddenBy(settings *value.Map) bool {
 	for entry := range settings.All() {
 		key := value.Text(entry.Key)
 		ours, isSet := i.config.Get(key)
@@ -130,9 +143,15 @@ func (i *installation) clearForeignData() error {
 	}
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if !i.files.holds(entry.Name()) {
+		if !i.files.holds(entry.Name()) && !isNeededByARerun(entry) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
 		}
 	}
 	return err
+}
+
+// isNeededByARerun holds for the key that a token was spent on, and for the key and CA by which a join
+// knows that it replaces a minion. The commit puts new ones over those two.
+func isNeededByARerun(entry os.DirEntry) bool {
+	return entry.Type().IsRegular() && (entry.Name() == KeyFile || entry.Name() == CAFile || strings.HasPrefix(entry.Name(), JoiningPrefix))
 }

@@ -86,7 +86,8 @@ func finishLater(script string, t turn) (stop func(), err error) {
 // removeFiles takes the record last, so that a removal that fails can be repeated.
 func removeFiles(layout Layout, record Record) error {
 	config := layout.ConfigDir()
-	err := removeAll(layout.DataDir(), layout.ConfigPath(), layout.ConfigPath()+".d", filepath.Join(config, "grains"), filepath.Join(config, "minion_id"))
+	err := removeAll(layout.DataDir(), layout.ConfigPath(), layout.ConfigPath()+".d",
+		filepath.Join(config, "grains"), filepath.Join(config, "grains.replaced"), filepath.Join(config, "minion_id"))
 	if err != nil {
 		return err
 	}

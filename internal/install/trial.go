@@ -115,25 +115,36 @@ func (s Self) Verdict(trial Trial) error {
 	return fmt.Errorf("rolled back to %s, since %s %s", trial.From, trial.To, bytes.ToValidUTF8(cause, []byte("?")))
 }
 
-// Commit puts the new binary in the old one's place, unless it is there, and brings the Record up to date.
-func (s Self) Commit(trial Trial) error {
-	var files stagedFiles
-	if s.OnTrial {
-		files.adopt(s.staged(), s.Binary)
-	}
-	path := filepath.Join(s.ConfigDir, recordFile)
-	if record, err := readRecord(path); err == nil && sameFile(record.Binary, s.Binary) {
-		record.SHA256 = trial.SHA256
-		data, _ := json.Marshal(record) // Text and a number always encode.
-		if err := files.add(path, bytes.NewReader(append(data, '\n')), 0o644); err != nil {
-			return err
-		}
-	}
-	err := errors.Join(files.commit(), files.syncFolders())
-	if err == nil && s.OnTrial {
+// Commit puts the binary on trial in the old one's place, and dismisses the guard. If it fails, nothing has changed.
+func (s Self) Commit() error {
+	err := os.Rename(s.staged(), s.Binary)
+	if err == nil {
 		restoreStderr()
 	}
 	return err
+}
+
+// Finish makes a commit outlast a power cut, and brings the Record up to date. The upgrade stands even if it fails.
+func (s Self) Finish(trial Trial) error {
+	var binary stagedFiles
+	binary.adopt(s.staged(), s.Binary)
+	return errors.Join(binary.syncFolders(), s.recordChecksum(trial.SHA256))
+}
+
+func (s Self) recordChecksum(sum string) error {
+	path := filepath.Join(s.ConfigDir, recordFile)
+	record, err := readRecord(path)
+	if installed := err == nil && sameFile(record.Binary, s.Binary); !installed {
+		return nil
+	}
+	record.SHA256 = sum
+	data, _ := json.Marshal(record) // Text and a number always encode.
+	var files stagedFiles
+	defer files.discard()
+	if err := files.add(path, bytes.NewReader(append(data, '\n')), 0o644); err != nil {
+		return err
+	}
+	return errors.Join(files.commit(), files.syncFolders())
 }
 
 // Forget removes every trace of an upgrade.

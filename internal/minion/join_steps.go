@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -111,7 +110,7 @@ func (j *joining) checkMaster(ctx context.Context) error {
 // A rerun finds it, and so loses no token whose use went unconfirmed.
 func (j *joining) stagedKey() string {
 	purpose := bus.FingerprintOf(j.id + " " + j.token.CA.String())
-	return fmt.Sprintf("joining-%x.key", purpose[:8])
+	return fmt.Sprintf("%s%x.key", install.JoiningPrefix, purpose[:8])
 }
 
 func (j *joining) enrol(ctx context.Context) (err error) {
@@ -169,7 +168,9 @@ func (j *joining) install(context.Context) error {
 	}
 	seed, _ := j.key.Seed() // A key that was made or parsed has both halves.
 	public, _ := j.key.PublicKey()
-	result, err := install.Install(install.Request{ID: j.id, PublicKey: public, Config: config, Key: append(seed, '\n'), CA: j.ca, SHA256: checksum})
+	result, err := install.Install(install.Request{
+		ID: j.id, PublicKey: public, Config: config, Key: append(seed, '\n'), CA: j.ca, SHA256: checksum, Replace: j.replacing,
+	})
 	if err != nil {
 		return fmt.Errorf("the key of %s is accepted, but its minion was not installed: %w; mend that and run this again, with the same token", j.id, err)
 	}
@@ -187,7 +188,7 @@ func (j *joining) newConfig() ([]byte, error) {
 	}
 	config := value.NewMap()
 	for setting := range old.All() {
-		if name := setting.KeyText(); name != "append_domain" && (!j.replacing || strings.Contains(name, "proxy")) {
+		if setting.KeyText() != "append_domain" && (!j.replacing || install.IsProxySetting(setting)) {
 			config.SetEntry(setting)
 		}
 	}

@@ -172,26 +172,43 @@ func (m *minion) concludeUpgrade(ctx context.Context) {
 // settle returns why a trial has failed, or nil once the new binary is in place.
 func (m *minion) settle(ctx context.Context, trial install.Trial) error {
 	self := m.link.config.Self
-	if !m.link.awaitWelcome(ctx) {
-		return ctx.Err()
-	}
-	if !self.OnTrial {
+	if self.OnTrial {
+		m.standTrial(ctx)
+	} else if m.link.awaitWelcome(ctx) {
 		if err := self.Verdict(trial); err != nil {
 			return err
 		}
-		return self.Commit(trial)
 	}
-	select {
-	case <-ctx.Done():
+	if ctx.Err() != nil {
 		return ctx.Err()
-	case <-time.After(settleTime):
 	}
-	if err := self.Commit(trial); err != nil {
+	if err := self.Finish(trial); err != nil {
+		m.link.config.Log.Warn("the new binary is in place, but that could not be recorded", zap.Error(err))
+	}
+	return nil
+}
+
+// standTrial returns once the new binary is in place, or else once ctx has ended.
+func (m *minion) standTrial(ctx context.Context) {
+	self := m.link.config.Self
+	untilStopped, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-m.link.config.Stopping:
+			cancel()
+		case <-untilStopped.Done():
+		}
+	}()
+	if !m.link.awaitWelcome(untilStopped) || !pause(untilStopped, settleTime) {
+		// With nothing staged, the guard does not bring back a minion that was stopped on purpose.
+		self.Unstage()
+		<-ctx.Done()
+	} else if err := self.Commit(); err != nil {
 		// The guard quotes this, and the old binary comes back.
 		m.mu.Lock()
 		m.last = func() error { return errors.Join(errors.New("cannot take the old binary's place"), err) }
 		m.mu.Unlock()
 		m.finish()
 	}
-	return nil
 }
