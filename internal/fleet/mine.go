@@ -84,6 +84,8 @@ type mineReader struct {
 	// patient waits for the minions that have just joined.
 	patient bool
 	may     func(*pb.MineItem) bool
+	// minion is the id of the reader, unless that is an operator.
+	minion string
 }
 
 // readMineAs reads for a minion. Its allow_tgt goes by the grains that choose its pillar.
@@ -91,7 +93,7 @@ func (f *Fleet) readMineAs(ctx context.Context, key *keys.Key, reported *value.M
 	query = proto.CloneOf(query)
 	query.Names = f.mine.rules.granted(key.GetId(), query.GetNames())
 	verdicts := map[[2]string]bool{}
-	return f.readMine(ctx, query, mineReader{patient: patient, may: func(item *pb.MineItem) bool {
+	return f.readMine(ctx, query, mineReader{minion: key.GetId(), patient: patient, may: func(item *pb.MineItem) bool {
 		if item.GetAllowTarget() == "" {
 			return true
 		}
@@ -116,7 +118,7 @@ func (f *Fleet) readMine(ctx context.Context, query *pb.MineQuery, reader mineRe
 	}
 	chosen, _, err := f.choose(ctx, &pb.RunRequest{Target: query.GetTarget(), TargetType: query.GetTargetType(), Delimiter: query.GetDelimiter()})
 	if err != nil {
-		return nil, err
+		return nil, f.censor(err, reader)
 	}
 	if reader.patient {
 		f.mine.awaitNew(ctx, chosen)
@@ -151,4 +153,18 @@ func (f *Fleet) readMine(ctx context.Context, query *pb.MineQuery, reader mineRe
 		}
 	}
 	return byName, nil
+}
+
+// censor keeps from a minion why its target failed on another, since that may quote the other's pillar.
+func (f *Fleet) censor(cause error, reader mineReader) error {
+	var code pb.ErrorCode
+	if coded, ok := errors.AsType[*rpc.Error](cause); ok {
+		code = coded.Code
+	}
+	// That code is for a target that is malformed.
+	if reader.minion == "" || code == pb.ErrorCode_ERROR_CODE_NO_MATCH {
+		return cause
+	}
+	f.config.Log.Warn("cannot decide the target of a mine query", zap.String("from", reader.minion), zap.Error(cause))
+	return rpc.Errorf(code, "the target cannot be decided; the master's log says why")
 }

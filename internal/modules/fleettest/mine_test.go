@@ -211,3 +211,17 @@ func BenchmarkMineOf1000Minions(b *testing.B) {
 		}
 	}
 }
+
+func TestAPillarTargetTellsAMinionNothingOfAnothersRenderError(t *testing.T) {
+	f := start(t, files{
+		"master":         "mine_pillar_targets: [role]\npillar_safe_render_error: False",
+		"pillar/top.sls": "base: {db: [db]}", "pillar/db.sls": "role: db",
+	})
+	f.join("db", "", "")
+	f.join("web", "", "")
+	f.write(files{"pillar/db.sls": "role: {{ hunter2 }}"})
+	told := f.text("web", "mine.get", "role:db", "test.ping", "pillar")
+	if !strings.Contains(told, "cannot be decided") || strings.Contains(told, "hunter2") {
+		t.Errorf("the minion was told: %s", told)
+	}
+}
