@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/testenv"
+	pb "github.com/natron-fleet/natron/proto"
 )
 
 func TestAnOrchestrationDirectsMinionsInTheOrderOfItsRequisites(t *testing.T) {
@@ -193,4 +195,20 @@ func TestAnOperatorsOrchestrationCannotTouchTheMastersHost(t *testing.T) {
 	r.run(0, "state.orch", "state")
 	equal(t, "the log", r.file("log"), "ran\nran\nran\n")
 	r.run(0, "state.orch", "options").state("a").want("name", "masters-secret")
+}
+
+func TestAnOrchestrationTakesNoStepOnceItsCredentialIsRevoked(t *testing.T) {
+	r := newRig(t, map[string]string{"salt/orch.sls": `
+first: {cmd.run: [name: 'echo first >>DIR/log; until [ -e DIR/go ]; do sleep 0.02; done']}
+second: {cmd.run: [name: echo second >>DIR/log]}
+`})
+	m, ctx := r.Master, t.Context()
+	ada := testenv.Must(client.Connect(testenv.Must(m.Client.Issue(ctx, client.Access{Name: "ada", Role: pb.Role_ROLE_ADMIN}))))
+	t.Cleanup(ada.Close)
+	jid := testenv.Must(ada.StartRunner(ctx, call("state.orch", "orch")))
+	r.awaitFile("log", "first")
+	testenv.Must(0, m.Client.Revoke(ctx, "ada"))
+	r.write("go", "")
+	testenv.Eventually(t, "the run has ended", func() bool { return len(r.events("salt/run/"+jid+"/ret")) > 0 })
+	equal(t, "the log", r.file("log"), "first\n")
 }

@@ -75,6 +75,10 @@ func (r *run) step(ctx context.Context, key string, apply func(context.Context) 
 	own := &scope{name: key}
 	ctx = withScope(r.trail.mark(ctx), own)
 	step, _, err := once(ctx, r, func() (*pb.RunStep, error) {
+		// States on the master's own host make no request at which a revoked credential would stop them.
+		if err := r.Permit(r.user, string(r.kind)); err != nil {
+			return nil, err
+		}
 		result := apply(ctx)
 		if own.jid != "" {
 			result.Set("__jid__", value.String(own.jid))
