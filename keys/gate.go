@@ -44,6 +44,8 @@ type GateConfig struct {
 	Policy func() *Policy
 	// Machine looks for a machine that has an id as its own name or its minion's.
 	Machine func(ctx context.Context, id string) (Machine, error)
+	// IsAdmin says whether the maker of a token still has the right to.
+	IsAdmin func(bus.Principal) bool
 	// Announce stores an event, without waiting for the disk.
 	Announce func(bus.Topic, *pb.Event)
 	Now      func() time.Time

@@ -55,6 +55,7 @@ func newInstallation(ctx context.Context, js jetstream.JetStream) *installation 
 func (i *installation) master(ctx context.Context) *Gate {
 	return NewGate(GateConfig{
 		Store: must(OpenStore(ctx, must(streams.OpenBucket(ctx, i.js, streams.KeysBucket)))), Policy: func() *Policy { return i.policy }, Now: func() time.Time { return i.now },
+		IsAdmin: isBuiltIn,
 		Machine: func(_ context.Context, id string) (Machine, error) {
 			if strings.HasPrefix(id, "machine") {
 				return Finished, nil
@@ -372,5 +373,19 @@ func TestMastersThatRaceAgreeOnOneDecisionAndLoseNoAmendment(t *testing.T) {
 	amending.Wait()
 	if got := i.master(ctx).Store.Get("shared").GetCreateId(); len(got) != 20 {
 		t.Errorf("%d of 20 amendments are left", len(got))
+	}
+}
+
+func TestACreateLeavesARejectionThatAnAdminCanStillUndo(t *testing.T) {
+	_, gate := startGate(t)
+	ctx, store := t.Context(), gate.Store
+	_, _ = gate.Admit(ctx, newLogin("m1"))
+	rejected := must(store.Reject(ctx, store.holder("m1")))
+	_, err := store.Accept(ctx, &pb.MinionKey{Id: "m1", PublicKey: newLogin("").PublicKey, CreateId: "create"})
+	for _, refusal := range []error{err, store.CheckFree("m1", "create")} {
+		testenv.WantText(t, fmt.Sprint(refusal), "is rejected", "natron key -d m1")
+	}
+	if must(store.Promote(ctx, rejected)) == nil {
+		t.Error("the rejected key cannot be accepted")
 	}
 }

@@ -25,6 +25,8 @@ type Policy struct {
 	// Problems are the settings that are not followed, and why.
 	Problems []string
 
+	// unreadable means that nobody knows which ids are to be rejected.
+	unreadable     bool
 	acceptAll      bool
 	accept, reject idList
 }
@@ -59,11 +61,11 @@ func FreshPolicy(dir string, log *zap.Logger) func() *Policy {
 	}
 }
 
-// ReadPolicy reads the policy of a configuration folder. If any part cannot be read, no key is accepted by it.
+// ReadPolicy reads the policy of a configuration folder. If any part cannot be read, no key is accepted by it or by a token.
 func ReadPolicy(dir string) *Policy {
 	policy, err := readPolicy(dir)
 	if err != nil {
-		return &Policy{AuthEvents: true, Problems: []string{"no key is accepted or rejected automatically: " + err.Error()}}
+		return &Policy{AuthEvents: true, unreadable: true, Problems: []string{"no key is accepted or rejected automatically, and no token is taken: " + err.Error()}}
 	}
 	return policy
 }

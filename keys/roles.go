@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -73,4 +74,16 @@ func (a *Authoriser) Permit(principal bus.Principal, operation string) error {
 			principal, operation, bus.RoleName(least), bus.RoleName(rights.Role))
 	}
 	return err
+}
+
+// Limit returns the most that a principal may have under way at one master. The master's own have no limit.
+func (a *Authoriser) Limit(principal bus.Principal) *rpc.Load {
+	if isBuiltIn(principal) {
+		return nil
+	}
+	if a.credentials.heldBy(principal).GetRole() == pb.Role_ROLE_WATCH {
+		return &rpc.Load{Requests: 1000, Bytes: 8 << 20}
+	}
+	// A rolling job on a quarter of 10,000 minions may ask after each of them at once.
+	return &rpc.Load{Requests: 4000, Bytes: 64 << 20, Uploads: 4}
 }

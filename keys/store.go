@@ -125,8 +125,13 @@ func (s *Store) Matching(match func(id string) bool) []*Key {
 	return found
 }
 
-// CheckFree fails if an id has an accepted key that this create did not seed.
-func (s *Store) CheckFree(id, createID string) error { return checkFree(s.Get(id), createID) }
+// CheckFree fails if an id is rejected, or has an accepted key that this create did not seed.
+func (s *Store) CheckFree(id, createID string) error {
+	if s.holder(id).GetState() == stateRejected {
+		return refuse("the name %[1]s is rejected: choose another name, or run `natron key -d %[1]s`", id)
+	}
+	return checkFree(s.Get(id), createID)
+}
 
 func checkFree(held *Key, createID string) error {
 	if held != nil && (createID == "" || held.GetCreateId() != createID) {
@@ -136,11 +141,16 @@ func checkFree(held *Key, createID string) error {
 }
 
 // Accept stores a key, in place of any that is pending or rejected under its id. Of accepted keys it
-// replaces only one that the same create seeded, and returns that one.
+// replaces only one that the same create seeded, and returns that one. A create replaces no rejection.
 func (s *Store) Accept(ctx context.Context, record *pb.MinionKey) (replaced *Key, err error) {
 	id := record.GetId()
 	if err := errors.Join(CheckID(id), s.checkUnused(record)); err != nil {
 		return nil, err
+	}
+	if createID := record.GetCreateId(); createID != "" {
+		if err := s.CheckFree(id, createID); err != nil {
+			return nil, err
+		}
 	}
 	record.State, record.Accepted = pb.KeyState_KEY_STATE_ACCEPTED, timestamppb.Now()
 	replaced = s.Get(id)

@@ -117,6 +117,8 @@ func (g *Gate) checkUsable(token *pb.JoinToken, address string) error {
 	switch expires := token.GetExpires().AsTime(); {
 	case token.GetRevoked():
 		return refuse("the token was revoked" + next)
+	case !g.IsAdmin(bus.Principal(token.GetUser())):
+		return refuse("the credential that made the token has been revoked or has expired" + next)
 	case !g.Now().Before(expires):
 		return refuse("the token expired at %s"+next, expires.Format(time.RFC3339))
 	case token.GetMaxUses() > 0 && token.GetUses() >= token.GetMaxUses() && !slices.Contains(token.GetJoining(), address):
@@ -164,7 +166,11 @@ func (g *Gate) checkJoin(ctx context.Context, key *pb.MinionKey, token *pb.JoinT
 	if !glob.Match(token.GetIdPattern(), id) {
 		return refuse("the token is for names that match %s, and %s does not: choose one with --id", token.GetIdPattern(), id)
 	}
-	if g.Store.holder(id).GetState() == stateRejected || g.Policy().rejects(id) {
+	policy := g.Policy()
+	if policy.unreadable {
+		return refuse("the master cannot read its settings for new keys: mend what `natron key` reports there, and run this again")
+	}
+	if g.Store.holder(id).GetState() == stateRejected || policy.rejects(id) {
 		return refuse("the name %[1]s is rejected: choose another, or on the master run `natron key -d %[1]s` and look at autoreject_file", id)
 	}
 	return cmp.Or(g.checkNoMachine(ctx, id), g.Store.CheckFree(id, ""))

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -109,4 +111,22 @@ func TestWinnerOfATokenFinishesAfterItsMasterDied(t *testing.T) {
 	gate = i.master(ctx)
 	testenv.WantText(t, outcome(ctx, gate, as("m1", winner)), "used up")
 	testenv.WantText(t, outcome(ctx, gate, winner), "admitted")
+}
+
+func TestNoTokenIsTakenOrSpentWhileThePolicyCannotBeRead(t *testing.T) {
+	i, gate := startGate(t)
+	ctx, dir := t.Context(), t.TempDir()
+	login := withToken(ctx, gate, "m1", &pb.TokenRequest{})
+	must(0, os.WriteFile(filepath.Join(dir, "master"), []byte("autoreject_file: ["), 0o600))
+	i.policy = ReadPolicy(dir)
+	testenv.WantText(t, outcome(ctx, gate, login), "cannot read its settings")
+	i.policy = &Policy{}
+	testenv.WantText(t, outcome(ctx, gate, as("m2", login)), "admitted")
+}
+
+func TestTokenEndsWithItsMakersCredential(t *testing.T) {
+	_, gate := startGate(t)
+	login := withToken(t.Context(), gate, "m1", &pb.TokenRequest{})
+	gate.IsAdmin = func(bus.Principal) bool { return false }
+	testenv.WantText(t, outcome(t.Context(), gate, login), "the credential that made the token")
 }

@@ -31,6 +31,8 @@ type Service struct {
 	Prepare func(context.Context) error
 	// Permit decides, ahead of any handler, whether a principal may use an operation.
 	Permit func(principal bus.Principal, operation string) error
+	// Limit, if set, returns the most that a principal may have under way, or nil for no limit.
+	Limit func(bus.Principal) *Load
 	// Intake, if set, can drain the service.
 	Intake *Intake
 	Log    *zap.Logger
@@ -92,6 +94,7 @@ func Unary[T any, Request pointerTo[T], Answer proto.Message](serve func(context
 // Serve answers requests on a connection, each in its own goroutine, until the connection closes.
 func (s Service) Serve(ctx context.Context, conn *nats.Conn) error {
 	prefix := cmp.Or(s.Prefix, "api") + "."
+	underWay := &loads{limit: s.Limit, held: map[bus.Principal]Load{}}
 	subscription, err := conn.QueueSubscribe(prefix+"*.*", "service", func(message *nats.Msg) {
 		token, operation, _ := strings.Cut(strings.TrimPrefix(message.Subject, prefix), ".")
 		name, err := bus.Unescape(token)
@@ -100,9 +103,15 @@ func (s Service) Serve(ctx context.Context, conn *nats.Conn) error {
 			s.Log.Warn("dropped a request whose reply subject is not the sender's", zap.String("subject", message.Subject))
 			return
 		}
+		giveBack, err := underWay.take(call.Principal, message)
+		if err != nil {
+			call.Fail(err)
+			return
+		}
 		release := s.Intake.Hold(call)
 		go func() {
 			defer release()
+			defer giveBack()
 			defer call.pulse(message)()
 			if err := s.serve(ctx, call, operation, message); err != nil && ctx.Err() == nil {
 				s.Log.Debug("request failed", zap.String("operation", operation), zap.Error(err))

@@ -19,7 +19,7 @@ func (f *Fleet) Key(id string) *pb.MinionKey {
 	return nil
 }
 
-// CheckFree fails if an id has a key that this create did not seed.
+// CheckFree fails if an id is rejected, or has a key that this create did not seed.
 func (f *Fleet) CheckFree(id, createID string) error { return f.config.Keys.CheckFree(id, createID) }
 
 // Enrol accepts a key. It replaces only one that the same create seeded.

@@ -46,7 +46,7 @@ func (s *services) openAccess(ctx context.Context) (err error) {
 	return s.openPresence(ctx)
 }
 
-// markAdmins lets the planner tell an admin's requests from an operator's. It comes after offerCloud.
+// markAdmins lets the planner tell an admin's requests from an operator's.
 func (s *services) markAdmins() {
 	for _, operation := range []string{bus.OpCloudPlan, bus.OpCloudApply, bus.OpCloudPower, bus.OpCloudCatalogue} {
 		serve := s.operations[operation]

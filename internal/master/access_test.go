@@ -297,3 +297,32 @@ func TestSecretLogsInOnlyUnderItsOwnNameAndWhileInForce(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheWatchRoleIsRefusedAnUpload(t *testing.T) {
+	t.Parallel()
+	m := mastertest.Start(t, nil)
+	upload := func(h holder) error {
+		caller := rpc.Caller{Conn: h.dial(bus.RequesterName), Principal: h.Principal}
+		return caller.Call(t.Context(), bus.OpEvents, &pb.EventsRequest{Pattern: strings.Repeat("x", 2<<20)}, &pb.EventsReply{})
+	}
+	testenv.WantText(t, fmt.Sprint(upload(issue(t, m, watcher("wanda", "*")))), "may send none")
+	if err := upload(issue(t, m, operator("olga"))); strings.Contains(fmt.Sprint(err), "this credential") {
+		t.Errorf("an operator's upload: %v", err)
+	}
+}
+
+func TestRevokingACredentialEndsItsJoinTokensAndNoOthers(t *testing.T) {
+	t.Parallel()
+	m, ctx := mastertest.Start(t, nil), t.Context()
+	access := client.Access{Name: "ada", Role: pb.Role_ROLE_ADMIN}
+	testenv.Must(issue(t, m, access).connect().IssueToken(ctx, &pb.TokenRequest{}))
+	testenv.Must(m.Client.IssueToken(ctx, &pb.TokenRequest{}))
+	if usable := testenv.Must(m.Client.Tokens(ctx)); len(usable) != 2 {
+		t.Fatalf("before: %v", usable)
+	}
+	testenv.Must(0, m.Client.Revoke(ctx, "ada"))
+	issue(t, m, access)
+	if usable := testenv.Must(m.Client.Tokens(ctx)); len(usable) != 1 || usable[0].GetUser() != string(keys.Admin) {
+		t.Errorf("after: %v", usable)
+	}
+}

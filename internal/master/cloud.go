@@ -16,6 +16,7 @@ func (s *services) offerCloud(context.Context) error {
 	s.operations[bus.OpCloudSurvey] = rpc.Unary(s.planner.Survey)
 	s.operations[bus.OpCloudPower] = rpc.Unary(s.planner.Power)
 	s.operations[bus.OpCloudCatalogue] = rpc.Unary(s.planner.Catalogue)
+	s.markAdmins()
 	return nil
 }
 

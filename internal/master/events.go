@@ -22,7 +22,6 @@ const longestEventWait = time.Minute
 
 func (s *services) offerEvents(ctx context.Context) error {
 	s.operations[bus.OpEvents] = rpc.Unary(s.events)
-	s.markAdmins()
 	subscribers, err := server.TakeCensus(ctx, s.conns[bus.AccountSystem], bus.AccountWatch, s.Log)
 	if err == nil {
 		s.feed.RepeatWhile(func() bool { return !subscribers.Empty() || s.authoriser.JustAdmittedSubscriber() })

@@ -33,7 +33,7 @@ func (s *services) startHTTP(context.Context) error {
 func (s *services) apiConfig(configured web.Settings) api.Config {
 	log := s.Log.Named("http")
 	return api.Config{
-		Signer: s.signer(), Authoriser: s.authoriser, Keys: s.keysBucket, Store: s.journal.Store, Metrics: s.meter().Handler(log),
+		Signer: s.signer(), Authoriser: s.authoriser, Keys: s.keysBucket, Store: s.journal.Store, Metrics: s.meter.Handler(log),
 		Clients: configured.Clients, TokenLifetime: configured.TokenLifetime, Log: log,
 	}
 }

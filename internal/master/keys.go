@@ -17,6 +17,8 @@ func (s *services) openGate(context.Context) error {
 	machines := &machineNames{records: s.records}
 	s.gate = keys.NewGate(keys.GateConfig{
 		Store: s.keys, Policy: keys.FreshPolicy(s.Settings.Dir, s.Log), Machine: machines.find, Now: time.Now,
+		// The authoriser is built on the gate, and so comes later.
+		IsAdmin: func(principal bus.Principal) bool { return s.authoriser.IsAdmin(principal) },
 		Announce: func(topic bus.Topic, event *pb.Event) {
 			s.journal.Append(topic, event, func(err error) {
 				if err != nil {

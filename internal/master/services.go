@@ -14,6 +14,7 @@ import (
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/internal/fleet"
+	"github.com/natron-fleet/natron/internal/metrics"
 	"github.com/natron-fleet/natron/internal/modules"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
@@ -33,6 +34,8 @@ type services struct {
 	evictor             server.Evictor
 	fleet               *fleet.Fleet
 	planner             *cloud.Planner
+	// meter is nil without HTTP.
+	meter *metrics.Meter
 	// epoch names the restore that made the stores, if one did.
 	epoch string
 	// operations is what operators can ask for. Each part adds its own.
@@ -114,7 +117,9 @@ func (s *services) openFleet(ctx context.Context) (err error) {
 func (s *services) openDoor(ctx context.Context) error {
 	// A request may follow straight on one that another master served.
 	catchUp := func(ctx context.Context) error { return errors.Join(s.keysBucket.Sync(ctx), s.reports.Sync(ctx)) }
-	operators := rpc.Service{Operations: s.operations, Prepare: catchUp, Permit: s.authoriser.Permit, Intake: &s.door.operators, Log: s.Log}
+	operators := rpc.Service{
+		Operations: s.operations, Prepare: catchUp, Permit: s.authoriser.Permit, Limit: s.authoriser.Limit, Intake: &s.door.operators, Log: s.Log,
+	}
 	if err := operators.Serve(ctx, s.conns[bus.AccountOps]); err != nil {
 		return err
 	}
@@ -125,6 +130,13 @@ func (s *services) openDoor(ctx context.Context) error {
 }
 
 func (s *services) runJob(ctx context.Context, call *rpc.Call, request *pb.RunRequest) error {
+	count := func(*pb.JobUpdate) {}
+	if s.meter != nil {
+		count = s.meter.TimeJob(request.GetFun())
+	}
 	// A caller that has gone loses nothing: the returns are stored.
-	return s.fleet.StartJob(ctx, call.Principal, request, func(update *pb.JobUpdate) { _ = call.Answer(update) })
+	return s.fleet.StartJob(ctx, call.Principal, request, func(update *pb.JobUpdate) {
+		count(update)
+		_ = call.Answer(update)
+	})
 }
