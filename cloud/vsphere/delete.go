@@ -67,14 +67,28 @@ func (d *driver) cancel(ctx context.Context, clone types.TaskInfo) error {
 // foreignDisks returns the disks that must outlive a VM. Of one that Natron did not make, that is all but the first.
 func (v vm) foreignDisks() []*types.VirtualDisk {
 	disks, own := devicesOf[*types.VirtualDisk](v.devices()), strings.Fields(v.option(disksKey))
-	switch {
-	case v.marks().Role == "":
+	switch unmarked := v.marks().Role == ""; {
+	// Keys go by the type of controller, so across controllers the lowest need not be the system's disk.
+	case unmarked && slices.ContainsFunc(disks, func(disk *types.VirtualDisk) bool { return disk.ControllerKey != disks[0].ControllerKey }):
+		return disks
+	case unmarked:
 		return disks[min(1, len(disks)):]
 	case slices.Contains(own, unprepared):
 		return nil
 	}
-	return slices.DeleteFunc(disks, func(disk *types.VirtualDisk) bool { return slices.Contains(own, diskID(disk)) })
+	bearers := map[string]int{}
+	for _, disk := range disks {
+		bearers[diskID(disk)]++
+	}
+	return slices.DeleteFunc(disks, func(disk *types.VirtualDisk) bool {
+		// Older marks have the UUID alone.
+		id := diskID(disk)
+		return id != "" && (slices.Contains(own, diskMark(disk)) || slices.Contains(own, id) && bearers[id] == 1)
+	})
 }
+
+// diskMark has the device key too, since the clones of one template can share their disks' UUIDs.
+func diskMark(disk *types.VirtualDisk) string { return fmt.Sprintf("%d:%s", disk.Key, diskID(disk)) }
 
 // diskID is empty for a kind of disk that no clone has, such as a raw device.
 func diskID(disk *types.VirtualDisk) string {

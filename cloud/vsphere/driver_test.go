@@ -199,10 +199,15 @@ func TestListingPagesAndLeavesOutTemplates(t *testing.T) {
 }
 
 func attachDisk(t *testing.T, fake *fakevsphere.Fake, name, file string) {
+	attachDiskTo(t, fake, name, file, "scsi", "")
+}
+
+func attachDiskTo(t *testing.T, fake *fakevsphere.Fake, name, file, controller, uuid string) {
 	vm, _ := fake.VM(name)
 	devices := testenv.Must(vm.Device(t.Context()))
-	disk := devices.CreateDisk(testenv.Must(devices.FindDiskController("scsi")), types.ManagedObjectReference{}, "")
-	disk.CapacityInKB, disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo).FileName = 1024, file
+	disk := devices.CreateDisk(testenv.Must(devices.FindDiskController(controller)), types.ManagedObjectReference{}, "")
+	backing := disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo)
+	disk.CapacityInKB, backing.FileName, backing.Uuid = 1024, file, uuid
 	if err := vm.AddDevice(t.Context(), disk); err != nil {
 		t.Fatal(err)
 	}
@@ -249,6 +254,34 @@ func TestDestroyOfAnothersVMTakesOnlyItsFirstDisk(t *testing.T) {
 	disks := disksAtDestroy(fake, "old")
 	account.Destroy(&pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Id: testenv.Must(account.List(t.Context()))[0].GetId()})
 	equal(t, "disks deleted", disks.Load(), 1)
+}
+
+func TestDestroyOfAnothersVMWithSeveralControllersTakesNoDisk(t *testing.T) {
+	fake, account := start(t)
+	fake.AddVM("old")
+	attachDiskTo(t, fake, "old", "[LocalDS_0] data.vmdk", "ide", "")
+	disks := disksAtDestroy(fake, "old")
+	account.Destroy(&pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Id: testenv.Must(account.List(t.Context()))[0].GetId()})
+	equal(t, "disks deleted, and VMs left", fmt.Sprint(disks.Load(), fake.Count()), "0 0")
+}
+
+func TestASiblingsDiskWithTheSameUUIDIsNotTheMachinesOwn(t *testing.T) {
+	fake, account := start(t)
+	order, _ := account.Create("web1", small)
+	uuidOf := func(disk int) string {
+		_, vm := fake.VM("web1")
+		disks := object.VirtualDeviceList(vm.Config.Hardware.Device).SelectByType((*types.VirtualDisk)(nil))
+		return disks[disk].GetVirtualDevice().Backing.(*types.VirtualDiskFlatVer2BackingInfo).Uuid
+	}
+	foreign := func() int { return len(testenv.Must(account.Inspect(t.Context(), order.Server())).GetAttached()) }
+	attachDiskTo(t, fake, "web1", "[LocalDS_0] sibling.vmdk", "scsi", uuidOf(0))
+	equal(t, "the sibling's UUID", uuidOf(1), uuidOf(0))
+	equal(t, "foreign disks", foreign(), 1)
+
+	vm, _ := fake.VM("web1")
+	older := &types.OptionValue{Key: "natron.disks", Value: uuidOf(0)}
+	fake.Await(vm.Reconfigure(t.Context(), types.VirtualMachineConfigSpec{ExtraConfig: []types.BaseOptionValue{older}}))
+	equal(t, "foreign disks under a mark that fits both", foreign(), 2)
 }
 
 func TestACopyOrATemplateMadeOfAMachineIsNotNatrons(t *testing.T) {

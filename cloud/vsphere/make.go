@@ -102,7 +102,7 @@ func (d *driver) prepare(ctx context.Context, order cloud.Order, m machine, v vm
 func (d *driver) seed(ctx context.Context, order cloud.Order, m machine, v vm) error {
 	var disks []string
 	for _, disk := range devicesOf[*types.VirtualDisk](v.devices()) {
-		disks = append(disks, diskID(disk))
+		disks = append(disks, diskMark(disk))
 	}
 	cards := cardsOf(v.devices(), order.Plan)
 	login, err := m.loginMAC(cards)

@@ -43,7 +43,7 @@ const (
 const (
 	markPrefix = "natron."
 	ownerKey   = markPrefix + "owner"
-	// disksKey lists the UUIDs of the disks that came with the clone. Until the first start it is unprepared.
+	// disksKey lists the disks that came with the clone, as KEY:UUID. Until the first start it is unprepared.
 	disksKey   = markPrefix + "disks"
 	unprepared = "all"
 	// loginKey is the MAC address of the adapter to log in through.
@@ -156,7 +156,7 @@ func (v vm) marks() translate.Marks {
 	return translate.Marks{}
 }
 
-// devices are in the order of their keys, which is that of their labels.
+// devices are in the order of their keys.
 func (v vm) devices() []types.BaseVirtualDevice {
 	return slices.SortedFunc(slices.Values(property[types.ArrayOfVirtualDevice](v.object, devicesProperty).VirtualDevice),
 		func(a, b types.BaseVirtualDevice) int {
