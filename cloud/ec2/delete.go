@@ -18,7 +18,7 @@ func (d *driver) Delete(ctx context.Context, resource *pb.Resource) error {
 	case pb.ResourceKind_RESOURCE_KIND_SERVER:
 		return d.terminate(ctx, id)
 	case pb.ResourceKind_RESOURCE_KIND_VOLUME:
-		return d.deleteVolume(ctx, id)
+		return d.deleteVolume(ctx, id, resource.GetKeep())
 	case pb.ResourceKind_RESOURCE_KIND_FIREWALL:
 		_, err := d.api().DeleteSecurityGroup(ctx, &sdk.DeleteSecurityGroupInput{GroupId: &id})
 		return d.explainAbout(err, "deleting", id)
@@ -48,12 +48,12 @@ func (d *driver) terminate(ctx context.Context, id string) error {
 }
 
 // deleteVolume leaves one without Natron's marks to EC2, which deletes it only if it was still attached
-// and set to go with its instance.
-func (d *driver) deleteVolume(ctx context.Context, id string) error {
+// and set to go with its instance. One that should have gone that way and is free was saved by someone.
+func (d *driver) deleteVolume(ctx context.Context, id string, outlivesInstance bool) error {
 	switch volume, err := d.volume(ctx, id); {
 	case err != nil || volume.State == types.VolumeStateDeleting:
 		return err
-	case marksOf(volume.Tags).Role == "":
+	case marksOf(volume.Tags).Role == "", volume.State == types.VolumeStateAvailable && !outlivesInstance:
 		return d.gone(id)
 	}
 	_, err := d.api().DeleteVolume(ctx, &sdk.DeleteVolumeInput{VolumeId: &id})

@@ -310,3 +310,17 @@ func TestWhatIsNotTheAPIsAnswerIsNeverAnEmptyListingOrAGoneInstance(t *testing.T
 		})
 	}
 }
+
+func TestSavedVolumeIsNotDeletedAndAUsersTagIsNoMark(t *testing.T) {
+	fake, account := start(t, fakecloud.Options{})
+	order, instance := account.Create("web-1", small+"tag: {natron: keep}")
+	fake.Advance(10)
+	if owned := testenv.Must(account.Owned(t.Context(), order.Owner, "")); len(owned) != 3 || slices.ContainsFunc(owned, (*pb.Resource).GetKeep) {
+		t.Errorf("owned: %v", owned)
+	}
+	root := instance.GetParts()[0]
+	fake.Detach(root.GetId())
+	if err := account.Delete(t.Context(), root); !errors.Is(err, cloud.ErrGone) || len(sent(fake, "DeleteVolume")) > 0 {
+		t.Errorf("it was not left alone: %v", err)
+	}
+}

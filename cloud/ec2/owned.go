@@ -13,8 +13,8 @@ import (
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-// Owned sees only the provider's region when it is given none. A volume that has moved to another
-// instance counts as one to keep.
+// Owned sees only the provider's region when it is given none. A volume that has been detached, has
+// outlived its instance or has moved to another counts as one to keep.
 func (d *driver) Owned(ctx context.Context, owner cloud.Owner, zone string) (owned []*pb.Resource, err error) {
 	d = d.in(zone)
 	add := func(marks translate.Marks, kind pb.ResourceKind, id *string, description string) {
@@ -56,7 +56,7 @@ func (d *driver) Owned(ctx context.Context, owner cloud.Owner, zone string) (own
 		moved := slices.ContainsFunc(volume.Attachments, func(a types.VolumeAttachment) bool {
 			return holders[aws.ToString(a.InstanceId)] != marks.Owner && !aws.ToBool(a.DeleteOnTermination)
 		})
-		marks.Keep = marks.Keep || moved
+		marks.Keep = marks.Keep || moved || volume.State == types.VolumeStateAvailable
 		add(marks, pb.ResourceKind_RESOURCE_KIND_VOLUME, volume.VolumeId, fmt.Sprintf("%d GB volume", aws.ToInt32(volume.Size)))
 	}
 	return owned, nil

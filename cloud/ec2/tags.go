@@ -88,7 +88,9 @@ func markTags(marks translate.Marks) tags {
 func marksOf(list []types.Tag) translate.Marks {
 	var marks []string
 	for _, tag := range list {
-		marks = append(marks, strings.TrimSuffix(aws.ToString(tag.Key)+":"+aws.ToString(tag.Value), ":"))
+		if key := aws.ToString(tag.Key); strings.HasPrefix(key, markPrefix) {
+			marks = append(marks, strings.TrimSuffix(key+":"+aws.ToString(tag.Value), ":"))
+		}
 	}
 	return translate.MarksInTags(marks)
 }

@@ -68,6 +68,20 @@ func (f *Fake) Reattach(volumeID, instanceID string) {
 	})
 }
 
+// Detach takes a volume off its instance.
+func (f *Fake) Detach(volumeID string) {
+	f.Locked(func() {
+		v := fakecloud.Find(f.volumes, func(v *volume) bool { return v.id == volumeID })
+		fakecloud.Remove(&v.holder.volumes, v)
+		v.holder, v.goesWithIt = nil, false
+	})
+}
+
+// DeleteOnTermination sets a volume to go with the instance that it is attached to.
+func (f *Fake) DeleteOnTermination(volumeID string) {
+	f.Locked(func() { fakecloud.Find(f.volumes, func(v *volume) bool { return v.id == volumeID }).goesWithIt = true })
+}
+
 type keyPair struct {
 	resource
 	name, public string
