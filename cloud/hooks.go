@@ -147,7 +147,7 @@ func (d *deployment) prepare(ctx context.Context) error {
 		}
 	}
 	for i, command := range d.hooks.preflight {
-		if _, err := d.host.Run(ctx, deploy.Command{Script: command}); err != nil {
+		if err := d.runHook(ctx, deploy.Command{Script: command}); err != nil {
 			return fmt.Errorf("command %d of preflight_cmds: %w", i+1, err)
 		}
 	}
@@ -157,7 +157,7 @@ func (d *deployment) prepare(ctx context.Context) error {
 	waiting, stop := d.progress(ctx)
 	defer stop()
 	waiting("the script " + d.provider.options.Script + " is running")
-	if _, err := d.host.Run(ctx, deploy.Command{Script: d.hooks.script, Args: d.hooks.scriptArgs, Env: d.provider.options.ScriptEnv}); err != nil {
+	if err := d.runHook(ctx, deploy.Command{Script: d.hooks.script, Args: d.hooks.scriptArgs, Env: d.provider.options.ScriptEnv}); err != nil {
 		return fmt.Errorf("the script %s: %w", d.provider.options.Script, err)
 	}
 	return nil
@@ -175,7 +175,7 @@ func (d *deployment) upload(ctx context.Context, upload upload) error {
 // runInlineScript lets commands fail, as Salt does, but says so. One may well reboot the machine.
 func (d *deployment) runInlineScript(ctx context.Context) error {
 	for i, command := range d.hooks.inline {
-		if _, err := d.host.Run(ctx, deploy.Command{Script: command}); err != nil {
+		if err := d.runHook(ctx, deploy.Command{Script: command}); err != nil {
 			d.notice(fmt.Sprintf("command %d of inline_script failed: %v", i+1, err))
 		}
 	}

@@ -260,7 +260,7 @@ func (p *planning) resolve(ctx context.Context) {
 		asking.Go(func() error {
 			spec, err := specOf(step.machine, p.Sealer)
 			if err == nil {
-				step.Plan, step.Settings = &pb.Plan{}, value.SettingsToProto(shownSettings(step.machine.Settings))
+				step.Plan, step.Settings = &pb.Plan{}, value.SettingsToProto(plannedSettings(step.machine.Settings))
 				err = p.ask(ctx, askResolve, spec, step.Plan)
 			}
 			if err != nil {
@@ -272,13 +272,23 @@ func (p *planning) resolve(ctx context.Context) {
 	_ = asking.Wait()
 }
 
+const maskedSecret = value.String("(secret)")
+
+func plannedSettings(settings *value.Map) *value.Map {
+	shown := shownSettings(settings)
+	if id, set := shown.Entry(awsKeyID); set {
+		shown.SetEntry(value.Entry{Key: id.Key, Value: maskedSecret, Pos: id.Pos})
+	}
+	return shown
+}
+
 func shownSettings(settings *value.Map) *value.Map {
 	shown := value.NewMap()
 	for setting := range settings.All() {
 		if inner, nested := setting.Value.(*value.Map); nested && !holdsSecret(value.Entry{Key: setting.Key}) {
 			setting.Value = shownSettings(inner)
 		} else if holdsSecret(setting) {
-			setting = value.Entry{Key: setting.Key, Value: value.String("(secret)"), Pos: setting.Pos}
+			setting = value.Entry{Key: setting.Key, Value: maskedSecret, Pos: setting.Pos}
 		}
 		shown.SetEntry(setting)
 	}

@@ -19,20 +19,28 @@ type Sealer interface {
 	Open(sealed []byte, label string) ([]byte, error)
 }
 
+// sealedDefaults holds the request's lowest layer among its sealed overrides. It is stored, so it never changes.
+const sealedDefaults = "(defaults)"
+
 // specOf leaves a machine's secrets out. Those from files stay in the files, and those from the
 // request are sealed.
 func specOf(machine config.Machine, sealer Sealer) (*pb.Spec, error) {
 	spec := &pb.Spec{Name: machine.Name, Profile: machine.Profile, Provider: machine.Provider, Driver: machine.Driver}
 	open, given := value.NewMap(), value.NewMap()
 	for setting := range machine.Settings.All() {
-		// EC2's id goes with its key, and is rotated with it.
-		if !holdsSecret(setting) && setting.KeyText() != "id" {
+		override, overridden := machine.Overrides.Entry(setting.KeyText())
+		fallback, defaulted := machine.Defaults.Entry(setting.KeyText())
+		// No file could give a destroy the role that a request names, so that is recorded.
+		if !staysInFiles(setting) || namesAWSLogin(setting) && (overridden || defaulted) {
 			open.SetEntry(setting)
 			continue
 		}
 		spec.Withheld = append(spec.Withheld, setting.KeyText())
-		if override, ok := machine.Overrides.Entry(setting.KeyText()); ok {
+		if overridden {
 			given.SetEntry(override)
+		}
+		if defaulted {
+			given.Branch(sealedDefaults).SetEntry(fallback)
 		}
 	}
 	spec.Settings = value.SettingsToProto(open)
@@ -42,6 +50,18 @@ func specOf(machine config.Machine, sealer Sealer) (*pb.Spec, error) {
 	plain, err := proto.Marshal(value.SettingsToProto(given))
 	spec.Sealed = sealer.Seal(plain, machine.Name)
 	return spec, err
+}
+
+// staysInFiles holds for a machine's secrets, and for what changes along with them while it lives.
+func staysInFiles(setting value.Entry) bool {
+	return holdsSecret(setting) || setting.KeyText() == awsKeyID || namesAWSLogin(setting)
+}
+
+// awsKeyID is half of EC2's credentials, but only at the top level.
+const awsKeyID = "id"
+
+func namesAWSLogin(setting value.Entry) bool {
+	return setting.KeyText() == "aws_profile" || setting.KeyText() == "role_arn"
 }
 
 // holdsSecret errs on the side of yes: a setting withheld for nothing is only read again from its file.
@@ -90,6 +110,8 @@ func (w *Worker) complete(files *config.Files, spec *pb.Spec, afresh []string) (
 			return config.Machine{}, fmt.Errorf("the request's secrets do not open with this worker's installation secret: %w", err)
 		}
 		request.Overrides = value.MapFromProto(&given)
+		request.Defaults = request.Overrides.Branch(sealedDefaults)
+		request.Overrides.Delete(sealedDefaults)
 	}
 	machine, err := files.Machine(request)
 	if err != nil {
@@ -98,7 +120,7 @@ func (w *Worker) complete(files *config.Files, spec *pb.Spec, afresh []string) (
 	settings := value.MapFromProto(spec.GetSettings())
 	for setting := range machine.Settings.All() {
 		_, recorded := settings.Lookup(setting.Key)
-		withheld := holdsSecret(setting) || slices.Contains(spec.GetWithheld(), setting.KeyText())
+		withheld := staysInFiles(setting) || slices.Contains(spec.GetWithheld(), setting.KeyText())
 		if !recorded && withheld || slices.Contains(afresh, setting.KeyText()) {
 			settings.SetEntry(setting)
 		}

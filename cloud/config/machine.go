@@ -26,8 +26,8 @@ type Machine struct {
 	// Provider is the alias. Profile is empty if none was used.
 	Name, Profile, Provider, Driver string
 	// Settings is the merge of all layers, credentials included, with sdb:// references unresolved.
-	// Overrides is the request's own layer; giving it to Files.Machine again gives the same machine.
-	Settings, Overrides *value.Map
+	// Defaults and Overrides are the request's own layers; giving them to Files.Machine again gives the same machine.
+	Settings, Defaults, Overrides *value.Map
 	// Requires names the machines to create first. In a map, Level is one more than their highest.
 	Requires []string
 	Level    int
@@ -64,7 +64,7 @@ func (f *Files) machine(r Request, at value.Pos) (Machine, error) {
 	}
 	m := Machine{
 		Name: r.Name, Profile: r.Profile, Provider: p.alias, Driver: p.driver,
-		Settings: merged, Overrides: r.Overrides.Clone(), Requires: order.Requires, requiresPos: merged.Pos("requires"),
+		Settings: merged, Defaults: r.Defaults.Clone(), Overrides: r.Overrides.Clone(), Requires: order.Requires, requiresPos: merged.Pos("requires"),
 	}
 	dropLinks(merged)
 	merged.Delete("requires")
