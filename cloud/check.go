@@ -28,6 +28,7 @@ func (c *creation) check(ctx context.Context) error {
 		if plan, err = replan(c.record, fresh); err != nil {
 			return err
 		}
+		c.rerun = c.record.GetPlan() != nil
 		c.notice(fresh.GetNotices()...)
 	}
 	var err error
@@ -109,6 +110,10 @@ func (c *creation) checkMinion(strict bool) ([]string, error) {
 
 func (c *creation) loadSigner() (err error) {
 	c.signer, err = c.loadKey("key_filename", c.provider.options.KeyFile)
+	// A machine that this installation made and lost the record of, as in a restore, admits the deploy key.
+	if c.signer == nil && c.record.GetAdopted() && c.record.GetInstance().GetInstallation() == c.Secrets.InstallationID() {
+		c.signer = c.DeployKey
+	}
 	return err
 }
 

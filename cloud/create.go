@@ -25,6 +25,8 @@ type creation struct {
 	// signer is the configured SSH key, or Natron's own, or nil.
 	signer   ssh.Signer
 	userData []byte
+	// rerun is set if an earlier run has planned the machine, and so may have made part of it.
+	rerun bool
 	// dry is set for a check that no create follows.
 	dry bool
 }

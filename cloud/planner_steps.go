@@ -104,12 +104,12 @@ func failedIn(machine *pb.Listed, phase pb.Phase) bool {
 	return machine.GetFailure().GetPhase() == bus.PhaseName(phase)
 }
 
-// unfinished reports whether a create would take up a record: its own failed, or its server has gone.
+// unfinished reports whether a create would take up a record: its own failed, or its server has gone or been replaced.
 func unfinished(machine *pb.Listed) bool {
 	if machine.GetPhase() == pb.Phase_PHASE_FAILED {
 		return !failedIn(machine, pb.Phase_PHASE_ADOPTING)
 	}
-	return machine.GetPhase() == pb.Phase_PHASE_CREATED && machine.GetGone()
+	return machine.GetPhase() == pb.Phase_PHASE_CREATED && (machine.GetGone() || isReplaced(machine))
 }
 
 func (p *planning) planAdoptions(chosen []config.Machine) (err error) {

@@ -29,8 +29,8 @@ func (c *creation) request(ctx context.Context) error {
 	if c.record.GetPhase() > pb.Phase_PHASE_REQUESTING {
 		return c.save(ctx)
 	}
-	if c.record.GetPhase() == pb.Phase_PHASE_CREATING {
-		if err := c.dropVanished(ctx); err != nil {
+	if c.rerun {
+		if err := c.reconcile(ctx); err != nil {
 			return err
 		}
 	}
@@ -107,7 +107,10 @@ func (c *creation) make(ctx context.Context, planned *pb.Resource) error {
 			return c.save(ctx)
 		// A repeat may be refused because the first request has come through, and holds its name or its volumes.
 		case !errors.Is(err, ErrUnsure) && (!c.record.GetRepeatedRequest() || ctx.Err() != nil):
-			c.record.Attempt = ""
+			// Work that outlasts the wait, such as a clone, may still end in a resource.
+			if !errors.Is(err, errTimeUp) {
+				c.record.Attempt = ""
+			}
 			return err
 		}
 		if err := c.settleAttempt(ctx); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -19,11 +20,14 @@ func replan(record *Record, fresh *pb.Plan) (*pb.Plan, error) {
 		return nil, differs("resources in", earlier.GetZone(), fresh.GetZone())
 	}
 	for _, old := range earlier.GetResources() {
-		if withRole(record.GetResources(), old.GetRole()) == nil && old.GetRole() != record.GetAttempt() || old.GetShared() {
-			continue
-		}
-		if now := withRole(fresh.GetResources(), old.GetRole()); now.GetDescription() != old.GetDescription() {
+		made := withRole(record.GetResources(), old.GetRole()) != nil || old.GetRole() == record.GetAttempt()
+		cameWithServer := old.GetWithServer() && serverOf(record.GetResources()) != nil
+		switch now := withRole(fresh.GetResources(), old.GetRole()); {
+		case old.GetShared():
+		case made && now.GetDescription() != old.GetDescription():
 			return nil, differs("a", old.GetDescription(), cmp.Or(now.GetDescription(), "none"))
+		case (made || cameWithServer) && now != nil && now.GetKeep() != old.GetKeep():
+			return nil, differs("a", old.Describe()+" "+fateOf(old), "one "+fateOf(now))
 		}
 	}
 	switch {
@@ -40,6 +44,63 @@ func replan(record *Record, fresh *pb.Plan) (*pb.Plan, error) {
 		}
 	}
 	return fresh, nil
+}
+
+func fateOf(resource *pb.Resource) string {
+	if resource.GetKeep() {
+		return "that is marked to keep"
+	}
+	return "that goes with the machine"
+}
+
+// reconcile makes the record of a rerun agree with the provider. One from a backup may lack what was
+// made since, which would be made again and then deleted as a twin.
+func (c *creation) reconcile(ctx context.Context) error {
+	earlier := serverOf(c.record.GetResources())
+	if err := c.dropVanished(ctx); err != nil {
+		return err
+	}
+	owned, err := c.provider.existingOwned(ctx, c.owner(), c.record.GetPlan().GetZone())
+	if err != nil {
+		return err
+	}
+	// Make finds a shared resource again.
+	c.trackMissing(slices.DeleteFunc(owned, (*pb.Resource).GetShared))
+	switch now := serverOf(c.record.GetResources()); {
+	case earlier == nil || earlier == now:
+	case now == nil:
+		c.notice("the earlier " + earlier.Describe() + " is gone, so a new one is made")
+	default:
+		c.notice("the earlier " + earlier.Describe() + " is gone, and " + now.Describe() + " has taken its place")
+	}
+	return nil
+}
+
+// existingOwned is Owned without what a listing goes on showing after its deletion.
+func (p provider) existingOwned(ctx context.Context, owner Owner, zone string) (existing []*pb.Resource, _ error) {
+	owned, err := p.Owned(ctx, owner, zone)
+	if err != nil {
+		return nil, err
+	}
+	for _, resource := range owned {
+		if exists, err := p.Exists(ctx, resource); err != nil {
+			return nil, err
+		} else if exists {
+			existing = append(existing, resource)
+		}
+	}
+	return existing, nil
+}
+
+// trackMissing fills the roles that the record lacks.
+func (o *operation) trackMissing(owned []*pb.Resource) {
+	for _, resource := range owned {
+		// Each server that the machine has had may have left a disk in the same role.
+		outlived := resource.GetKeep() && withRole(o.record.GetPlan().GetResources(), resource.GetRole()).GetWithServer()
+		if outlived || withRole(o.record.GetResources(), resource.GetRole()) == nil {
+			o.track(resource)
+		}
+	}
 }
 
 // dropVanished takes what was deleted behind Natron's back off the record, so that a rerun makes it anew.
@@ -61,7 +122,6 @@ func (c *creation) dropVanished(ctx context.Context) error {
 		// It may only be too new to show, and then it is a twin.
 		c.record.RepeatedRequest = true
 		if resource.GetKind() == pb.ResourceKind_RESOURCE_KIND_SERVER {
-			c.notice("the earlier " + resource.Describe() + " is gone, so a new one is made")
 			c.record.Instance, c.record.HostKey = nil, nil
 		}
 	}

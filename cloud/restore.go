@@ -68,6 +68,8 @@ func (w *Worker) Differences(ctx context.Context) ([]string, error) {
 			lines = append(lines, fmt.Sprintf("provider %s has machines on record, and is not in the cloud files: put those back", machine.GetProvider()))
 		case machine.GetGone():
 			lines = append(lines, fmt.Sprintf("%s is on record, and gone from %s: `natron cloud -d %[1]s` removes its record and key", name, machine.GetProvider()))
+		case isReplaced(machine):
+			lines = append(lines, fmt.Sprintf("%s has a newer server (%s on %s) than its record: run its create again, which takes that one up", name, instance.GetId(), machine.GetProvider()))
 		case !isRecorded(machine) && instance.GetInstallation() == w.Secrets.InstallationID() && instance.GetState() != pb.InstanceState_INSTANCE_STATE_TERMINATING:
 			unrecorded[instance.GetCreateId()] = true
 			lines = append(lines, fmt.Sprintf("%s (%s on %s) was made by this installation, and has no record: `natron cloud --adopt %[2]s` takes it back",
@@ -100,15 +102,14 @@ func (p *Planner) DecideHeld(ctx context.Context, _ bus.Principal, decision *pb.
 			return nil, usage("no held machine is named %q: `natron cloud -Q` shows those that are", pattern)
 		}
 	}
-	files, err := config.Load(p.ConfigDir)
-	if err != nil {
-		return nil, err
+	d := &deciding{Planner: p, drop: decision.GetDrop(), chosen: chosen, held: map[string]*Record{}, outcomes: map[*Record]error{}}
+	for _, record := range held {
+		d.held[record.GetOperation().GetId()] = record
 	}
-	d := &deciding{Planner: p, files: files, drop: decision.GetDrop(), listings: map[string][]*pb.ProviderListing{}}
 	reply := &pb.HeldOutcomes{}
 	for _, record := range slices.DeleteFunc(held, func(r *Record) bool { return !chosen[r] }) {
 		outcome := &pb.HeldOutcome{Name: record.GetSpec().GetName()}
-		if err := d.decide(ctx, record); err != nil {
+		if err := d.outcome(ctx, record); err != nil {
 			outcome.Refusal = strings.ToValidUTF8(err.Error(), "?")
 		}
 		reply.Outcomes = append(reply.Outcomes, outcome)
@@ -119,10 +120,33 @@ func (p *Planner) DecideHeld(ctx context.Context, _ bus.Principal, decision *pb.
 // deciding is one decision being carried out.
 type deciding struct {
 	*Planner
-	files *config.Files
-	drop  bool
-	// listings has what each provider has been found to hold.
-	listings map[string][]*pb.ProviderListing
+	drop   bool
+	chosen map[*Record]bool
+	// held has every held record, by its operation.
+	held     map[string]*Record
+	outcomes map[*Record]error
+}
+
+// outcome decides on a record once.
+func (d *deciding) outcome(ctx context.Context, record *Record) error {
+	if _, decided := d.outcomes[record]; !decided {
+		err := d.confirmPredecessors(ctx, record)
+		if err == nil {
+			err = d.decide(ctx, record)
+		}
+		d.outcomes[record] = err
+	}
+	return d.outcomes[record]
+}
+
+// confirmPredecessors refuses an operation that would wait for one that stays held.
+func (d *deciding) confirmPredecessors(ctx context.Context, record *Record) error {
+	for _, predecessor := range record.GetOperation().GetAfter() {
+		if first := d.held[predecessor.GetOperation()]; !d.drop && first != nil && (!d.chosen[first] || d.outcome(ctx, first) != nil) {
+			return fmt.Errorf("it waits for %[1]s, which is still held: confirm or drop %[1]s first", predecessor.GetName())
+		}
+	}
+	return nil
 }
 
 func (d *deciding) decide(ctx context.Context, record *Record) error {
@@ -153,38 +177,32 @@ func (d *deciding) decide(ctx context.Context, record *Record) error {
 // otherwise make all that a second time.
 func (d *deciding) catchUp(ctx context.Context, o *operation) error {
 	spec := o.record.GetSpec()
-	listings, err := d.listingsOf(ctx, spec)
+	made, err := d.Worker.madeFor(ctx, "", o.record.Machine)
 	if err != nil {
-		return err
+		return errors.New(unlisted(&pb.SurveyedProvider{Alias: spec.GetProvider(), Error: err.Error()}))
 	}
-	for _, listed := range listings {
-		if listed.GetProvider().GetError() != "" {
-			return errors.New(unlisted(listed.GetProvider()))
-		}
-		for _, resource := range listed.GetOwned() {
-			if resource.GetCreateId() != o.record.GetCreateId() || withRole(o.record.GetResources(), resource.GetRole()) != nil {
-				continue
-			}
-			if o.record.GetPlan() == nil {
-				o.record.Plan = &pb.Plan{}
-				if err := d.ask(ctx, askResolve, spec, o.record.GetPlan()); err != nil {
-					return err
-				}
-			}
-			o.track(resource)
+	if len(made.GetOwned()) > 0 && o.record.GetPlan() == nil {
+		o.record.Plan = &pb.Plan{}
+		if err := d.ask(ctx, askResolve, spec, o.record.GetPlan()); err != nil {
+			return err
 		}
 	}
+	o.trackMissing(made.GetOwned())
 	return nil
 }
 
-func (d *deciding) listingsOf(ctx context.Context, spec *pb.Spec) ([]*pb.ProviderListing, error) {
-	name := spec.GetProvider() + ":" + spec.GetDriver()
-	if d.listings[name] == nil {
-		configured, err := d.files.Provider(name)
-		if err != nil {
+// madeFor lists what a create has made. It uses the machine's own settings, since a map may name a
+// region that no provider or profile does.
+func (w *Worker) madeFor(ctx context.Context, _ bus.Principal, machine *pb.Machine) (*pb.ProviderListing, error) {
+	return orElsewhere(ctx, w, machine.GetSpec(), askMade, machine, func() (_ *pb.ProviderListing, err error) {
+		o := &operation{Worker: w, record: &Record{Machine: machine}}
+		if o.files, err = config.Load(w.Environment.ConfigDir); err != nil {
 			return nil, err
 		}
-		d.listings[name] = d.Worker.listAll(ctx, d.files, []config.Provider{configured}, true)
-	}
-	return d.listings[name], nil
+		if err := o.openProvider(ctx); err != nil {
+			return nil, err
+		}
+		owned, err := o.provider.Owned(ctx, o.owner(), machine.GetPlan().GetZone())
+		return &pb.ProviderListing{Owned: owned}, err
+	})
 }

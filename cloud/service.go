@@ -27,6 +27,7 @@ const (
 	askListings = "listings"
 	askLookFor  = "look-for"
 	askOffered  = "offered"
+	askMade     = "made"
 )
 
 // Serve answers masters' questions about providers, until the connection closes.
@@ -45,6 +46,7 @@ func (w *Worker) Serve(ctx context.Context) error {
 			askListings:  rpc.Unary(w.listingsFor),
 			askLookFor:   rpc.Unary(w.lookForListed),
 			askOffered:   rpc.Unary(w.offeredFor),
+			askMade:      rpc.Unary(w.madeFor),
 		},
 		// Only masters and workers can log in to the account.
 		Permit: func(bus.Principal, string) error { return nil },

@@ -30,7 +30,8 @@ func (w *Worker) survey(ctx context.Context, _ bus.Principal, request *pb.Survey
 	if err != nil {
 		return nil, err
 	}
-	survey := &pb.Survey{Machines: join(listings, records), Leftovers: leftovers(listings, records)}
+	machines := join(listings, records)
+	survey := &pb.Survey{Machines: machines, Leftovers: leftovers(listings, machines)}
 	for _, listed := range listings {
 		survey.Providers = append(survey.Providers, listed.GetProvider())
 	}
@@ -105,11 +106,12 @@ type serverKey struct{ driver, id string }
 func join(listings []*pb.ProviderListing, records map[string]*Record) []*pb.Listed {
 	var machines []*pb.Listed
 	byServer, awaiting := map[serverKey]*pb.Listed{}, map[string]*pb.Listed{}
+	shown := shownServers(listings)
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		machine := listedRecord(records[name])
 		machines = append(machines, machine)
-		if server := serverOf(machine.GetResources()); server != nil {
-			byServer[serverKey{machine.GetDriver(), server.GetId()}] = machine
+		if key := (serverKey{machine.GetDriver(), serverOf(machine.GetResources()).GetId()}); shown[key] {
+			byServer[key] = machine
 		} else {
 			awaiting[machine.GetCreateId()] = machine
 		}
@@ -117,17 +119,48 @@ func join(listings []*pb.ProviderListing, records map[string]*Record) []*pb.List
 	for _, listed := range listings {
 		for _, instance := range listed.GetInstances() {
 			key := serverKey{listed.GetProvider().GetDriver(), instance.GetId()}
-			machine := cmp.Or(byServer[key], awaiting[instance.GetCreateId()])
+			machine := byServer[key]
+			if machine == nil && instance.GetState() != pb.InstanceState_INSTANCE_STATE_TERMINATING {
+				machine = awaiting[instance.GetCreateId()]
+			}
 			if machine == nil {
 				machine = listedStranger(listed.GetProvider(), instance)
 				machines = append(machines, machine)
 			}
 			byServer[key] = machine
+			showLive(machine, instance)
 			instance.Arch = cmp.Or(instance.GetArch(), machine.GetInstance().GetArch())
 			machine.Instance, machine.SeenBy = instance, append(machine.GetSeenBy(), listed.GetProvider().GetAlias())
 		}
 	}
 	return machines
+}
+
+func shownServers(listings []*pb.ProviderListing) map[serverKey]bool {
+	shown := map[serverKey]bool{}
+	for _, listed := range listings {
+		for _, instance := range listed.GetInstances() {
+			shown[serverKey{listed.GetProvider().GetDriver(), instance.GetId()}] = true
+		}
+	}
+	return shown
+}
+
+// showLive adds a server and its parts as they are now, so that a prompt names all that a destroy will take.
+func showLive(machine *pb.Listed, instance *pb.Instance) {
+	server := &pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Role: "server", Id: instance.GetId(), Zone: instance.GetZone()}
+	for _, live := range append([]*pb.Resource{server}, instance.GetParts()...) {
+		if known := sameAs(machine.GetResources(), live); known != nil {
+			known.Keep = live.GetKeep()
+		} else {
+			machine.Resources = append(machine.GetResources(), live)
+		}
+	}
+}
+
+// isReplaced reports whether a machine runs on another server than its record has, as it may after a restore.
+func isReplaced(machine *pb.Listed) bool {
+	return len(machine.GetSeenBy()) > 0 && machine.GetInstance().GetId() != serverOf(machine.GetResources()).GetId()
 }
 
 func listedRecord(record *Record) *pb.Listed {
@@ -141,10 +174,8 @@ func listedRecord(record *Record) *pb.Listed {
 
 // listedStranger lists a server that has no record.
 func listedStranger(provider *pb.SurveyedProvider, instance *pb.Instance) *pb.Listed {
-	server := &pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Role: "server", Id: instance.GetId(), Zone: instance.GetZone()}
 	return &pb.Listed{
 		Name: instance.GetName(), Provider: provider.GetAlias(), Driver: provider.GetDriver(), SeenThrough: cmp.Or(provider.GetProfiles()...),
-		Resources: append([]*pb.Resource{server}, instance.GetParts()...),
 	}
 }
 
@@ -154,15 +185,18 @@ func strangerRequest(name string, stranger *pb.Listed) config.Request {
 }
 
 // leftovers returns what carries this installation's marks and belongs to no machine.
-func leftovers(listings []*pb.ProviderListing, records map[string]*Record) []*pb.Leftover {
+func leftovers(listings []*pb.ProviderListing, machines []*pb.Listed) []*pb.Leftover {
 	type resourceKey struct {
 		kind pb.ResourceKind
 		id   string
 	}
 	accounted, underWay := map[resourceKey]bool{}, map[string]bool{}
-	for _, record := range records {
-		underWay[record.GetCreateId()] = record.UnderWay()
-		for _, resource := range record.GetResources() {
+	for _, machine := range machines {
+		if !isRecorded(machine) {
+			continue
+		}
+		underWay[machine.GetCreateId()] = !bus.Final(machine.GetPhase())
+		for _, resource := range machine.GetResources() {
 			accounted[resourceKey{resource.GetKind(), resource.GetId()}] = true
 		}
 	}

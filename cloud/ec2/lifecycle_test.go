@@ -3,16 +3,21 @@ package ec2_test
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/cloud/ec2"
 	"github.com/natron-fleet/natron/internal/cli"
 	"github.com/natron-fleet/natron/internal/fakecloud"
 	"github.com/natron-fleet/natron/internal/fakecloud/fakeec2"
+	"github.com/natron-fleet/natron/internal/master"
 	"github.com/natron-fleet/natron/internal/mastertest"
 	"github.com/natron-fleet/natron/internal/testenv"
 	pb "github.com/natron-fleet/natron/proto"
@@ -147,4 +152,44 @@ func TestProfileInAnotherRegionIsCreatedAndDestroyedThere(t *testing.T) {
 	}
 	r.want(r.start("-d web1"), 1, "destroyed")
 	wantLeft(t, r.fake, "")
+}
+
+func TestDestroyLeavesADetachedVolumeAndItsPromptNamesOneAttachedSince(t *testing.T) {
+	r := newRig(t, 0)
+	r.want(r.start("-p box web1 volumes=[1]"), 1, "created")
+	r.fake.AddServer("salt1")
+	volumes := r.fake.Inventory(fakecloud.Volume)
+	r.fake.Detach(volumes[1].ID)
+	r.fake.Reattach(volumes[3].ID, r.fake.Inventory(fakecloud.Server)[0].ID)
+	r.fake.DeleteOnTermination(volumes[3].ID)
+	r.fake.Advance(10)
+	plan := r.start("-d web1")
+	testenv.WantText(t, fmt.Sprint(plan.GetSteps()[0].GetExisting().GetResources()), volumes[3].ID)
+	r.want(plan, 1, "destroyed")
+	r.fake.Advance(10)
+	wantLeft(t, r.fake, "server salt1, volume /dev/sdf, volume /dev/sda1")
+}
+
+func TestConfirmAfterARestoreLooksInTheMachinesOwnRegion(t *testing.T) {
+	r := newRig(t, 0)
+	testenv.Must(0, mastertest.WriteFiles(r.Settings.Dir, map[string]string{"cloud.profiles": "box: {provider: aws, size: t3.micro, image: ami-ubuntu}"}))
+	release := make(chan struct{})
+	r.fake.SetHooks(fakecloud.Hooks{Before: func(request fakecloud.Request) fakecloud.Fault {
+		if fakeec2.ActionOf(request) == "DescribeImages" {
+			<-release
+		}
+		return fakecloud.NoFault
+	}})
+	plan, path := r.start("-p box web1 location=us-west-2 subnetid=subnet-other"), filepath.Join(t.TempDir(), "backup")
+	config := master.Config{Settings: r.Settings, Drivers: []cloud.Kind{ec2.Kind()}, Log: zap.NewNop()}
+	testenv.Must(0, master.Backup(t.Context(), config, path))
+	close(release)
+	r.want(plan, 1, "created")
+	r.Close()
+	r.fake.Advance(10)
+	testenv.Must(master.Restore(t.Context(), config, path, master.RestoreOptions{Replace: true}))
+	r.Master = mastertest.Resume(t, r.Settings.Dir, ec2.Kind())
+	// A drop shows what was found without going on.
+	testenv.Must(r.Client.DecideHeld(t.Context(), &pb.HeldDecision{Names: []string{"web1"}, Drop: true}))
+	testenv.WantText(t, fmt.Sprint(testenv.Must(r.Worker.Records.Load(t.Context(), "web1")).GetResources()), r.fake.Inventory(fakecloud.Server)[0].ID)
 }

@@ -149,6 +149,7 @@ func TestOnlyACloneThatStallsRunsOutOfTime(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 	}
 	r.wantEnd(plan, "failed:", "cloning the VM (30%)", "wait_for_ip_timeout")
+	testenv.WantText(t, testenv.Must(r.Worker.Records.Load(t.Context(), "web1")).GetFailure().String(), "perhaps a server")
 
 	rerun := r.begin("-p bare web1")
 	r.awaitPolls()
