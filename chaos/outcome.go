@@ -23,7 +23,7 @@ import (
 // outcome is all that the checker goes by. None of it but the history has passed through a master.
 type outcome struct {
 	history
-	// These are read from the store, message by message.
+	// These are read from the store.
 	lifecycle, activity []*pb.Event
 	records             map[string]*pb.Machine
 	keys                map[string]*pb.MinionKey
@@ -90,7 +90,7 @@ func (r *round) readStore(ctx context.Context, o *outcome) error {
 		return err
 	}
 	defer conn.Close()
-	js, err := streams.OpenCluster(conn) // Its reads go to each stream's leader.
+	js, err := streams.OpenCluster(conn) // It reads up to the end that each stream's leader knows.
 	if err != nil {
 		return err
 	}
@@ -104,24 +104,11 @@ func (r *round) readStore(ctx context.Context, o *outcome) error {
 		o.unfinished += int(consumer.CachedInfo().NumPending) + consumer.CachedInfo().NumAckPending
 	}
 	for _, name := range []string{streams.Lifecycle, streams.Activity, "KV_" + streams.KeysBucket} {
-		if err := readStream(ctx, js, name, o.take); err != nil {
+		if err := streams.Each(ctx, js, name, ">", o.take); err != nil {
 			return fmt.Errorf("stream %s: %w", name, err)
 		}
 	}
 	return nil
-}
-
-func readStream(ctx context.Context, js jetstream.JetStream, name string, take func(*jetstream.RawStreamMsg) error) error {
-	stream, err := js.Stream(ctx, name)
-	for from := uint64(1); err == nil; {
-		var message *jetstream.RawStreamMsg
-		if message, err = stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(">")); errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil
-		} else if err == nil {
-			from, err = message.Sequence+1, take(message)
-		}
-	}
-	return err
 }
 
 func (o *outcome) take(message *jetstream.RawStreamMsg) (err error) {
