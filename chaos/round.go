@@ -131,7 +131,11 @@ func (r *round) settle() (result Result) {
 		if clean++; len(result.Violations) > 0 {
 			clean = 0
 			r.note("round", "not settled: %v", result.Violations)
-			if time.Now().After(deadline) || slices.ContainsFunc(result.Violations, func(v Violation) bool { return v.lasting }) {
+			lasting := slices.DeleteFunc(slices.Clone(result.Violations), func(v Violation) bool { return !v.lasting })
+			if len(lasting) > 0 {
+				result.Violations = lasting // The others might yet have passed.
+			}
+			if len(lasting) > 0 || time.Now().After(deadline) {
 				r.keepMinionLogs()
 				break
 			}
