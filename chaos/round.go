@@ -132,10 +132,12 @@ func (r *round) settle() (result Result) {
 			clean = 0
 			r.note("round", "not settled: %v", result.Violations)
 			lasting := slices.DeleteFunc(slices.Clone(result.Violations), func(v Violation) bool { return !v.lasting })
-			if len(lasting) > 0 {
+			// A failed operation is mostly a symptom, whose cause shows once the rest has settled.
+			early := slices.ContainsFunc(lasting, func(v Violation) bool { return v.Invariant != Available })
+			if early {
 				result.Violations = lasting // The others might yet have passed.
 			}
-			if len(lasting) > 0 || time.Now().After(deadline) {
+			if early || time.Now().After(deadline) {
 				r.keepMinionLogs()
 				break
 			}
