@@ -127,6 +127,10 @@ func (c *Client) Start(ctx context.Context, call Call) (*Job, error) {
 			return nil, err
 		}
 		start := first.GetStart()
+		if start == nil {
+			updates.Close()
+			return nil, errors.New("the job's start was lost between the nodes of the bus")
+		}
 		return &Job{JID: start.GetJid(), Minions: start.GetMinions(), client: c, updates: updates, earlier: start.GetRepeat()}, nil
 	})
 }
