@@ -71,4 +71,4 @@ func (d *driver) inventory(ctx context.Context) (inventory, error) {
 }
 
 // APIURL implements cloud.Remote.
-func (d *driver) APIURL(context.Context) (string, error) { return d.account.endpoint.String(), nil }
+func (d *driver) APIURL(context.Context) (string, error) { return d.endpoint.String(), nil }

@@ -42,7 +42,7 @@ func Examine(ctx context.Context, dir string) (*Exam, error) {
 	reactions := e.checkReactor(ctx, master)
 	e.checkTrees(ctx, master.Options, master.Trees, reactions)
 	same := func(a, b map[string][]string) bool { return maps.EqualFunc(a, b, slices.Equal) }
-	if worksAlone(minion.Options) && !(same(minion.FileRoots, master.FileRoots) && same(minion.PillarRoots, master.PillarRoots)) {
+	if worksAlone(minion.Options) && (!same(minion.FileRoots, master.FileRoots) || !same(minion.PillarRoots, master.PillarRoots)) {
 		options := minion.Options.Clone()
 		options.Set("trust_minion_grains", value.Bool(true))
 		e.checkTrees(ctx, options, minion.Trees, nil)

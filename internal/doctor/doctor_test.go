@@ -37,20 +37,20 @@ func TestFindingsAreJustThoseThatTheFilesMark(t *testing.T) {
 
 const roots = "-- master --\nfile_roots: {base: [states]}\npillar_roots: {base: [pillar]}\n-- pillar/top.sls --\n"
 
-func examine(t *testing.T, archive string, prepare func(dir string)) (dir, findings string) {
-	dir, _ = doctortest.Unpack(t, roots+archive, nil)
+func examine(t *testing.T, archive string, prepare func(dir string)) (findings string) {
+	dir, _ := doctortest.Unpack(t, roots+archive, nil)
 	prepare(dir)
 	for _, f := range testenv.Must(doctor.Examine(t.Context(), dir)).Findings() {
 		findings += fmt.Sprintf("%s %s %s: %s\n", f.Level, f.Code, strings.TrimPrefix(f.Pos.String(), dir), f.Message)
 	}
-	return dir, findings
+	return findings
 }
 
 func TestNoTemplateRunsAndNoPillarValueShows(t *testing.T) {
 	t.Parallel()
 	trace := filepath.Join(t.TempDir(), "ran")
 	call := "{% do salt['cmd.run']('touch " + trace + "') %}\n"
-	_, findings := examine(t, call+"-- states/top.sls --\n"+call+"-- states/a.sls --\n"+call+
+	findings := examine(t, call+"-- states/top.sls --\n"+call+"-- states/a.sls --\n"+call+
 		"-- pillar/a.sls --\npassword: hunter2: x\n-- pillar/b.sls --\npassword: hunter2 {{ oops\n", func(string) {})
 	if _, err := os.Stat(trace); err == nil {
 		t.Error("a template's command ran")
@@ -63,7 +63,7 @@ func TestNoTemplateRunsAndNoPillarValueShows(t *testing.T) {
 
 func TestOddFilesHideNoFinding(t *testing.T) {
 	t.Parallel()
-	_, findings := examine(t, "-- states/sub/z.sls --\nx: kmod.present\n-- states/huge.sls --\n", func(dir string) {
+	findings := examine(t, "-- states/sub/z.sls --\nx: kmod.present\n-- states/huge.sls --\n", func(dir string) {
 		for _, err := range []error{
 			os.Symlink("..", dir+"/states/sub/loop"), os.Symlink("nowhere", dir+"/states/dangling.sls"), syscall.Mkfifo(dir+"/states/pipe.sls", 0o600),
 			os.Truncate(dir+"/states/huge.sls", 17<<20), os.WriteFile(dir+"/states/binary.sls", []byte("\x00\xff\xfe"), 0o600),

@@ -74,7 +74,7 @@ func (env *environment) read(ctx context.Context) {
 	for _, f := range env.files {
 		reading.Go(func() error {
 			if f.unreadable = ctx.Err(); f.unreadable != nil {
-				return nil
+				return f.unreadable
 			}
 			text, err := render.Read(ctx, env.served, env.name, f.name)
 			if f.unreadable = err; err == nil && (f.isSLS() || mayBeTemplate(f.name, text)) {

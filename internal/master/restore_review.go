@@ -81,7 +81,9 @@ func (r *restoration) review(ctx context.Context, js jetstream.JetStream) error 
 		return err
 	}
 	// With no time passed, none has expired, so a clock that is wrong spares none.
-	gate := &keys.Gate{GateConfig: keys.GateConfig{Store: store, Now: func() time.Time { return time.Time{} }}}
+	gate := &keys.Gate{GateConfig: keys.GateConfig{
+		Store: store, Now: func() time.Time { return time.Time{} }, IsAdmin: func(bus.Principal) bool { return true },
+	}}
 	for _, token := range gate.Tokens() {
 		if err := gate.RevokeToken(ctx, token.GetId()); err != nil {
 			return err

@@ -70,7 +70,7 @@ func (c checker) checkProfiles() {
 		pos := written.Pos(profile.Name)
 		machine, err := c.files.Machine(config.Request{Name: "any", Profile: profile.Name})
 		// One that only lends its settings to others needs no provider.
-		if err != nil && !(doctor.IsParent(written, profile.Name) && strings.Contains(err.Error(), "names no provider")) {
+		if err != nil && (!doctor.IsParent(written, profile.Name) || !strings.Contains(err.Error(), "names no provider")) {
 			c.AddError(doctor.Error, doctor.Profile, pos, err)
 		} else if err == nil {
 			c.checkMachine(machine, pos)

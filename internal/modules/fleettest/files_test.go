@@ -2,6 +2,7 @@ package fleettest
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -43,8 +44,11 @@ func TestNoPathOfTheFileServerLeadsOutOfItsRootWithAMasterOrWithout(t *testing.T
 	}
 	for _, top := range []string{filepath.Dir(dest), web.dir} {
 		testenv.Must(0, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || !entry.Type().IsRegular() {
-				return nil // The minion removes what it has delivered.
+			// The minion removes what it has delivered.
+			if errors.Is(err, fs.ErrNotExist) || err == nil && !entry.Type().IsRegular() {
+				return nil
+			} else if err != nil {
+				return err
 			}
 			if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(secret)) || top != web.dir && !strings.HasPrefix(path, dest+"/") {
 				t.Errorf("the minion wrote %s", path)

@@ -60,9 +60,9 @@ func (f Functions) add(setting value.Entry) error {
 }
 
 // Update runs the functions and stores their results. One that fails keeps its old data and does
-// not hold up the others. With clear, all other data goes.
-func (f Functions) Update(ctx context.Context, host *execution.Host, clear bool) error {
-	change := &pb.MineChange{Clear: clear, ClearConfigured: f.Whole}
+// not hold up the others. With only, all other data goes.
+func (f Functions) Update(ctx context.Context, host *execution.Host, only bool) error {
+	change := &pb.MineChange{Clear: only, ClearConfigured: f.Whole}
 	var failures []error
 	for written := range f.Definitions.All() {
 		defined, err := read(written)

@@ -3,6 +3,7 @@ package api_test
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -108,5 +109,5 @@ func TestOneCredentialCannotTakeEveryConnection(t *testing.T) {
 	watch.want(429, "GET /events", "")
 	s.operator().want(200, "GET /events", "")
 	last.Close()
-	testenv.Eventually(t, "its place is free", func() bool { return watch.open("GET /events", "").StatusCode == 200 })
+	testenv.Eventually(t, "its place is free", func() bool { return watch.open("GET /events", "").StatusCode == http.StatusOK })
 }
