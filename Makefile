@@ -81,10 +81,13 @@ limits: build test-hosts
 test-live:
 	$(GO) test -count 1 -timeout 30m -tags live -run Live -v ./cloud/...
 
+# These SDKs take minutes to optimise, and the check needs no more than that they compile.
+UNOPTIMISED := $(foreach sdk,github.com/aws github.com/vmware,'-gcflags=$(sdk)/...=-N -l -dwarf=false')
 lint:
 	$(GOLANGCI_LINT) run ./...
 	$(GO) vet ./...
-	$(foreach arch,$(ARCHES),$(call goarch,$(arch)) $(GO) build ./... &&) true
+	$(call goarch,amd64) $(GO) build ./...
+	$(foreach arch,$(filter-out amd64,$(ARCHES)),$(call goarch,$(arch)) $(GO) build $(UNOPTIMISED) ./... &&) true
 
 # PARTS picks some of the parts in bench/bench_test.go, as in PARTS='ping|states'.
 PARTS ?= .

@@ -99,12 +99,12 @@ func TestInterruptLeavesTheWorkRunningAndSaysHowToFollowIt(t *testing.T) {
 	testenv.WantText(t, said, "The work goes on", "natron events")
 	host.Run(t, "touch /go")
 	words := strings.Fields(said)
-	lines := strings.Split(m.Run("events", "salt/cloud/*", "--out=json", "--count=5", "--since", words[len(words)-1]).Out, "\n")
-	created := Result{Out: lines[4]}
+	lines := strings.Split(m.Run("events", "salt/cloud/*", "--out=json", "--count=6", "--since", words[len(words)-1]).Out, "\n")
+	created := Result{Out: lines[5]}
 	equal(t, "the last event", value.Text(created.Field("tag")), "salt/cloud/web1/created")
 	equal(t, "its provider", value.Text(created.Field("data", "provider")), "hosts:saltify")
-	rest := m.Run("events", "salt/cloud/*", "--out=json", "--no-follow", "--since", value.Text(Result{Out: lines[3]}.Field("cursor")))
-	equal(t, "after the cursor before it", rest.Out, lines[4]+"\n")
+	rest := m.Run("events", "salt/cloud/*", "--out=json", "--no-follow", "--since", value.Text(Result{Out: lines[4]}.Field("cursor")))
+	equal(t, "after the cursor before it", rest.Out, lines[5]+"\n")
 }
 
 func TestTerminalGetsAPromptAndOneLiveLineForEachMachine(t *testing.T) {
@@ -132,5 +132,5 @@ func TestDemoRunsFromStartToFinish(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v:\n%s", err, shown)
 	}
-	testenv.WantText(t, string(shown), "salt/cloud/demo3/created", "demo2:\n    True", "demo1: destroyed")
+	testenv.WantText(t, string(shown), "salt/cloud/demo3/created", "demo2:\n    demo2, made from the profile local", "demo1: destroyed")
 }

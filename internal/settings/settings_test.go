@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/natron-fleet/natron/value"
 )
@@ -144,7 +145,7 @@ team: ops
 `, "master.d/natron.conf": "root_dir: data\nbus_port: 0\nadvertise: salt.example.net"})
 	got, err := LoadMaster(dir)
 	want := Master{
-		Dir: dir, RootDir: dir + "/data", Interface: "10.0.0.5", Advertise: "salt.example.net", LogLevel: "warn",
+		Dir: dir, RootDir: dir + "/data", Interface: "10.0.0.5", Advertise: "salt.example.net", LogLevel: "warn", KeepJobs: 24 * time.Hour,
 		Warnings: []string{dir + `/master:11: unknown setting "team"`}, Options: got.Options,
 		Trees: Trees{FileRoots: map[string][]string{"base": {"/srv/salt"}}, PillarRoots: map[string][]string{"base": {"/srv/pillar", "/srv/spm/pillar"}}},
 	}
@@ -222,5 +223,17 @@ func TestFeaturesThatNatronLacksAreNeverPassedOverInSilence(t *testing.T) {
 		t.Errorf("warnings %q, %v", master.Warnings, err)
 	}
 	_, err = LoadMaster(folder(t, files{"master": "bus_urls: ['nats://user:secret@a']\n"}))
-	wantError(t, err, "master:1: bus_urls: expected HOST")
+	wantError(t, err, "master:1: bus_urls: the port must be")
+}
+
+func TestJobsAreKeptForEitherOfSaltsSettings(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"keep_jobs: 2": 2 * time.Hour, "keep_jobs: 2\nkeep_jobs_seconds: 90": 90 * time.Second, "keep_jobs_seconds: 0": 0, "keep_jobs_seconds:": 24 * time.Hour,
+	} {
+		if master, err := LoadMaster(folder(t, files{"master": text})); err != nil || master.KeepJobs != want {
+			t.Errorf("%q: %v, %v", text, master.KeepJobs, err)
+		}
+	}
+	_, err := LoadMaster(folder(t, files{"master": "keep_jobs_seconds: -1"}))
+	wantError(t, err, "master:1: keep_jobs_seconds must")
 }
