@@ -44,6 +44,7 @@ func drivers() []cloud.Kind {
 
 func main() {
 	local.RunIfReexecuted()
+	go fitCollector()
 	var restore master.RestoreOptions
 	restoreFlags := func(flags *pflag.FlagSet) {
 		flags.BoolVar(&restore.Replace, "replace", false, "let restore take the place of an installation")

@@ -21,7 +21,7 @@ import (
 )
 
 // reconnectSpacing gives each minion its share of the reconnect window, at a rate that the bus can take.
-const reconnectSpacing = 2 * time.Millisecond
+const reconnectSpacing = 2500 * time.Microsecond
 
 // startupUser is who asked for a job that startup_states began.
 const startupUser = "startup_states"

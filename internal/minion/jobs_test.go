@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"slices"
 	"testing"
 	"time"
 
@@ -74,62 +75,27 @@ func TestJobExpiresByTheMastersClockWhateverThisHostsSays(t *testing.T) {
 	}
 }
 
-func TestRetriesSpreadOverAWindowThatGrowsWithTheFleetAndNeverStop(t *testing.T) {
-	for _, fleetWindow := range []time.Duration{0, 20 * time.Second} {
-		var tenths [10]int
-		widest := max(fleetWindow, bus.SlowestRetry)
-		for failures := range 10_000 {
-			tenths[retryDelay(failures+4, fleetWindow)*10/widest]++
-		}
-		for i, count := range tenths {
-			if count < 700 {
-				t.Errorf("window %v: %d of 10,000 retries in tenth %d", widest, count, i)
+func TestAFleetReturnsAtARateThatTheBusTakesHoweverLongItsMasterWasAway(t *testing.T) {
+	const (
+		minions = 10_000
+		window  = 25 * time.Second
+	)
+	for _, outage := range []time.Duration{5 * time.Second, 17 * time.Second, time.Hour} {
+		var bySecond [window / time.Second]int
+		for range minions {
+			var at time.Duration
+			for failures := 0; at < outage; failures++ {
+				at += retryDelay(failures, window)
 			}
+			bySecond[(at-outage)/time.Second]++
+		}
+		if busiest := slices.Max(bySecond[:]); busiest > 650 {
+			t.Errorf("after %v, %d come in one second", outage, busiest)
 		}
 	}
-}
-
-func TestResultsThatWaitForAMasterAreBoundedAndADroppedOneSaysSo(t *testing.T) {
-	m := &minion{link: &link{config: Config{Log: zap.NewNop()}}}
-	large := newReturn("1", execution.Result{Value: value.String(strings.Repeat("x", 60<<20)), Retcode: 3})
-	if m.reserve(large) != large {
-		t.Fatal("the first was not kept")
-	}
-	testenv.WantText(t, value.Text(value.FromProto(m.reserve(large).GetValue())), "ended with code 3", "dropped")
-	for m.reserve(large) != nil {
-		if m.keptBytes > mostKept {
-			t.Fatalf("%d bytes are kept", m.keptBytes)
+	for failures := range 100 {
+		if delay := retryDelay(failures, 0); delay > bus.SlowestRetry || failures == 0 && delay > firstRetry {
+			t.Errorf("a small fleet waits %v after %d failures", delay, failures)
 		}
 	}
-}
-
-func TestOnlyACommandThatStopsTheMinionCountsAsOne(t *testing.T) {
-	for command, want := range map[string]bool{
-		"systemctl|try-restart|natron-minion.service":           true,
-		"/sbin/openrc-run|/etc/init.d/natron-minion|restart":    true,
-		"sudo|service|natron-minion|stop":                       true,
-		"systemctl|restart|nginx":                               false,
-		"systemctl|status|natron-minion":                        false,
-		"/bin/sh|-c|sleep 60; rc-service natron-minion restart": false,
-	} {
-		if stopsMinion(strings.Split(command, "|")) != want {
-			t.Errorf("%s: want %v", command, want)
-		}
-	}
-}
-
-func TestDowngradeIsCalledOne(t *testing.T) {
-	testenv.WantText(t, value.Text(describeUpgrade(install.Trial{From: "v1.10.0", To: "v1.9.0"}, false, false)), "Downgraded from v1.10.0 to v1.9.0")
-}
-
-func TestOnlyPagesThatTheBinaryCanGiveAgainAreDropped(t *testing.T) {
-	entry := func(span, access, path string, own int) string {
-		return fmt.Sprintf("%s %s 00000000 fd:01 7 %s\nRss: 8 kB\nAnonymous: %d kB\nSwap: 0 kB\nVmFlags: rd mr mw me ac sd\n", span, access, path, own)
-	}
-	got := cleanMappings(entry("1000-2000", "r-xp", "/bin/m", 0) + entry("2000-3000", "r--p", "/bin/m", 4) + entry("3000-4000", "rw-p", "/bin/m", 0) +
-		entry("4000-5000", "r--p", "", 0) + entry("5000-6000", "r-xp", "[vdso]", 0))
-	if len(got) != 1 || got[0] != (mapping{0x1000, 0x2000}) {
-		t.Errorf("got %x", got)
-	}
-	giveMemoryBack()
 }

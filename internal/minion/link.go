@@ -100,10 +100,18 @@ func (l *link) keep(ctx context.Context) {
 	}
 }
 
-// retryDelay is a random wait in a window that doubles with each failed attempt.
+// retryDelay is a random wait in a window that doubles with each failed attempt. A large fleet spreads
+// itself over its window once, and then keeps that spacing, so that it returns at an even rate.
 func retryDelay(failures int, fleetWindow time.Duration) time.Duration {
-	first := max(firstRetry, fleetWindow/4)
-	return rand.N(min(first<<min(failures, 4), max(bus.SlowestRetry, fleetWindow)))
+	switch {
+	case fleetWindow <= bus.SlowestRetry:
+		return rand.N(min(firstRetry<<min(failures, 4), bus.SlowestRetry))
+	case failures == 0:
+		return rand.N(max(firstRetry, fleetWindow/8))
+	case failures == 1:
+		return rand.N(fleetWindow)
+	}
+	return fleetWindow - rand.N(fleetWindow/10)
 }
 
 func explain(err error) string {
