@@ -99,3 +99,48 @@ func TestAFleetReturnsAtARateThatTheBusTakesHoweverLongItsMasterWasAway(t *testi
 		}
 	}
 }
+
+func TestResultsThatWaitForAMasterAreBoundedAndADroppedOneSaysSo(t *testing.T) {
+	m := &minion{link: &link{config: Config{Log: zap.NewNop()}}}
+	large := newReturn("1", execution.Result{Value: value.String(strings.Repeat("x", 60<<20)), Retcode: 3})
+	if m.reserve(large) != large {
+		t.Fatal("the first was not kept")
+	}
+	testenv.WantText(t, value.Text(value.FromProto(m.reserve(large).GetValue())), "ended with code 3", "dropped")
+	for m.reserve(large) != nil {
+		if m.keptBytes > mostKept {
+			t.Fatalf("%d bytes are kept", m.keptBytes)
+		}
+	}
+}
+
+func TestOnlyACommandThatStopsTheMinionCountsAsOne(t *testing.T) {
+	for command, want := range map[string]bool{
+		"systemctl|try-restart|natron-minion.service":           true,
+		"/sbin/openrc-run|/etc/init.d/natron-minion|restart":    true,
+		"sudo|service|natron-minion|stop":                       true,
+		"systemctl|restart|nginx":                               false,
+		"systemctl|status|natron-minion":                        false,
+		"/bin/sh|-c|sleep 60; rc-service natron-minion restart": false,
+	} {
+		if stopsMinion(strings.Split(command, "|")) != want {
+			t.Errorf("%s: want %v", command, want)
+		}
+	}
+}
+
+func TestDowngradeIsCalledOne(t *testing.T) {
+	testenv.WantText(t, value.Text(describeUpgrade(install.Trial{From: "v1.10.0", To: "v1.9.0"}, false, false)), "Downgraded from v1.10.0 to v1.9.0")
+}
+
+func TestOnlyPagesThatTheBinaryCanGiveAgainAreDropped(t *testing.T) {
+	entry := func(span, access, path string, own int) string {
+		return fmt.Sprintf("%s %s 00000000 fd:01 7 %s\nRss: 8 kB\nAnonymous: %d kB\nSwap: 0 kB\nVmFlags: rd mr mw me ac sd\n", span, access, path, own)
+	}
+	got := cleanMappings(entry("1000-2000", "r-xp", "/bin/m", 0) + entry("2000-3000", "r--p", "/bin/m", 4) + entry("3000-4000", "rw-p", "/bin/m", 0) +
+		entry("4000-5000", "r--p", "", 0) + entry("5000-6000", "r-xp", "[vdso]", 0))
+	if len(got) != 1 || got[0] != (mapping{0x1000, 0x2000}) {
+		t.Errorf("got %x", got)
+	}
+	giveMemoryBack()
+}
