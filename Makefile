@@ -83,6 +83,8 @@ test-live:
 
 # These SDKs take minutes to optimise, and the check needs no more than that they compile.
 UNOPTIMISED := $(foreach sdk,github.com/aws github.com/vmware,'-gcflags=$(sdk)/...=-N -l -dwarf=false')
+# The linter caches findings with their absolute paths, so checkouts cannot share a cache.
+lint: export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 lint:
 	$(GOLANGCI_LINT) run ./...
 	$(GO) vet ./...
