@@ -49,6 +49,19 @@ func (c clusterClient) Stream(ctx context.Context, name string) (jetstream.Strea
 	return stream, nil
 }
 
+// extent returns where a stream begins and ends. During an election a replica would answer, and might be behind.
+func extent(ctx context.Context, js jetstream.JetStream, name string) (*jetstream.StreamInfo, error) {
+	stream, err := js.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	info := stream.CachedInfo()
+	if Clustered(js) && (info.Cluster == nil || info.Cluster.Leader == "") {
+		return nil, rpc.Errorf(pb.ErrorCode_ERROR_CODE_BUSY, "the bus's store has no leader")
+	}
+	return info, nil
+}
+
 func replicas(js jetstream.JetStream) int {
 	if Clustered(js) {
 		return clusterReplicas

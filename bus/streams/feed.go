@@ -145,11 +145,10 @@ func (f *Feed) start(ctx context.Context, query Query) (at position, gap bool, e
 
 // lastBefore returns the last sequence that a stream gave out at least this long ago.
 func (f *Feed) lastBefore(ctx context.Context, name string, ago time.Duration) (uint64, *jetstream.StreamInfo, error) {
-	stream, err := f.js.Stream(ctx, name)
+	info, err := extent(ctx, f.js, name)
 	if err != nil {
 		return 0, nil, err
 	}
-	info := stream.CachedInfo()
 	if ago == 0 {
 		return info.State.LastSeq, info, nil
 	}
@@ -222,11 +221,11 @@ func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb
 
 // skipExpired reports a gap if ACTIVITY has dropped what comes next. JetStream would skip it silently.
 func (f *Feed) skipExpired(ctx context.Context, at *position, reply *pb.EventsReply) error {
-	stream, err := f.js.Stream(ctx, Activity)
+	info, err := extent(ctx, f.js, Activity)
 	if err != nil {
 		return err
 	}
-	if first := stream.CachedInfo().State.FirstSeq; first > at.activity+1 {
+	if first := info.State.FirstSeq; first > at.activity+1 {
 		reply.Gap, at.activity = true, first-1
 	}
 	return nil

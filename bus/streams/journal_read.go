@@ -101,11 +101,11 @@ func (j *Journal) ReadQueue(ctx context.Context, since time.Time) (*QueueReader,
 func (r *QueueReader) CatchUp(ctx context.Context, visit func(*pb.QueuedJob)) error {
 	var end uint64
 	if time.Since(r.skipped) > time.Second {
-		stream, err := r.tail.js.Stream(ctx, Activity)
+		info, err := extent(ctx, r.tail.js, Activity)
 		if err != nil {
 			return err
 		}
-		end, r.skipped = stream.CachedInfo().State.LastSeq, time.Now()
+		end, r.skipped = info.State.LastSeq, time.Now()
 	}
 	err := r.tail.catchUp(ctx, func(message *jetstream.RawStreamMsg) error {
 		queued := &pb.QueuedJob{}

@@ -176,16 +176,14 @@ func readPage(ctx context.Context, js jetstream.JetStream, stream, subject strin
 	if err != nil || more || !Clustered(js) {
 		return page, more, err
 	}
-	// Any replica may have given the page. Only the leader knows that nothing follows it.
+	// Any replica may have given the page. Only the leader knows that nothing follows it, and only a single
+	// read is sure to reach it: during an election, any replica says how long the stream is.
 	leader, err := js.Stream(ctx, stream)
 	if err != nil {
 		return nil, false, err
 	}
 	if len(page) > 0 {
 		from = page[len(page)-1].Sequence + 1
-	}
-	if leader.CachedInfo().State.LastSeq < from {
-		return page, false, nil
 	}
 	following, err := next(ctx, js, leader, subject, from)
 	if following == nil {
