@@ -5,15 +5,20 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // The numbers of YAML 1.1, as Salt's loader recognises them.
 var (
-	intPattern = regexp.MustCompile(
+	intPattern = onFirstUse(
 		`^[-+]?(0b[01_]+|0x[0-9a-fA-F_]+|0[0-7_]*|[1-9][0-9_]*(:[0-5]?[0-9])*)$`)
-	floatPattern = regexp.MustCompile(
+	floatPattern = onFirstUse(
 		`^(([-+]?[0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\.[0-9_]*)$`)
 )
+
+func onFirstUse(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // plainScalar gives unquoted YAML text the type that Salt gives it.
 // A whole number beyond 64 bits, such as a job id, stays text.
@@ -34,11 +39,11 @@ func plainScalar(text string) Value {
 	}
 	switch {
 	case strings.IndexByte("0123456789+-.", text[0]) < 0:
-	case intPattern.MatchString(text):
+	case intPattern().MatchString(text):
 		if n, ok := parseInt(text); ok {
 			return Int(n)
 		}
-	case floatPattern.MatchString(text):
+	case floatPattern().MatchString(text):
 		return Float(parseFloat(text))
 	}
 	return String(text)

@@ -3,7 +3,6 @@ package value
 import (
 	"encoding/base64"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -12,7 +11,7 @@ import (
 const neverFold = -1
 
 // Salt reads dates as text, but other YAML readers do not.
-var datePattern = regexp.MustCompile(`^\d{4}-(\d\d-\d\d|\d\d?-\d\d?([Tt]| +)\d\d?:\d\d:\d\d(\.\d*)?( *(Z|[-+]\d\d?(:\d\d)?))?)$`)
+var datePattern = onFirstUse(`^\d{4}-(\d\d-\d\d|\d\d?-\d\d?([Tt]| +)\d\d?:\d\d:\d\d(\.\d*)?( *(Z|[-+]\d\d?(:\d\d)?))?)$`)
 
 func (w *yamlWriter) scalar(v Value, indent int) {
 	switch v := v.(type) {
@@ -62,7 +61,7 @@ func readsAsText(text string) bool {
 	if _, ok := plainScalar(text).(String); !ok || text == "<<" || text == "=" {
 		return false
 	}
-	return text[0] > '9' || (!intPattern.MatchString(text) && !datePattern.MatchString(text))
+	return text[0] > '9' || (!intPattern().MatchString(text) && !datePattern().MatchString(text))
 }
 
 // isPlainSafe reports whether text holds nothing that is YAML syntax where it stands.

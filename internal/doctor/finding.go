@@ -9,11 +9,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/lazy"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -84,10 +84,10 @@ func (r *Report) AddTexts(level Level, code Code, pos value.Pos, texts ...string
 	}
 }
 
-var positioned = regexp.MustCompile(`(?s)^([^:\n]+):(\d+): (.*)`)
+var positioned = lazy.Regexp(`(?s)^([^:\n]+):(\d+): (.*)`)
 
 func splitPosition(text string) (value.Pos, string) {
-	parts := positioned.FindStringSubmatch(text)
+	parts := positioned().FindStringSubmatch(text)
 	// A sentence that ends in HOST:PORT is no position.
 	if parts == nil || !strings.HasPrefix(parts[1], "/") && strings.Contains(parts[1], " ") {
 		return value.Pos{}, text

@@ -3,12 +3,12 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/doctor/outline"
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/lazy"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -28,8 +28,8 @@ type mention struct {
 }
 
 var (
-	stateKey     = regexp.MustCompile(`^[\w` + outline.Hole + `]+(\.[\w` + outline.Hole + `]+)?$`)
-	functionWord = regexp.MustCompile(`^[\w` + outline.Hole + `]+$`)
+	stateKey     = lazy.Regexp(`^[\w` + outline.Hole + `]+(\.[\w` + outline.Hole + `]+)?$`)
+	functionWord = lazy.Regexp(`^[\w` + outline.Hole + `]+$`)
 )
 
 // declarationsOf reads the states under an ID, and reports whether all that is there has their shape.
@@ -41,7 +41,7 @@ func declarationsOf(id *outline.Node) (found []*declaration, shaped bool) {
 	shaped = len(states) > 0
 	for _, written := range states {
 		isList := !slices.ContainsFunc(written.Children, func(child *outline.Node) bool { return !child.Item })
-		if !stateKey.MatchString(written.Key) || !isList || written.Text != "" && outline.Known(written.Text) {
+		if !stateKey().MatchString(written.Key) || !isList || written.Text != "" && outline.Known(written.Text) {
 			shaped = false
 			continue
 		}
@@ -58,7 +58,7 @@ func declarationsOf(id *outline.Node) (found []*declaration, shaped bool) {
 			continue
 		}
 		for _, word := range written.Scalars() {
-			if word.Item && functionWord.MatchString(word.Text) {
+			if word.Item && functionWord().MatchString(word.Text) {
 				d.functions = append(d.functions, mention{word.Place, module + "." + word.Text})
 			}
 		}

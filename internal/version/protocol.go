@@ -3,10 +3,11 @@ package version
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/natron-fleet/natron/internal/lazy"
 )
 
 // protocols is the oldest protocol that this build works with, and the one that it speaks. Tests of
@@ -86,11 +87,11 @@ func CheckClient(name string, client, master Build) error {
 }
 
 // described matches a release's tag, and the number of commits since that `git describe` adds.
-var described = regexp.MustCompile(`^v?(\d+)\.(\d+)\.(\d+)(?:-(\d+)-g[0-9a-f]+)?`)
+var described = lazy.Regexp(`^v?(\d+)\.(\d+)\.(\d+)(?:-(\d+)-g[0-9a-f]+)?`)
 
 // Compare orders two versions. It is 0 where their numbers do not tell, as for a bare commit.
 func Compare(a, b string) int {
-	first, second := described.FindStringSubmatch(a), described.FindStringSubmatch(b)
+	first, second := described().FindStringSubmatch(a), described().FindStringSubmatch(b)
 	if first == nil || second == nil {
 		return 0
 	}

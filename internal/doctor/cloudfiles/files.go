@@ -13,6 +13,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/doctor"
 	"github.com/natron-fleet/natron/internal/jinja"
+	"github.com/natron-fleet/natron/internal/lazy"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
 )
@@ -47,7 +48,7 @@ func (c checker) checkKey(setting, path string) error {
 	const openSSHWithoutCipher = "openssh-key-v1\x00\x00\x00\x00\x04none"
 	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
 	switch block, _ := pem.Decode(text); {
-	case publicKey.Match(text):
+	case publicKey().Match(text):
 		return fmt.Errorf("%s is a public key; set %s to its private half, usually the same name without .pub", path, setting)
 	case block == nil || !strings.HasSuffix(block.Type, "PRIVATE KEY"):
 		return fmt.Errorf("%s is not a private key in OpenSSH or PEM format; check %s", path, setting)
@@ -58,7 +59,7 @@ func (c checker) checkKey(setting, path string) error {
 	return nil
 }
 
-var publicKey = regexp.MustCompile(`^((ssh|ecdsa|sk)-\S+ AAAA|-+ ?BEGIN [A-Z0-9 ]*PUBLIC KEY)`)
+var publicKey = lazy.Regexp(`^((ssh|ecdsa|sk)-\S+ AAAA|-+ ?BEGIN [A-Z0-9 ]*PUBLIC KEY)`)
 
 // readFile does not open a pipe or a device, which might never answer.
 func readFile(dir, name string) (path string, text []byte, err error) {

@@ -1,9 +1,9 @@
 package outline
 
 import (
-	"regexp"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/lazy"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -11,9 +11,9 @@ import (
 const maxDepth = 200
 
 var (
-	keyPattern = regexp.MustCompile(`^("[^"]*"|'[^']*'|[^\s"'\[{#|>].*?)\s*:(?:\s+|$)`)
+	keyPattern = lazy.Regexp(`^("[^"]*"|'[^']*'|[^\s"'\[{#|>].*?)\s*:(?:\s+|$)`)
 	// decoration is an anchor, a tag or a comment before a value.
-	decoration = regexp.MustCompile(`^(?:[&!]\S*\s*)*(?:#.*)?`)
+	decoration = lazy.Regexp(`^(?:[&!]\S*\s*)*(?:#.*)?`)
 )
 
 // level is a node that is still open. Its rank is twice its column, and one more for an item, since a
@@ -69,14 +69,14 @@ func (n *nesting) read(l *line) {
 		column += len(text) - len(strings.TrimLeft(text[1:], " "))
 	}
 	isItem := len(text) < len(strings.TrimSpace(l.text))
-	if key := keyPattern.FindStringSubmatch(text); key != nil && !strings.Contains(key[1], " #") {
+	if key := keyPattern().FindStringSubmatch(text); key != nil && !strings.Contains(key[1], " #") {
 		n.begin(&Node{Place: l.Place, Key: strings.Trim(key[1], `"'`)}, 2*column)
 		text = text[len(key[0]):]
 	} else if !isItem {
 		n.stray(text, column, l.Place)
 		return
 	}
-	if text = text[len(decoration.FindString(text)):]; text != "" {
+	if text = text[len(decoration().FindString(text)):]; text != "" {
 		n.open[len(n.open)-1].written = []string{text}
 	}
 }

@@ -10,18 +10,18 @@
 package guard
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"unsafe"
 
+	"github.com/natron-fleet/natron/internal/lazy"
 	"github.com/natron-fleet/natron/value"
 )
 
 // A placeholder is a number between two characters of Unicode's private area, which YAML reads as letters.
 const opening, closing = "\ue000", "\ue001"
 
-var placeholder = regexp.MustCompile(opening + `[0-9]{1,9}` + closing)
+var placeholder = lazy.Regexp(opening + `[0-9]{1,9}` + closing)
 
 // Guard serves one file's render, and one goroutine. Its zero value is ready.
 type Guard struct {
@@ -82,7 +82,7 @@ func (g *Guard) replace(masked string, with func(hidden) string) string {
 	if !Hides(masked) {
 		return masked
 	}
-	return placeholder.ReplaceAllStringFunc(masked, func(found string) string {
+	return placeholder().ReplaceAllStringFunc(masked, func(found string) string {
 		if h, ok := g.find(found); ok {
 			return with(h)
 		}
@@ -127,7 +127,7 @@ func (g *Guard) Narrow(masked, part string) string {
 		return text[from:to]
 	}
 	done := 0
-	for _, at := range placeholder.FindAllStringIndex(masked, -1) {
+	for _, at := range placeholder().FindAllStringIndex(masked, -1) {
 		h, ok := g.find(masked[at[0]:at[1]])
 		if !ok {
 			continue

@@ -1,24 +1,24 @@
 package guard
 
 import (
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/natron-fleet/natron/internal/lazy"
 	"github.com/natron-fleet/natron/value"
 )
 
 // harmless matches words and numbers that are no syntax wherever they stand. They are parsed as they
 // are, and so get the types that YAML gives them.
-var harmless = regexp.MustCompile(`^(~|[-+]?\.?[A-Za-z0-9_][A-Za-z0-9_./+-]*)$`)
+var harmless = lazy.Regexp(`^(~|[-+]?\.?[A-Za-z0-9_][A-Za-z0-9_./+-]*)$`)
 
 // Parse reads masked text as YAML, and restores the values.
 func (g *Guard) Parse(file, masked string) (value.Value, error) {
 	anyAlone := false
 	// A macro's output may have been printed twice, so each place gets a placeholder of its own.
 	masked = g.replace(masked, func(h hidden) string {
-		if harmless.MatchString(h.text) {
+		if harmless().MatchString(h.text) {
 			return h.text
 		}
 		anyAlone = anyAlone || h.alone != nil
@@ -131,7 +131,7 @@ func (r restorer) scalar(masked string, pos value.Pos) value.Value {
 	}
 	if h, ok := r.find(masked); ok && h.alone != nil && r.unquoted[masked] {
 		return mapStrings(h.alone, pos, func(text string) string {
-			if harmless.MatchString(text) {
+			if harmless().MatchString(text) {
 				return text
 			}
 			if _, known := r.Recall(text); known {

@@ -2,10 +2,10 @@ package reaction
 
 import (
 	"context"
-	"regexp"
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/fileserver"
+	"github.com/natron-fleet/natron/internal/lazy"
 	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
@@ -20,7 +20,7 @@ type Checked struct {
 	Problems []error
 }
 
-var literalCall = regexp.MustCompile(`^\s+(local|cmd|runner|wheel|caller)\.(\w+\.\w+)\s*:`)
+var literalCall = lazy.Regexp(`^\s+(local|cmd|runner|wheel|caller)\.(\w+\.\w+)\s*:`)
 
 // Check reads each rule's files and runs no template. It finds missing files, mistakes of syntax, and
 // the functions that are spelt out in a file and that find refuses. An error is about the settings.
@@ -51,7 +51,7 @@ func Check(ctx context.Context, master settings.Master, find func(client Client,
 
 func (file source) unknownFunctions(find func(Client, string) error) (problems []error) {
 	for i, line := range strings.Split(file.text, "\n") {
-		if named := literalCall.FindStringSubmatch(line); named != nil {
+		if named := literalCall().FindStringSubmatch(line); named != nil {
 			client, _ := clientNamed(named[1])
 			if err := find(client, named[2]); err != nil {
 				problems = append(problems, value.Errorf(value.Pos{File: file.name, Line: i + 1}, "%v", err))
