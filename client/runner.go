@@ -36,6 +36,8 @@ type RunnerResult struct {
 	JID     string
 	Value   value.Value
 	Retcode int
+	// Cause is the code of the error that ended the run, such as DENIED. A call that joins a run gets none.
+	Cause pb.ErrorCode
 }
 
 // Runner runs a function on the master, and waits for its end. An error means that the call was
@@ -57,7 +59,8 @@ func (c *Client) Runner(ctx context.Context, call MasterCall) (RunnerResult, err
 		}
 		updates.Close()
 		if err == nil {
-			result.Value, result.Retcode = value.FromProto(update.GetResult().GetValue()), int(update.GetResult().GetRetcode())
+			end := update.GetResult()
+			result.Value, result.Retcode, result.Cause = value.FromProto(end.GetValue()), int(end.GetRetcode()), end.GetCause()
 			return result, nil
 		}
 		if rpc.IsRefusal(err) || ctx.Err() != nil {

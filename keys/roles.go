@@ -1,16 +1,13 @@
 package keys
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
 // ErrNoCredential means that a principal's credential is no longer in force, or never was.
-var ErrNoCredential = errors.New("the credential has been revoked or has expired: ask an admin for a new one")
+var ErrNoCredential = rpc.Errorf(pb.ErrorCode_ERROR_CODE_NO_CREDENTIAL, "the credential has been revoked or has expired: ask an admin for a new one")
 
 // Rights are what a principal may do.
 type Rights struct {
@@ -70,7 +67,7 @@ func (a *Authoriser) IsAdmin(principal bus.Principal) bool {
 func (a *Authoriser) Permit(principal bus.Principal, operation string) error {
 	rights, err := a.Rights(principal)
 	if least := leastRole(operation, rights.Pattern); err == nil && rights.Role < least {
-		return fmt.Errorf("%s may not use %s: that needs the role %s, and this credential has %s",
+		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_DENIED, "%s may not use %s: that needs the role %s, and this credential has %s",
 			principal, operation, bus.RoleName(least), bus.RoleName(rights.Role))
 	}
 	return err

@@ -32,6 +32,12 @@ const (
 	ErrorCode_ERROR_CODE_NO_MATCH ErrorCode = 2
 	// The same request may work shortly. It may also have taken effect.
 	ErrorCode_ERROR_CODE_BUSY ErrorCode = 3
+	// The caller's role does not allow it.
+	ErrorCode_ERROR_CODE_DENIED ErrorCode = 4
+	// The caller's credential has been revoked or has expired.
+	ErrorCode_ERROR_CODE_NO_CREDENTIAL ErrorCode = 5
+	// The target is malformed, and so matches no minion.
+	ErrorCode_ERROR_CODE_BAD_TARGET ErrorCode = 6
 )
 
 // Enum value maps for ErrorCode.
@@ -41,12 +47,18 @@ var (
 		1: "ERROR_CODE_USAGE",
 		2: "ERROR_CODE_NO_MATCH",
 		3: "ERROR_CODE_BUSY",
+		4: "ERROR_CODE_DENIED",
+		5: "ERROR_CODE_NO_CREDENTIAL",
+		6: "ERROR_CODE_BAD_TARGET",
 	}
 	ErrorCode_value = map[string]int32{
-		"ERROR_CODE_FAILED":   0,
-		"ERROR_CODE_USAGE":    1,
-		"ERROR_CODE_NO_MATCH": 2,
-		"ERROR_CODE_BUSY":     3,
+		"ERROR_CODE_FAILED":        0,
+		"ERROR_CODE_USAGE":         1,
+		"ERROR_CODE_NO_MATCH":      2,
+		"ERROR_CODE_BUSY":          3,
+		"ERROR_CODE_DENIED":        4,
+		"ERROR_CODE_NO_CREDENTIAL": 5,
+		"ERROR_CODE_BAD_TARGET":    6,
 	}
 )
 
@@ -1096,12 +1108,15 @@ const file_api_proto_rawDesc = "" +
 	"\x03gap\x18\x03 \x01(\bR\x03gap\"M\n" +
 	"\vPlacedEvent\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12&\n" +
-	"\x05event\x18\x02 \x01(\v2\x10.natron.v1.EventR\x05event*f\n" +
+	"\x05event\x18\x02 \x01(\v2\x10.natron.v1.EventR\x05event*\xb6\x01\n" +
 	"\tErrorCode\x12\x15\n" +
 	"\x11ERROR_CODE_FAILED\x10\x00\x12\x14\n" +
 	"\x10ERROR_CODE_USAGE\x10\x01\x12\x17\n" +
 	"\x13ERROR_CODE_NO_MATCH\x10\x02\x12\x13\n" +
-	"\x0fERROR_CODE_BUSY\x10\x03*\xda\x01\n" +
+	"\x0fERROR_CODE_BUSY\x10\x03\x12\x15\n" +
+	"\x11ERROR_CODE_DENIED\x10\x04\x12\x1c\n" +
+	"\x18ERROR_CODE_NO_CREDENTIAL\x10\x05\x12\x19\n" +
+	"\x15ERROR_CODE_BAD_TARGET\x10\x06*\xda\x01\n" +
 	"\rOutcomeStatus\x12\x1b\n" +
 	"\x17OUTCOME_STATUS_RETURNED\x10\x00\x12 \n" +
 	"\x1cOUTCOME_STATUS_NOT_CONNECTED\x10\x01\x12\x17\n" +

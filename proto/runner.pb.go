@@ -174,9 +174,11 @@ func (x *RunnerUpdate) GetResult() *RunnerResult {
 
 // RunnerResult is how a run ended.
 type RunnerResult struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Value         *Value                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
-	Retcode       int32                  `protobuf:"varint,2,opt,name=retcode,proto3" json:"retcode,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Value   *Value                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	Retcode int32                  `protobuf:"varint,2,opt,name=retcode,proto3" json:"retcode,omitempty"`
+	// The code of the error that ended the run, if one did. It is not stored.
+	Cause         ErrorCode `protobuf:"varint,3,opt,name=cause,proto3,enum=natron.v1.ErrorCode" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -223,6 +225,13 @@ func (x *RunnerResult) GetRetcode() int32 {
 		return x.Retcode
 	}
 	return 0
+}
+
+func (x *RunnerResult) GetCause() ErrorCode {
+	if x != nil {
+		return x.Cause
+	}
+	return ErrorCode_ERROR_CODE_FAILED
 }
 
 // RunClaim is stored for a run until it has ended.
@@ -365,7 +374,7 @@ var File_runner_proto protoreflect.FileDescriptor
 
 const file_runner_proto_rawDesc = "" +
 	"\n" +
-	"\frunner.proto\x12\tnatron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vevent.proto\x1a\vvalue.proto\"\xaa\x01\n" +
+	"\frunner.proto\x12\tnatron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\tapi.proto\x1a\vevent.proto\x1a\vvalue.proto\"\xaa\x01\n" +
 	"\rRunnerRequest\x12\x10\n" +
 	"\x03fun\x18\x01 \x01(\tR\x03fun\x12#\n" +
 	"\x04args\x18\x02 \x01(\v2\x0f.natron.v1.ListR\x04args\x12&\n" +
@@ -376,10 +385,11 @@ const file_runner_proto_rawDesc = "" +
 	"\fRunnerUpdate\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x12/\n" +
-	"\x06result\x18\x03 \x01(\v2\x17.natron.v1.RunnerResultR\x06result\"P\n" +
+	"\x06result\x18\x03 \x01(\v2\x17.natron.v1.RunnerResultR\x06result\"|\n" +
 	"\fRunnerResult\x12&\n" +
 	"\x05value\x18\x01 \x01(\v2\x10.natron.v1.ValueR\x05value\x12\x18\n" +
-	"\aretcode\x18\x02 \x01(\x05R\aretcode\"B\n" +
+	"\aretcode\x18\x02 \x01(\x05R\aretcode\x12*\n" +
+	"\x05cause\x18\x03 \x01(\x0e2\x14.natron.v1.ErrorCodeR\x05cause\"B\n" +
 	"\bRunClaim\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x1c\n" +
 	"\tresumable\x18\x02 \x01(\bR\tresumable\"\xbc\x01\n" +
@@ -412,22 +422,24 @@ var file_runner_proto_goTypes = []any{
 	(*List)(nil),                  // 5: natron.v1.List
 	(*Map)(nil),                   // 6: natron.v1.Map
 	(*Value)(nil),                 // 7: natron.v1.Value
-	(*Origin)(nil),                // 8: natron.v1.Origin
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(ErrorCode)(0),                // 8: natron.v1.ErrorCode
+	(*Origin)(nil),                // 9: natron.v1.Origin
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_runner_proto_depIdxs = []int32{
-	5, // 0: natron.v1.RunnerRequest.args:type_name -> natron.v1.List
-	6, // 1: natron.v1.RunnerRequest.kwargs:type_name -> natron.v1.Map
-	2, // 2: natron.v1.RunnerUpdate.result:type_name -> natron.v1.RunnerResult
-	7, // 3: natron.v1.RunnerResult.value:type_name -> natron.v1.Value
-	6, // 4: natron.v1.RunStep.result:type_name -> natron.v1.Map
-	8, // 5: natron.v1.RunStep.origin:type_name -> natron.v1.Origin
-	9, // 6: natron.v1.RunStep.sent:type_name -> google.protobuf.Timestamp
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	5,  // 0: natron.v1.RunnerRequest.args:type_name -> natron.v1.List
+	6,  // 1: natron.v1.RunnerRequest.kwargs:type_name -> natron.v1.Map
+	2,  // 2: natron.v1.RunnerUpdate.result:type_name -> natron.v1.RunnerResult
+	7,  // 3: natron.v1.RunnerResult.value:type_name -> natron.v1.Value
+	8,  // 4: natron.v1.RunnerResult.cause:type_name -> natron.v1.ErrorCode
+	6,  // 5: natron.v1.RunStep.result:type_name -> natron.v1.Map
+	9,  // 6: natron.v1.RunStep.origin:type_name -> natron.v1.Origin
+	10, // 7: natron.v1.RunStep.sent:type_name -> google.protobuf.Timestamp
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_runner_proto_init() }
@@ -435,6 +447,7 @@ func file_runner_proto_init() {
 	if File_runner_proto != nil {
 		return
 	}
+	file_api_proto_init()
 	file_event_proto_init()
 	file_value_proto_init()
 	type x struct{}

@@ -98,3 +98,11 @@ func decodeError(data []byte) error {
 	}
 	return &Error{Code: failure.GetCode(), Message: failure.GetMessage()}
 }
+
+// CodeOf returns the code of an error, which is FAILED for one that has none.
+func CodeOf(err error) pb.ErrorCode {
+	if coded, ok := errors.AsType[*Error](err); ok {
+		return coded.Code
+	}
+	return pb.ErrorCode_ERROR_CODE_FAILED
+}

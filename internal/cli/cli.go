@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/output"
 	"github.com/natron-fleet/natron/internal/settings"
@@ -30,6 +31,9 @@ const (
 )
 
 const credentialVariable = "NATRON_CREDENTIAL"
+
+// errAnswered ends a command that has nothing more to do.
+var errAnswered = &exitError{}
 
 // Streams are the command's standard streams.
 type Streams struct {
@@ -85,7 +89,6 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "natron",
 		Short:         "Create machines, put a minion on each, and run jobs on them",
-		Version:       version.String(),
 		SilenceErrors: true, SilenceUsage: true,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, args []string) error {
@@ -102,17 +105,20 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().StringVarP(&a.configDir, "config-dir", "c", "", settings.DirHelp)
 	root.PersistentFlags().StringVar(&a.credential, "credential", "",
 		"reach a master with this `file` from natron access (default $"+credentialVariable+", unless -c is given)")
-	root.PersistentPreRun = func(*cobra.Command, []string) {
+	// Cobra's own flag needs a template for this wording, and text/template keeps every unused method in the binary.
+	showVersion := root.PersistentFlags().Bool("version", false, "print the version")
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		if *showVersion {
+			fmt.Fprintln(a.Out, "natron", version.String())
+			return errAnswered
+		}
 		if a.credential == "" && a.configDir == "" {
 			a.credential = os.Getenv(credentialVariable)
 		}
+		return nil
 	}
 	a.printing.AddTo(root.PersistentFlags())
-	for _, command := range []*cobra.Command{a.cloudCommand(), a.execCommand(), a.keyCommand(), a.runCommand(), a.eventsCommand(), a.accessCommand(), a.doctorCommand(), a.dashboardCommand()} {
-		command.Version = root.Version
-		root.AddCommand(command)
-	}
-	root.SetVersionTemplate("natron {{.Version}}\n")
+	root.AddCommand(a.cloudCommand(), a.execCommand(), a.keyCommand(), a.runCommand(), a.eventsCommand(), a.accessCommand(), a.doctorCommand(), a.dashboardCommand())
 	root.SetGlobalNormalizationFunc(saltSpellings)
 	return root
 }
@@ -140,7 +146,7 @@ func (a *app) connect() (*client.Client, error) {
 func (a *app) report(ctx context.Context, err error) int {
 	code := ExitCode(err)
 	switch _, worded := errors.AsType[*exitError](err); {
-	case err == nil:
+	case code == 0:
 	case worded || code == exitNoMatch:
 		a.say("%v", err)
 	case ctx.Err() != nil:
@@ -157,12 +163,12 @@ func ExitCode(err error) int {
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit.code
 	}
-	switch refusal, refused := errors.AsType[*client.Error](err); {
+	switch code := rpc.CodeOf(err); {
 	case err == nil:
 		return 0
-	case refused && refusal.Code == pb.ErrorCode_ERROR_CODE_NO_MATCH:
+	case code == pb.ErrorCode_ERROR_CODE_NO_MATCH, code == pb.ErrorCode_ERROR_CODE_BAD_TARGET:
 		return exitNoMatch
-	case refused && refusal.Code == pb.ErrorCode_ERROR_CODE_USAGE:
+	case code == pb.ErrorCode_ERROR_CODE_USAGE:
 		return exitUsage
 	}
 	return exitFailed

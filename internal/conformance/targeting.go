@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/mastertest"
 	pb "github.com/natron-fleet/natron/proto"
@@ -127,7 +128,7 @@ func (c targetingCase) better(call client.Call) (_ client.Call, ok bool) {
 // answering returns the sorted ids of the minions that run a call.
 func answering(ctx context.Context, master *client.Client, call client.Call) (ids []string, err error) {
 	job, err := master.Start(ctx, call)
-	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == pb.ErrorCode_ERROR_CODE_NO_MATCH {
+	if code := rpc.CodeOf(err); code == pb.ErrorCode_ERROR_CODE_NO_MATCH || code == pb.ErrorCode_ERROR_CODE_BAD_TARGET {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

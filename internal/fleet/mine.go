@@ -157,12 +157,8 @@ func (f *Fleet) readMine(ctx context.Context, query *pb.MineQuery, reader mineRe
 
 // censor keeps from a minion why its target failed on another, since that may quote the other's pillar.
 func (f *Fleet) censor(cause error, reader mineReader) error {
-	var code pb.ErrorCode
-	if coded, ok := errors.AsType[*rpc.Error](cause); ok {
-		code = coded.Code
-	}
-	// That code is for a target that is malformed.
-	if reader.minion == "" || code == pb.ErrorCode_ERROR_CODE_NO_MATCH {
+	code := rpc.CodeOf(cause)
+	if reader.minion == "" || code == pb.ErrorCode_ERROR_CODE_BAD_TARGET {
 		return cause
 	}
 	f.config.Log.Warn("cannot decide the target of a mine query", zap.String("from", reader.minion), zap.Error(cause))

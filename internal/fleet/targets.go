@@ -24,7 +24,7 @@ func (f *Fleet) choose(ctx context.Context, request *pb.RunRequest) (chosen []*k
 	options := target.Options{Delimiter: request.GetDelimiter(), Nodegroups: f.config.Settings.Nodegroups}
 	compiled, err := target.Compile(request.GetTargetType(), request.GetTarget(), options)
 	if err != nil {
-		return nil, nil, rpc.Errorf(pb.ErrorCode_ERROR_CODE_NO_MATCH, "No minions matched the target: %v", err)
+		return nil, nil, rpc.Errorf(pb.ErrorCode_ERROR_CODE_BAD_TARGET, "No minions matched the target: %v", err)
 	}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(compiled.Listed()))) {
 		if key := f.config.Keys.Get(id); key == nil {

@@ -3,7 +3,6 @@ package master
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -37,7 +36,7 @@ func (s *services) events(ctx context.Context, reader bus.Principal, request *pb
 	asked := cmp.Or(request.GetPattern(), "*")
 	within, overlaps := narrowest(asked, rights.Pattern)
 	if !overlaps {
-		return nil, fmt.Errorf("%s may see only %s, and %s lies outside that", reader, rights.Pattern, asked)
+		return nil, rpc.Errorf(pb.ErrorCode_ERROR_CODE_DENIED, "%s may see only %s, and %s lies outside that", reader, rights.Pattern, asked)
 	}
 	reply, err := s.feed.Read(ctx, streams.Query{
 		Cursor: request.GetCursor(), Since: max(request.GetSince().AsDuration(), 0), Within: within,

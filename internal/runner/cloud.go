@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/output/report"
@@ -135,7 +136,7 @@ func (r *run) readMap(ctx context.Context, path string) (*pb.MapFile, error) {
 		text, err := render.Read(ctx, files, "base", served)
 		return &pb.MapFile{Name: path, Text: []byte(text)}, err
 	case !r.IsAdmin(r.user):
-		return nil, fmt.Errorf("only an admin may name a file on the master, and %s is none: give a salt:// URL or map_data, or use `natron cloud -m`", r.user)
+		return nil, rpc.Errorf(pb.ErrorCode_ERROR_CODE_DENIED, "only an admin may name a file on the master, and %s is none: give a salt:// URL or map_data, or use `natron cloud -m`", r.user)
 	case !filepath.IsAbs(path):
 		return nil, fmt.Errorf("the master reads the map, so give its absolute path there in place of %s, or use `natron cloud -m`", path)
 	}

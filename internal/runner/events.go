@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/execution"
 	pb "github.com/natron-fleet/natron/proto"
@@ -47,7 +48,7 @@ func (r *run) store(ctx context.Context, tag string, event *pb.Event) error {
 	case matchesAny("natron/* salt/cloud/* salt/job/* salt/run/* salt/wheel/*", tag):
 		return fmt.Errorf("only the master itself sends %s: choose a tag outside salt/ and natron/", tag)
 	case !r.IsAdmin(r.user) && matchesAny("salt/* minion_start", tag) && !strings.HasPrefix(tag, "salt/state_result/"+r.id+"/"):
-		return fmt.Errorf("only an admin may send %s: choose a tag outside salt/", tag)
+		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_DENIED, "only an admin may send %s: choose a tag outside salt/", tag)
 	}
 	event.Origin = bus.OriginOf(ctx)
 	if !r.resumable() {
@@ -130,7 +131,7 @@ func (r *run) waitForEvent(ctx context.Context, host *execution.Host, p struct {
 			if i := slices.Index(pending, id); i >= 0 {
 				pending, seen = slices.Delete(pending, i, i+1), append(seen, id)
 				own.step.Taken = append(own.step.Taken, identify(event.Event))
-				ended.Changes = fields(field{"minions_seen", value.Strings(seen)})
+				ended.Changes = value.MapOf(value.Pair("minions_seen", value.Strings(seen)))
 			}
 		}
 	}

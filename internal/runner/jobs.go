@@ -68,10 +68,10 @@ func (r *run) findJob(ctx context.Context, jid string) (job, error) {
 }
 
 func (j job) describe() *value.Map {
-	return fields(
-		field{"Function", value.String(j.GetFun())}, field{"Arguments", value.ListFromProto(j.GetArg())},
-		field{"Target", value.String(j.GetTgt())}, field{"Target-type", value.String(j.GetTgtType())},
-		field{"User", value.String(j.GetUser())}, field{"StartTime", value.String(j.started.Format(startTimeLayout))},
+	return value.MapOf(
+		value.Pair("Function", value.String(j.GetFun())), value.Pair("Arguments", value.ListFromProto(j.GetArg())),
+		value.Pair("Target", value.String(j.GetTgt())), value.Pair("Target-type", value.String(j.GetTgtType())),
+		value.Pair("User", value.String(j.GetUser())), value.Pair("StartTime", value.String(j.started.Format(startTimeLayout))),
 	)
 }
 
@@ -136,7 +136,7 @@ func formatted(format string, data value.Value) value.Value {
 	if format == "" || format == "nested" {
 		return data
 	}
-	return fields(field{"outputter", value.String(format)}, field{"data", data})
+	return value.MapOf(value.Pair("outputter", value.String(format)), value.Pair("data", data))
 }
 
 func (r *run) listJobs(ctx context.Context, _ *execution.Host, p struct {
@@ -230,7 +230,7 @@ func (r *run) describeWhole(ctx context.Context, wanted oneJob) (*value.Map, err
 	described.Set("Minions", value.Strings(j.GetMinions()))
 	results := described.Branch("Result")
 	for _, outcome := range outcomes {
-		result := fields(field{"return", outcome.Result()}, field{"retcode", value.Int(outcome.Retcode)}, field{"success", value.Bool(outcome.Succeeded())})
+		result := value.MapOf(value.Pair("return", outcome.Result()), value.Pair("retcode", value.Int(outcome.Retcode)), value.Pair("success", value.Bool(outcome.Succeeded())))
 		if format := output.FormatFor(j.GetFun()); format != "nested" {
 			result.Set("out", value.String(format))
 		}
@@ -250,7 +250,7 @@ func (r *run) listJob(ctx context.Context, _ *execution.Host, p struct {
 
 func (r *run) printJob(ctx context.Context, _ *execution.Host, p oneJob) (value.Value, error) {
 	described, err := r.describeWhole(ctx, p)
-	return fields(field{p.JID, described}), err
+	return value.MapOf(value.Pair(p.JID, described)), err
 }
 
 func (r *run) lastRun(ctx context.Context, host *execution.Host, p struct {

@@ -64,17 +64,17 @@ func (r *run) running(ctx context.Context) (map[string]activity, error) {
 				PID      int    `salt:"pid"`
 			} `salt:"jobs"`
 		}
-		if !outcome.Succeeded() || value.Decode(fields(field{"jobs", outcome.Value}), &said) != nil {
+		if !outcome.Succeeded() || value.Decode(value.MapOf(value.Pair("jobs", outcome.Value)), &said) != nil {
 			continue
 		}
 		for _, j := range said.Jobs {
-			all[j.JID] = activity{append(all[j.JID].processes, fields(field{outcome.ID, value.Int(j.PID)})), job{JobEvent: &pb.JobEvent{Fun: j.Function}}}
+			all[j.JID] = activity{append(all[j.JID].processes, value.MapOf(value.Pair(outcome.ID, value.Int(j.PID)))), job{JobEvent: &pb.JobEvent{Fun: j.Function}}}
 		}
 	}
 	claims, err := r.claims.list(ctx)
 	for _, claim := range claims {
 		if claim.alive && claim.jid != r.jid {
-			all[claim.jid] = activity{processes: []value.Value{fields(field{r.id, value.Int(os.Getpid())})}}
+			all[claim.jid] = activity{processes: []value.Value{value.MapOf(value.Pair(r.id, value.Int(os.Getpid())))}}
 		}
 	}
 	delete(all, "")
@@ -102,5 +102,5 @@ func (r *run) kill(ctx context.Context, _ *execution.Host, p struct {
 	case held.exists:
 		said, err = "The run had been cut short, and will not be resumed.", r.abandon(ctx, p.JID)
 	}
-	return execution.Result{Value: fields(field{r.id, value.String(said)})}, err
+	return execution.Result{Value: value.MapOf(value.Pair(r.id, value.String(said)))}, err
 }

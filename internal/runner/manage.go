@@ -60,7 +60,7 @@ func (r *run) status(ctx context.Context, _ *execution.Host, p struct {
 	pinging
 }) (value.Value, error) {
 	up, down, err := r.ping(ctx, p.pinging)
-	return fields(field{"up", value.Strings(up)}, field{"down", value.Strings(down)}), err
+	return value.MapOf(value.Pair("up", value.Strings(up)), value.Pair("down", value.Strings(down))), err
 }
 
 func (r *run) up(ctx context.Context, _ *execution.Host, p pinging) (value.Value, error) {
@@ -117,7 +117,7 @@ func (r *run) presence(wanted bool) func(context.Context, *execution.Host, prese
 func (r *run) versions(ctx context.Context, _ *execution.Host, _ struct{}) (value.Value, error) {
 	outcomes, err := r.send(ctx, everyone().call("test.version"), client.Rollout{})
 	own := value.String(version.String())
-	sorted := fields(field{"Master", own})
+	sorted := value.MapOf(value.Pair("Master", own))
 	for _, outcome := range outcomes {
 		switch {
 		case !outcome.Succeeded():
@@ -177,7 +177,7 @@ func (r *run) getMine(ctx context.Context, _ *execution.Host, p struct {
 func rulesOf(status *pb.ReactorStatus) *value.List {
 	rules := value.NewList()
 	for _, rule := range status.GetRules() {
-		rules.Items = append(rules.Items, fields(field{rule.GetTag(), value.Strings(rule.GetFiles())}))
+		rules.Items = append(rules.Items, value.MapOf(value.Pair(rule.GetTag(), value.Strings(rule.GetFiles()))))
 	}
 	return rules
 }
@@ -189,7 +189,7 @@ func (r *run) listReactors(ctx context.Context, _ *execution.Host, _ struct{ exe
 
 func (r *run) reactorStatus(ctx context.Context, _ *execution.Host, _ struct{}) (execution.Result, error) {
 	status, err := r.master.ReactorStatus(ctx)
-	shown := fields(field{"rules", rulesOf(status)}, field{"waiting", value.Int(status.GetWaiting())}, field{"in_progress", value.Int(status.GetInProgress())})
+	shown := value.MapOf(value.Pair("rules", rulesOf(status)), value.Pair("waiting", value.Int(status.GetWaiting())), value.Pair("in_progress", value.Int(status.GetInProgress())))
 	if status.GetError() != "" {
 		shown.Set("Error", value.String(status.GetError()))
 	}

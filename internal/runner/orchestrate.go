@@ -52,8 +52,8 @@ func (r *run) orchestrate(ctx context.Context, _ *execution.Host, p states.Orche
 	}
 	result, err := p.Apply(guarded(ctx, p), host, engine)
 	code := codeFor(result.Retcode != 0 || ctx.Err() != nil)
-	return execution.Result{Retcode: code, Value: fields(
-		field{"data", fields(field{r.id, result.Value})}, field{"outputter", value.String("highstate")}, field{"retcode", value.Int(code)},
+	return execution.Result{Retcode: code, Value: value.MapOf(
+		value.Pair("data", value.MapOf(value.Pair(r.id, result.Value))), value.Pair("outputter", value.String("highstate")), value.Pair("retcode", value.Int(code)),
 	)}, err
 }
 
@@ -63,7 +63,7 @@ func (r *run) showOrchestration(ctx context.Context, _ *execution.Host, p states
 		return execution.Result{}, err
 	}
 	result, err := p.Show(guarded(ctx, p), host)
-	return execution.Result{Value: fields(field{r.id, result.Value}), Retcode: codeFor(result.Retcode != 0)}, err
+	return execution.Result{Value: value.MapOf(value.Pair(r.id, result.Value)), Retcode: codeFor(result.Retcode != 0)}, err
 }
 
 // guarded distrusts the pillar that was passed in, which may hold what a minion put in an event.
@@ -142,7 +142,7 @@ func (r *run) readMine(ctx context.Context, request *pb.MineRequest) (*value.Map
 		Target: query.GetTarget(), TargetType: query.GetTargetType(), Delimiter: query.GetDelimiter(), Function: strings.Join(query.GetNames(), ","),
 	})
 	if err == nil && query.GetByName() && len(query.GetNames()) == 1 {
-		found = fields(field{query.GetNames()[0], found})
+		found = value.MapOf(value.Pair(query.GetNames()[0], found))
 	}
 	return found, err
 }

@@ -67,6 +67,11 @@ expected: {salt.function: [name: test.ping, tgt: '*', expect_minions: True]}
 	ran.state("expected").want("result", "False")
 }
 
+func TestAMalformedTargetFailsAStateThatExpectsNoMinions(t *testing.T) {
+	r := newRig(t, map[string]string{"salt/orch.sls": "a: {salt.state: [tgt: 'web* and (', tgt_type: compound, highstate: True, expect_minions: False]}"})
+	r.run(1, "state.orch", "orch").state("a").want("result", "False")
+}
+
 func TestAWaitSeesAnEarlierStepsEventAndEachEventEndsOneWait(t *testing.T) {
 	r := newRig(t, map[string]string{"salt/orch.sls": `
 send: {salt.function: [name: event.send, tgt: web1, arg: [app/ready], kwarg: {data: {service: [api, db]}}]}

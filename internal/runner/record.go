@@ -61,7 +61,7 @@ func storable(function string, returned value.Value) value.Value {
 }
 
 // finish stores the run's ending. What a stopping master has spoilt is no ending, and is left for the next.
-func (r *run) finish(result execution.Result) (*ending, error) {
+func (r *run) finish(result execution.Result, cause pb.ErrorCode) (*ending, error) {
 	if err := r.life.Err(); err != nil {
 		return nil, err
 	}
@@ -69,9 +69,9 @@ func (r *run) finish(result execution.Result) (*ending, error) {
 	size := proto.Size(stored)
 	if size > maxResult {
 		return r.finish(failed(fmt.Sprintf("the run has ended with return code %d, and its result of %d MiB is past the limit of %d MiB; ask for less at once, or read each job with `natron events`",
-			result.Retcode, size>>20, maxResult>>20)))
+			result.Retcode, size>>20, maxResult>>20)), cause)
 	}
-	end := &ending{&pb.RunnerResult{Value: value.ToProto(result.Value), Retcode: int32(result.Retcode)}, r.trail.currentOrigin()}
+	end := &ending{&pb.RunnerResult{Value: value.ToProto(result.Value), Retcode: int32(result.Retcode), Cause: cause}, r.trail.currentOrigin()}
 	event := proto.CloneOf(r.start.GetRun())
 	event.Return, event.Success, event.Retcode = stored, new(result.Retcode == 0), new(end.GetRetcode())
 	var err error

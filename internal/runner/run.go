@@ -56,8 +56,6 @@ type run struct {
 	// tell passes a note on to whoever waits. An empty one says only that the run exists.
 	tell  func(note string)
 	trail trail
-	// outage is set if the function failed only for want of the bus, and so is to be resumed.
-	outage error
 }
 
 // ending is how a run ended.
@@ -137,14 +135,16 @@ func (r *run) attempt(ctx context.Context) (*ending, error) {
 	end, err := r.storedEnding(ctx)
 	if errors.Is(err, streams.ErrNotStored) {
 		r.tell("")
-		switch result := r.call(working); {
+		switch result, failure := r.call(working); {
 		case errors.Is(context.Cause(working), errTakenOver):
-			r.outage = nil
 			return nil, nil
-		case r.outage != nil:
-			err = r.outage
+		// A function that failed only for want of the bus is to be resumed.
+		case r.resumable() && (streams.IsPassing(failure) || rpc.IsOutage(failure)):
+			return nil, failure
+		case failure != nil:
+			end, err = r.finish(failed(failure.Error()), rpc.CodeOf(failure))
 		default:
-			end, err = r.finish(result)
+			end, err = r.finish(result, pb.ErrorCode_ERROR_CODE_FAILED)
 		}
 	}
 	if err == nil {
@@ -154,28 +154,22 @@ func (r *run) attempt(ctx context.Context) (*ending, error) {
 	return end, err
 }
 
-func (r *run) call(ctx context.Context) (result execution.Result) {
+func (r *run) call(ctx context.Context) (result execution.Result, err error) {
 	if r.request == nil {
-		return failed(cutShort)
+		return failed(cutShort), nil
 	}
 	defer func() {
 		if fault := recover(); fault != nil {
 			r.Log.Error("a run crashed", zap.String("jid", r.jid), zap.ByteString("stack", debug.Stack()))
-			result = failed(fmt.Sprintf("%s crashed: %v", r.request.GetFun(), fault))
+			err = fmt.Errorf("%s crashed: %v", r.request.GetFun(), fault)
 		}
 	}()
 	host := &execution.Host{ID: r.id, Options: value.NewMap(), Table: r.table(), Log: r.Log, Env: "base", Memo: &execution.Memo{}}
-	result, err := host.Call(withScope(ctx, &scope{}), r.request.GetFun(), value.ListFromProto(r.request.GetArgs()), value.MapFromProto(r.request.GetKwargs()))
+	result, err = host.Call(withScope(ctx, &scope{}), r.request.GetFun(), value.ListFromProto(r.request.GetArgs()), value.MapFromProto(r.request.GetKwargs()))
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	if r.resumable() && (streams.IsPassing(err) || rpc.IsOutage(err)) {
-		r.outage = err
-	}
-	if err != nil {
-		return failed(err.Error())
-	}
-	return result
+	return result, err
 }
 
 func failed(why string) execution.Result {

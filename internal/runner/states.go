@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/execution"
 	pb "github.com/natron-fleet/natron/proto"
@@ -36,7 +37,7 @@ func (t target) call(function string) client.Call {
 func (r *run) send(ctx context.Context, call client.Call, rollout client.Rollout) (outcomes []client.Outcome, err error) {
 	call.Once = r.nextKey(ctx)
 	for outcome, err := range r.master.Run(ctx, call, rollout) {
-		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == pb.ErrorCode_ERROR_CODE_NO_MATCH {
+		if rpc.CodeOf(err) == pb.ErrorCode_ERROR_CODE_NO_MATCH {
 			break
 		} else if err != nil {
 			return nil, cmp.Or(context.Cause(ctx), err)
@@ -158,7 +159,7 @@ func (r *run) applyStates(ctx context.Context, host *execution.Host, p stateArgu
 		ended.Comment = listing("Run failed on minions: %s", failed)
 	}
 	if shown.Len() > 0 {
-		ended.Changes = fields(field{"out", value.String("highstate")}, field{"ret", shown})
+		ended.Changes = value.MapOf(value.Pair("out", value.String("highstate")), value.Pair("ret", shown))
 		scopeOf(ctx).pending = p.Test
 	}
 	return ended, nil
@@ -219,7 +220,7 @@ func (r *run) runFunction(ctx context.Context, host *execution.Host, p struct {
 			failed = append(failed, outcome.ID)
 		}
 	}
-	ended := execution.Outcome{Changes: fields(field{"ret", shown}), Warnings: warnings, Failed: len(failed) > 0, Comment: "Function ran successfully."}
+	ended := execution.Outcome{Changes: value.MapOf(value.Pair("ret", shown)), Warnings: warnings, Failed: len(failed) > 0, Comment: "Function ran successfully."}
 	if ended.Failed {
 		ended.Comment = fmt.Sprintf("Running function %s failed on minions: %s", p.Name, strings.Join(failed, ", "))
 	}
@@ -254,7 +255,7 @@ func (r *run) callState(name, doc string, kind kind, label string) execution.Sta
 		}
 		result, err := r.callFrom(ctx, host, kind, p)
 		scopeOf(ctx).jid = result.JID
-		ended := execution.Outcome{Changes: fields(field{"return", storable(p.Name, result.Value)}), Failed: result.Retcode != 0}
+		ended := execution.Outcome{Changes: value.MapOf(value.Pair("return", storable(p.Name, result.Value))), Failed: result.Retcode != 0}
 		if ended.Comment = fmt.Sprintf("%s function '%s' executed.", label, p.Name); ended.Failed {
 			ended.Comment = fmt.Sprintf("%s function '%s' failed.", label, p.Name)
 		}
@@ -269,7 +270,7 @@ func (r *run) calling(name, doc string, kind kind) execution.Function {
 		case err != nil:
 			return nil, err
 		case p.Envelope || kind == bus.OpWheel:
-			return fields(field{"jid", value.String(result.JID)}, field{"return", result.Value}, field{"success", value.Bool(result.Retcode == 0)}), nil
+			return value.MapOf(value.Pair("jid", value.String(result.JID)), value.Pair("return", result.Value), value.Pair("success", value.Bool(result.Retcode == 0))), nil
 		case result.Retcode != 0:
 			return nil, fmt.Errorf("%s failed: %s", p.Name, value.Text(result.Value))
 		}

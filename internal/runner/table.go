@@ -65,7 +65,7 @@ func describing(name, doc string, table *execution.Table) execution.Function {
 }
 
 func echo(_ context.Context, _ *execution.Host, p struct{ execution.Rest }) (value.Value, error) {
-	return fields(field{"args", value.NewList(p.Args...)}, field{"kwargs", p.Kwargs}), nil
+	return value.MapOf(value.Pair("args", value.NewList(p.Args...)), value.Pair("kwargs", p.Kwargs)), nil
 }
 
 func sleep(ctx context.Context, _ *execution.Host, p struct {
@@ -75,19 +75,6 @@ func sleep(ctx context.Context, _ *execution.Host, p struct {
 		p.Time = new(10 * time.Second)
 	}
 	return value.Bool(true), process.Sleep(ctx, *p.Time)
-}
-
-type field struct {
-	name  string
-	value value.Value
-}
-
-func fields(all ...field) *value.Map {
-	m := value.NewMap()
-	for _, f := range all {
-		m.Set(f.name, f.value)
-	}
-	return m
 }
 
 // split reads names given as a list, or with commas between them.

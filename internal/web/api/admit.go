@@ -82,10 +82,7 @@ func (a *api) allow(r *http.Request, offer offered, operation string) (session.C
 	if err != nil {
 		return session.Caller{}, err
 	}
-	if err := a.Authoriser.Permit(caller.Principal, operation); err != nil {
-		return session.Caller{}, refuse(http.StatusForbidden, "%v", err)
-	}
-	return caller, nil
+	return caller, a.Authoriser.Permit(caller.Principal, operation)
 }
 
 // identify never locks a right password out: one cannot be guessed, and behind a proxy all callers

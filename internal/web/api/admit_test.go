@@ -65,6 +65,14 @@ func TestNoRouteAnswersWithoutItsRole(t *testing.T) {
 	visitors[narrow].want(403, "GET /events?pattern=salt/job/*", "")
 }
 
+func TestOnlyTheRoleGivesA403AndNotTheWordsOfAFailure(t *testing.T) {
+	ops := start(t, nil).operator()
+	ops.want(403, "POST /", "client=runner&fun=event.send&tag=salt/minion/web1/start")
+	ops.want(403, "POST /", "client=runner&fun=cloud.map_run&path=/srv/fleet.map")
+	quoted := string(ops.credential.Principal) + " may not use this"
+	testenv.WantText(t, ops.want(200, "POST /", "client=runner&fun=cloud.query&query_type="+quoted).body, quoted)
+}
+
 func TestEachWayToShowACredential(t *testing.T) {
 	s := start(t, nil)
 	ops, watch, nobody := s.operator(), s.login("eye", pb.Role_ROLE_WATCH, "*"), s.stranger()

@@ -29,7 +29,7 @@ func (a *api) enabledClients() []string {
 }
 
 func (a *api) welcome(x *exchange) error {
-	return x.answer(http.StatusOK, fields(field{"return", value.String("Welcome")}, field{"clients", value.Strings(a.enabledClients())}))
+	return x.answer(http.StatusOK, value.MapOf(value.Pair("return", value.String("Welcome")), value.Pair("clients", value.Strings(a.enabledClients()))))
 }
 
 func (a *api) run(x *exchange) error {

@@ -97,7 +97,7 @@ func writeEvent(to io.Writer, event client.Event) error {
 	if event.Event != nil {
 		id, tag, data = "id: "+event.Cursor+"\n", event.GetTag(), event.Data()
 	}
-	_, err := fmt.Fprintf(to, "tag: %s\n%sdata: %s\n\n", oneLine(tag), id, value.EncodeJSON(fields(field{"tag", value.String(tag)}, field{"data", data}), -1))
+	_, err := fmt.Fprintf(to, "tag: %s\n%sdata: %s\n\n", oneLine(tag), id, value.EncodeJSON(value.MapOf(value.Pair("tag", value.String(tag)), value.Pair("data", data)), -1))
 	return err
 }
 

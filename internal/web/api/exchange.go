@@ -9,12 +9,10 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/munnerz/goautoneg"
 
 	"github.com/natron-fleet/natron/bus/rpc"
-	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/web/session"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
@@ -141,21 +139,8 @@ func (x *exchange) readCommands() ([]command, error) {
 	return x.commands, nil
 }
 
-type field struct {
-	name  string
-	value value.Value
-}
-
-func fields(all ...field) *value.Map {
-	m := value.NewMap()
-	for _, f := range all {
-		m.Set(f.name, f.value)
-	}
-	return m
-}
-
 func returned(results ...value.Value) *value.Map {
-	return fields(field{"return", value.NewList(results...)})
+	return value.MapOf(value.Pair("return", value.NewList(results...)))
 }
 
 // answer writes JSON, or YAML if the client prefers that. It returns no error, since none could be sent.
@@ -185,30 +170,23 @@ func refuse(status int, format string, args ...any) error {
 	return &refusal{status, fmt.Sprintf(format, args...)}
 }
 
-// forbids reports whether the master's words refuse a caller for its role. They come without a code,
-// and from within a run only as its result.
-func forbids(caller session.Caller, words string) bool {
-	return strings.Contains(words, string(caller.Principal)+" may not use ") || strings.HasPrefix(words, string(caller.Principal)+" may see only ")
-}
-
-func (x *exchange) statusOf(err error) int {
+func statusOf(err error) int {
 	if own, ok := errors.AsType[*refusal](err); ok {
 		return own.status
 	}
-	masters, _ := errors.AsType[*client.Error](err)
-	switch {
-	case errors.Is(err, session.ErrBadToken), errors.Is(err, keys.ErrWrongSecret), strings.HasSuffix(err.Error(), keys.ErrNoCredential.Error()):
+	switch code := rpc.CodeOf(err); {
+	case errors.Is(err, session.ErrBadToken), errors.Is(err, keys.ErrWrongSecret), code == pb.ErrorCode_ERROR_CODE_NO_CREDENTIAL:
 		return http.StatusUnauthorized
-	case !rpc.IsRefusal(err):
-		return http.StatusServiceUnavailable
-	case masters.Code == pb.ErrorCode_ERROR_CODE_FAILED && forbids(x.caller, masters.Message):
+	case code == pb.ErrorCode_ERROR_CODE_DENIED:
 		return http.StatusForbidden
+	case rpc.IsRefusal(err):
+		return http.StatusBadRequest
 	}
-	return http.StatusBadRequest
+	return http.StatusServiceUnavailable
 }
 
 func (x *exchange) fail(err error) {
-	status := x.statusOf(err)
+	status := statusOf(err)
 	switch status {
 	case http.StatusUnauthorized:
 		// A challenge for Basic would make a browser keep the password, and send it for other sites' pages.
@@ -216,5 +194,5 @@ func (x *exchange) fail(err error) {
 	case http.StatusTooManyRequests:
 		x.Header().Set("Retry-After", "1")
 	}
-	_ = x.answer(status, fields(field{"status", value.Int(status)}, field{"return", value.String(err.Error())}))
+	_ = x.answer(status, value.MapOf(value.Pair("status", value.Int(status)), value.Pair("return", value.String(err.Error()))))
 }

@@ -36,8 +36,8 @@ func (a *api) hook(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	event := &pb.Event{Body: &pb.Event_Data{Data: value.MapToProto(fields(
-		field{"body", value.String(body)}, field{"post", post}, field{"headers", shownHeaders(x.Request)}, field{"user", value.String(x.caller.Principal)},
+	event := &pb.Event{Body: &pb.Event_Data{Data: value.MapToProto(value.MapOf(
+		value.Pair("body", value.String(body)), value.Pair("post", post), value.Pair("headers", shownHeaders(x.Request)), value.Pair("user", value.String(x.caller.Principal)),
 	))}}
 	if proto.Size(event) > bus.MaxMinionMessage {
 		return refuse(http.StatusRequestEntityTooLarge, "once parsed, the body makes an event of over %d KiB", bus.MaxMinionMessage>>10)
@@ -47,12 +47,12 @@ func (a *api) hook(x *exchange) error {
 	if err := a.Store(ctx, topic, event); err != nil {
 		return err
 	}
-	return x.answer(http.StatusOK, fields(field{"success", value.Bool(true)}))
+	return x.answer(http.StatusOK, value.MapOf(value.Pair("success", value.Bool(true))))
 }
 
 // shownHeaders leaves out those that can hold a credential, since every operator can read the event.
 func shownHeaders(r *http.Request) *value.Map {
-	shown := fields(field{"Host", value.String(r.Host)})
+	shown := value.MapOf(value.Pair("Host", value.String(r.Host)))
 	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
 		if !slices.Contains([]string{"Authorization", "Proxy-Authorization", "Cookie", tokenHeader}, name) {
 			shown.Set(name, value.String(strings.Join(r.Header[name], ", ")))

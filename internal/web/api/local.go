@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/execution"
 	pb "github.com/natron-fleet/natron/proto"
@@ -117,11 +118,7 @@ func (f jobFields) rollout(clientName string) (client.Rollout, error) {
 	return how, err
 }
 
-// isNoMatch is false for a malformed target, which has the same code and a reason after a colon.
-func isNoMatch(err error) bool {
-	refusal, refused := errors.AsType[*client.Error](err)
-	return refused && refusal.Code == pb.ErrorCode_ERROR_CODE_NO_MATCH && !strings.Contains(refusal.Message, ": ")
-}
+func isNoMatch(err error) bool { return rpc.CodeOf(err) == pb.ErrorCode_ERROR_CODE_NO_MATCH }
 
 func (j job) start(ctx context.Context) ([]value.Value, error) {
 	started, err := j.master.Start(ctx, j.call)
@@ -131,7 +128,7 @@ func (j job) start(ctx context.Context) ([]value.Value, error) {
 		return nil, err
 	}
 	started.Close()
-	return []value.Value{fields(field{"jid", value.String(started.JID)}, field{"minions", value.Strings(started.Minions)})}, nil
+	return []value.Value{value.MapOf(value.Pair("jid", value.String(started.JID)), value.Pair("minions", value.Strings(started.Minions)))}, nil
 }
 
 func (j job) together(ctx context.Context) ([]value.Value, error) {
@@ -141,7 +138,7 @@ func (j job) together(ctx context.Context) ([]value.Value, error) {
 }
 
 func (j job) oneByOne(ctx context.Context) (results []value.Value, err error) {
-	err = j.each(ctx, func(id string, result value.Value) { results = append(results, fields(field{id, result})) })
+	err = j.each(ctx, func(id string, result value.Value) { results = append(results, value.MapOf(value.Pair(id, result))) })
 	return results, err
 }
 
@@ -163,7 +160,7 @@ func (j job) each(ctx context.Context, take func(id string, result value.Value))
 		case outcome.Status != pb.OutcomeStatus_OUTCOME_STATUS_RETURNED:
 			take(outcome.ID, value.Bool(false))
 		case j.fullReturn:
-			take(outcome.ID, fields(field{"ret", outcome.Value}, field{"retcode", value.Int(outcome.Retcode)}, field{"jid", value.String(jids[outcome.ID])}))
+			take(outcome.ID, value.MapOf(value.Pair("ret", outcome.Value), value.Pair("retcode", value.Int(outcome.Retcode)), value.Pair("jid", value.String(jids[outcome.ID]))))
 		default:
 			take(outcome.ID, outcome.Value)
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 func (*api) promptLogin(x *exchange) error {
-	return x.answer(http.StatusOK, fields(field{"status", value.None{}}, field{"return", value.String("Please log in")}))
+	return x.answer(http.StatusOK, value.MapOf(value.Pair("status", value.None{}), value.Pair("return", value.String("Please log in"))))
 }
 
 func (a *api) login(x *exchange) error {
@@ -61,10 +61,10 @@ func (a *api) signIn(x *exchange) (token string, described *value.Map, err error
 	if caller.Rights.Role >= pb.Role_ROLE_OPERATE {
 		permissions = value.Strings([]string{".*", "@jobs", "@runner", "@wheel"})
 	}
-	return token, fields(
-		field{"token", value.String(token)}, field{"start", epochSeconds(start)}, field{"expire", epochSeconds(start.Add(lifetime))},
-		field{"user", value.String(caller.Principal)}, field{"name", value.String(caller.Principal)}, field{"eauth", value.String(cmp.Or(asked.Method, "auto"))},
-		field{"perms", permissions}, field{"role", value.String(bus.RoleName(caller.Rights.Role))},
+	return token, value.MapOf(
+		value.Pair("token", value.String(token)), value.Pair("start", epochSeconds(start)), value.Pair("expire", epochSeconds(start.Add(lifetime))),
+		value.Pair("user", value.String(caller.Principal)), value.Pair("name", value.String(caller.Principal)), value.Pair("eauth", value.String(cmp.Or(asked.Method, "auto"))),
+		value.Pair("perms", permissions), value.Pair("role", value.String(bus.RoleName(caller.Rights.Role))),
 	), nil
 }
 

@@ -86,7 +86,7 @@ func (a *api) logout(x *exchange) error {
 		}
 	}
 	x.setCookie("", -1)
-	return x.answer(http.StatusOK, fields(field{"return", value.String("Your token has been cleared")}))
+	return x.answer(http.StatusOK, value.MapOf(value.Pair("return", value.String("Your token has been cleared"))))
 }
 
 func (a *api) endToken(ctx context.Context, caller session.Caller) error {

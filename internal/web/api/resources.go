@@ -11,8 +11,8 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-func (x *exchange) command(clientName, function string, more ...field) command {
-	return command{Map: fields(append(more, field{"client", value.String(clientName)}, field{"fun", value.String(function)})...), caller: x.caller}
+func (x *exchange) command(clientName, function string, more ...value.Entry) command {
+	return command{Map: value.MapOf(append(more, value.Pair("client", value.String(clientName)), value.Pair("fun", value.String(function)))...), caller: x.caller}
 }
 
 // part returns what lies under some keys of nested mappings, or nil.
@@ -39,7 +39,7 @@ func (a *api) ask(ctx context.Context, c command, failure int) (value.Value, err
 }
 
 func (a *api) minions(x *exchange) error {
-	x.commands = []command{x.command("local", "grains.items", field{"tgt", value.String(cmp.Or(x.Request.PathValue("id"), "*"))})}
+	x.commands = []command{x.command("local", "grains.items", value.Pair("tgt", value.String(cmp.Or(x.Request.PathValue("id"), "*"))))}
 	return a.run(x)
 }
 
@@ -58,7 +58,7 @@ func (a *api) startJobs(x *exchange) error {
 	answer, links := returned(started...), value.NewList()
 	for _, job := range started {
 		if jid, ok := part(job, "jid").(value.String); ok {
-			links.Items = append(links.Items, fields(field{"href", "/jobs/" + jid}))
+			links.Items = append(links.Items, value.MapOf(value.Pair("href", "/jobs/"+jid)))
 		}
 	}
 	answer.Branch("_links").Set("jobs", links)
@@ -74,7 +74,7 @@ func (a *api) jobs(x *exchange) error {
 }
 
 func (a *api) job(x *exchange) error {
-	info, err := a.ask(x.Request.Context(), x.command("runner", "jobs.list_job", field{"jid", value.String(x.Request.PathValue("jid"))}), http.StatusNotFound)
+	info, err := a.ask(x.Request.Context(), x.command("runner", "jobs.list_job", value.Pair("jid", value.String(x.Request.PathValue("jid")))), http.StatusNotFound)
 	if err != nil {
 		return err
 	}
@@ -83,19 +83,19 @@ func (a *api) job(x *exchange) error {
 	for minion := range byMinion.All() {
 		results.Set(minion.KeyText(), part(minion.Value, "return"))
 	}
-	return x.answer(http.StatusOK, fields(field{"info", value.NewList(info)}, field{"return", value.NewList(results)}))
+	return x.answer(http.StatusOK, value.MapOf(value.Pair("info", value.NewList(info)), value.Pair("return", value.NewList(results))))
 }
 
 func (a *api) keys(x *exchange) error {
 	asked := x.command("wheel", "key.list_all")
 	if id := x.Request.PathValue("id"); id != "" {
-		asked = x.command("wheel", "key.finger", field{"match", value.String(id)})
+		asked = x.command("wheel", "key.finger", value.Pair("match", value.String(id)))
 	}
 	listed, err := a.ask(x.Request.Context(), asked, http.StatusBadRequest)
 	if err != nil {
 		return err
 	}
-	return x.answer(http.StatusOK, fields(field{"return", listed}))
+	return x.answer(http.StatusOK, value.MapOf(value.Pair("return", listed)))
 }
 
 // makeKey accepts a new key for a minion, and answers with both halves in an archive.
@@ -121,8 +121,8 @@ func (a *api) makeKey(x *exchange) error {
 	x.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "saltkeys-" + id + ".tar"}))
 	// An error from here on means that the client has gone.
 	archive := tar.NewWriter(x)
-	for _, file := range []field{{"minion.pub", part(pair, "pub")}, {"minion.pem", part(pair, "priv")}} {
-		text := value.Text(file.value)
+	for _, file := range []struct{ name, half string }{{"minion.pub", "pub"}, {"minion.pem", "priv"}} {
+		text := value.Text(part(pair, file.half))
 		_ = archive.WriteHeader(&tar.Header{Name: file.name, Mode: 0o600, Size: int64(len(text)), ModTime: time.Now()})
 		_, _ = archive.Write([]byte(text))
 	}

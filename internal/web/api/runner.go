@@ -10,6 +10,7 @@ import (
 
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/web/session"
+	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -66,7 +67,7 @@ func (r masterRun) names(jid string) (tag, function value.String) {
 func (r masterRun) start(ctx context.Context) ([]value.Value, error) {
 	jid, err := r.caller.Client.StartRunner(ctx, r.call)
 	tag, _ := r.names(jid)
-	return []value.Value{fields(field{"tag", tag}, field{"jid", value.String(jid)})}, err
+	return []value.Value{value.MapOf(value.Pair("tag", tag), value.Pair("jid", value.String(jid)))}, err
 }
 
 func (r masterRun) await(ctx context.Context) ([]value.Value, error) {
@@ -76,20 +77,19 @@ func (r masterRun) await(ctx context.Context) ([]value.Value, error) {
 		defer cancel()
 	}
 	result, err := r.caller.Client.Runner(ctx, r.call)
-	why, _ := result.Value.(value.String)
 	switch {
 	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return nil, refuse(http.StatusGatewayTimeout, "the run did not end within its timeout, and goes on: see /jobs/%s", result.JID)
 	case err != nil:
 		return nil, err
-	case result.Retcode != 0 && forbids(r.caller, string(why)):
-		return nil, refuse(http.StatusForbidden, "%s", strings.TrimPrefix(string(why), "ERROR: "))
+	case result.Cause == pb.ErrorCode_ERROR_CODE_DENIED:
+		return nil, refuse(http.StatusForbidden, "%s", strings.TrimPrefix(value.Text(result.Value), "ERROR: "))
 	case !r.call.Wheel && !r.FullReturn:
 		return []value.Value{result.Value}, nil
 	}
 	tag, function := r.names(result.JID)
-	return []value.Value{fields(field{"tag", tag}, field{"data", fields(
-		field{"fun", function}, field{"jid", value.String(result.JID)}, field{"user", value.String(r.caller.Principal)}, field{"tag", tag},
-		field{"return", result.Value}, field{"success", value.Bool(result.Retcode == 0)}, field{"retcode", value.Int(result.Retcode)},
-	)})}, nil
+	return []value.Value{value.MapOf(value.Pair("tag", tag), value.Pair("data", value.MapOf(
+		value.Pair("fun", function), value.Pair("jid", value.String(result.JID)), value.Pair("user", value.String(r.caller.Principal)), value.Pair("tag", tag),
+		value.Pair("return", result.Value), value.Pair("success", value.Bool(result.Retcode == 0)), value.Pair("retcode", value.Int(result.Retcode)),
+	)))}, nil
 }
