@@ -158,7 +158,7 @@ func (h *High) readArgument(d *declaration, item value.Entry) {
 			if arg.Key == value.String("names") {
 				d.appendTo(arg)
 			} else {
-				d.args.SetEntry(arg)
+				d.set(arg)
 			}
 		}
 	default:
@@ -183,6 +183,14 @@ func (h *High) checkArgument(d *declaration, arg value.Entry) {
 			h.errors.add(t.pos, "Illegal requisite in %s of state '%s' in SLS '%s'; write each as `- MODULE: ID` or `- ID`", name, d.block.id, d.block.sls)
 		}
 	}
+}
+
+// set lets the last of a repeated argument win, as Salt does, but says so.
+func (d *declaration) set(arg value.Entry) {
+	if earlier, repeated := d.args.Entry(arg.KeyText()); repeated && !value.Equal(earlier.Value, arg.Value) {
+		d.warnings = append(d.warnings, value.Errorf(arg.Pos, "%s is given twice, and this one replaces that of %s; join them", arg.KeyText(), earlier.Pos).Error())
+	}
+	d.args.SetEntry(arg)
 }
 
 // appendTo adds an argument's items to those that the state already has under that name.

@@ -14,6 +14,7 @@ import (
 func TestStatesEndAsTheirArgumentsSay(t *testing.T) {
 	expand := strings.NewReplacer("CHANGES", "test.succeed_with_changes", "FAILS", "test.fail_without_changes", "; ", "\n")
 	for _, c := range []struct{ name, sls, words, want, mention string }{
+		{"a repeated argument is no silent loss", "a: FAILS; c: {CHANGES: [require: [a],;   require: []]}", "", "a! c+", "main.sls:3: require is given twice, and this one replaces that of main.sls:2"},
 		{"require_any takes one success", "a: FAILS; b: test.nop; c: {CHANGES: [require_any: [a, b]]}", "", "a! b c+", ""},
 		{"require_any fails with none", "a: FAILS; c: {CHANGES: [require_any: [a]]}", "", "a! c!", "One or more requisite failed: main.a"},
 		{"watch_any fires past a failure", "a: FAILS; b: CHANGES; c: {test.nop: [watch_any: [a, b]]}", "", "a! b+ c+", "'test: b'"},
