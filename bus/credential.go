@@ -1,14 +1,13 @@
 package bus
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/google/renameio/v2"
 
+	"github.com/natron-fleet/natron/internal/plaintext"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -57,11 +56,11 @@ type Credential struct {
 // ReadCredential reads a credential file.
 func ReadCredential(path string) (Credential, error) {
 	var credential Credential
-	text, err := os.ReadFile(path)
+	text, err := plaintext.ReadFile(path)
 	if err != nil {
 		return credential, err
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &credential); err != nil {
+	if err := json.Unmarshal([]byte(text), &credential); err != nil {
 		return credential, fmt.Errorf("%s is not a credential from `natron access issue`: %w", path, err)
 	}
 	if credential.Format != credentialFormat {

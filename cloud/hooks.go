@@ -17,6 +17,7 @@ import (
 	"github.com/anmitsu/go-shlex"
 
 	"github.com/natron-fleet/natron/deploy"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
@@ -112,6 +113,7 @@ func (c *creation) loadScript(ctx context.Context, name string) (string, error) 
 			text, err = other, nil
 		}
 	}
+	text = []byte(plaintext.Decode(string(text)))
 	if errors.Is(err, fs.ErrNotExist) && stockScript.MatchString(filepath.Base(name)) || runsBootstrap.Match(text) {
 		c.notice("skipped the script " + name + ", which installs Salt; Natron installs its own minion")
 		return "", nil

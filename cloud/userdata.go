@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/natron-fleet/natron/cloud/userdata"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/settings"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
@@ -22,6 +23,7 @@ func (c *creation) buildUserData(ctx context.Context, plan *pb.Plan) (err error)
 		if err != nil {
 			return value.Errorf(c.machine.Settings.Pos("userdata_file"), "userdata_file: %v", err)
 		}
+		own.Text = []byte(plaintext.Decode(string(own.Text)))
 	}
 	if o.UserDataTemplate == "jinja" {
 		rendered, err := c.render(ctx, own.From, own.Text)

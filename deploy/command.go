@@ -15,10 +15,11 @@ import (
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
+
+	"github.com/natron-fleet/natron/internal/plaintext"
 )
 
 const (
-	byteOrderMark = "\uFEFF"
 	// runLimit bounds a script whose context has no deadline.
 	runLimit = time.Hour
 	// shortestSecret keeps values such as "1" and "yes" from blanking out half of an error.
@@ -78,7 +79,7 @@ func (h *Host) Run(ctx context.Context, command Command) (output string, err err
 }
 
 func (c Command) wrap() (string, error) {
-	script := strings.ReplaceAll(strings.TrimPrefix(c.Script, byteOrderMark), "\r\n", "\n")
+	script := strings.ReplaceAll(plaintext.Decode(c.Script), "\r\n", "\n")
 	interpreter := []string{"/bin/sh"}
 	if first, _, _ := strings.Cut(script, "\n"); strings.HasPrefix(first, "#!") && len(strings.Fields(first[2:])) > 0 {
 		interpreter = strings.Fields(first[2:])

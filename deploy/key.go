@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/natron-fleet/natron/internal/plaintext"
 )
 
 const maxKeyFileSize = 1 << 20
@@ -47,7 +49,7 @@ func readKeyFile(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxKeyFileSize))
-	return bytes.TrimSpace(bytes.TrimPrefix(data, []byte(byteOrderMark))), err
+	return bytes.TrimSpace([]byte(plaintext.Normalize(string(data)))), err
 }
 
 func isPublicKey(data []byte) bool {

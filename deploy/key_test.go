@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/natron-fleet/natron/deploy"
+	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
 )
 
 func TestLoadKeySaysWhatAFileIs(t *testing.T) {
@@ -29,6 +30,7 @@ func TestLoadKeySaysWhatAFileIs(t *testing.T) {
 	}{
 		"openssh":         {content: openSSH},
 		"windows":         {content: append([]byte("\uFEFF"), bytes.ReplaceAll(openSSH, []byte("\n"), []byte("\r\n"))...)},
+		"utf-16":          {content: []byte(plaintexttest.Forms()["utf-16le"](string(openSSH)))},
 		"sec1":            {content: armour("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(key)))},
 		"pkcs8":           {content: armour("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))},
 		"authorized":      {ssh.MarshalAuthorizedKey(public), []string{"is a public key", "key_filename"}},

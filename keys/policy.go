@@ -9,13 +9,15 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/internal/glob"
+	"github.com/natron-fleet/natron/internal/lazy"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/pyregexp"
 	"github.com/natron-fleet/natron/internal/settings"
-	"github.com/natron-fleet/natron/internal/textfile"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -102,6 +104,7 @@ func readPolicy(dir string) (*Policy, error) {
 	if policy.reject, err = readIDList(dir, file.Reject, 0); err != nil {
 		return nil, fmt.Errorf("autoreject_file: %w", err)
 	}
+	policy.Problems = slices.Concat(policy.Problems, policy.accept.problems, policy.reject.problems)
 	return policy, nil
 }
 
@@ -110,7 +113,11 @@ type idList struct {
 	names       map[string]bool
 	globs       []string
 	expressions []*pyregexp.Regexp
+	problems    []string
 }
+
+// fitsNoID finds a blank, a quote or an unseen character, unless a set or a choice could make it optional.
+var fitsNoID = lazy.Regexp(`^[^[(|]*[\pZ\pC"'“”‘’][^|]*$`)
 
 // readIDList takes a missing file for an empty one, and refuses one with any of the unsafe permissions.
 func readIDList(dir, name string, unsafe fs.FileMode) (idList, error) {
@@ -122,16 +129,21 @@ func readIDList(dir, name string, unsafe fs.FileMode) (idList, error) {
 		return idList{}, nil
 	} else if err == nil && info.Mode()&unsafe != 0 {
 		return idList{}, fmt.Errorf("others can write to %[1]s: run `chmod go-w %[1]s`", path)
+	} else if err == nil && !info.Mode().IsRegular() {
+		return idList{}, fmt.Errorf("%s is not a regular file", path)
 	}
-	file, err := textfile.Read(path)
+	text, err := plaintext.ReadFile(path)
 	list := idList{names: map[string]bool{}}
-	for line := range strings.Lines(file.Text) {
+	for i, line := range strings.Split(text, "\n") {
 		switch line = strings.TrimSpace(line); {
 		case line == "" || line[0] == '#':
 		case CheckID(line) == nil && !strings.Contains(line, "+"):
 			// Salt would let each dot in a plain name stand for any character.
 			list.names[line] = true
 		default:
+			if !utf8.ValidString(line) || fitsNoID().MatchString(line) {
+				list.problems = append(list.problems, fmt.Sprintf("%s:%d: no id fits this line: write one name or pattern alone, without quotes, and save the file as UTF-8", path, i+1))
+			}
 			list.globs = append(list.globs, line)
 			// As in Salt, a line counts as both, and many a glob is no regular expression.
 			if expression, err := pyregexp.Compile(line, 0); err == nil {

@@ -37,7 +37,7 @@ func TestLargeTasksTakeTurnsAndSmallOnesNeverWait(t *testing.T) {
 			return AffordDocument(ctx, medium)
 		}, true},
 		"aliases": {func(ctx context.Context) error {
-			_, err := ParseYAMLWithin(ctx, "f", aliases)
+			_, err := ParseWrittenYAML(ctx, "f", aliases)
 			return err
 		}, true},
 	} {

@@ -56,7 +56,7 @@ func awkwardText() *rapid.Generator[string] {
 	pieces := []string{
 		"a", " ", "  ", "\n", "\r", "\t", ": ", ":", " #", "#", "- ", "-", "? ", "'", `"`, `\`, ",", "[", "]", "{", "}", "|", ">", "&", "*", "!",
 		"%", "---", "...", "<<", "=", "~", "yes", "null", "0", "0644", "1.0", "1e3", "_", "2024-03-01", "é", "😀", "\u0085", "\u00a0",
-		"\u2028", "\ufeff", "\x00", "\x1b", strings.Repeat("word ", 17), strings.Repeat("x", 125),
+		"“", "”", "– ", "\u2028", "\ufeff", "\x00", "\x1b", strings.Repeat("word ", 17), strings.Repeat("x", 125),
 	}
 	joined := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 8), func(p []string) string { return strings.Join(p, "") })
 	return rapid.OneOf(joined, joined, rapid.String())

@@ -1,7 +1,6 @@
 package value
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/natron-fleet/natron/internal/plaintext"
 )
 
 // EncodeJSON writes v as Python's json module lays it out, with no final newline. A negative indent
@@ -104,18 +105,26 @@ func (w *jsonWriter) text(text string) {
 // ParseJSON reads one JSON document, keeping the order of its objects. As in Python, the last of a
 // repeated key wins. As in ParseYAML, a whole number beyond 64 bits becomes text.
 func ParseJSON(data []byte) (Value, error) {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte(byteOrderMark))))
+	v, offset, err := parseJSON(plaintext.Decode(string(data)))
+	if err != nil {
+		return nil, fmt.Errorf("invalid JSON near byte %d: %w", offset, err)
+	}
+	return v, nil
+}
+
+func parseJSON(text string) (v Value, offset int64, err error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
-	v, err := readJSON(decoder, 0)
+	v, err = readJSON(decoder, 0)
 	if err == nil {
 		if _, err = decoder.Token(); errors.Is(err, io.EOF) {
-			return v, nil
+			return v, 0, nil
 		}
 		err = errors.New("more follows the first value")
 	} else if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
-	return nil, fmt.Errorf("invalid JSON near byte %d: %w", decoder.InputOffset(), err)
+	return nil, decoder.InputOffset(), err
 }
 
 func readJSON(decoder *json.Decoder, depth int) (Value, error) {

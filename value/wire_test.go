@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
+	"github.com/natron-fleet/natron/internal/plaintext"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -45,7 +46,7 @@ func FuzzParseJSON(f *testing.F) {
 	f.Add([]byte(`{"a": [1, -2.5e3, null, true, "\u00e9"], "b": 20240301101500123456}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		v, err := ParseJSON(data)
-		if err == nil && (!json.Valid([]byte(strings.TrimPrefix(string(data), byteOrderMark))) || !json.Valid(EncodeJSON(v, -1))) {
+		if err == nil && (!json.Valid([]byte(plaintext.Decode(string(data)))) || !json.Valid(EncodeJSON(v, -1))) {
 			t.Fatalf("%q was read as %s", data, Repr(v))
 		}
 	})

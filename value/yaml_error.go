@@ -13,6 +13,8 @@ import (
 // largestSearchedFile bounds the work of finding a syntax error's line, which takes several parses.
 const largestSearchedFile = 256 << 10
 
+const saveAsUTF8 = "save the file as UTF-8"
+
 // syntaxError restates one of the library's errors, which read "yaml: [line N: ]problem".
 func syntaxError(file string, data []byte, err error) error {
 	at := Pos{File: file}
@@ -34,7 +36,9 @@ func syntaxError(file string, data []byte, err error) error {
 	case strings.HasPrefix(problem, "unknown anchor"): // the library quotes the name, which may be a password
 		problem, hint = "unknown anchor", "quote text that starts with `*`"
 	case strings.Contains(problem, "UTF-"):
-		hint = "save the file as UTF-8"
+		hint = saveAsUTF8
+	case strings.HasPrefix(problem, "control characters"):
+		hint = "delete them, or " + saveAsUTF8
 	}
 	return Errorf(at, "invalid YAML: %s; %s", problem, hint)
 }
@@ -51,16 +55,21 @@ func firstBadLine(lines [][]byte) int {
 	return 1 + sort.Search(len(lines)-1, func(i int) bool { return failure(i+1) == whole })
 }
 
-// unseenCause names a character that looks like a space and would explain an error on the last of lines.
+// unseenCause names a character that looks like another and would explain an error on the last of lines.
 func unseenCause(lines [][]byte) string {
 	last := len(lines) - 1
 	if bytes.HasPrefix(bytes.TrimLeft(lines[last], " "), []byte("\t")) {
 		return "indent with spaces, not tabs"
 	}
 	for i := last; i >= max(last-1, 0); i-- {
-		if bytes.Contains(lines[i], []byte("\u00a0")) {
-			return fmt.Sprintf("line %d has a no-break space; type a plain one", i+1)
+		for _, r := range string(lines[i]) {
+			if name := unseen(r); name != "" {
+				return fmt.Sprintf("line %d has %s; delete it or type a plain space", i+1, name)
+			}
 		}
+	}
+	if bytes.ContainsAny(lines[last], "“”") {
+		return curlyHint
 	}
 	return ""
 }

@@ -11,10 +11,12 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/natron-fleet/natron/internal/plaintext"
 )
 
 // MaxFileSize is the size in bytes of the largest document that is read.
-const MaxFileSize = 16 << 20
+const MaxFileSize = plaintext.MaxFileSize
 
 const (
 	maxDepth        = 200
@@ -24,13 +26,15 @@ const (
 	tooLarge     = "larger than the limit of 16 MiB; split it into several files"
 	tooDeep      = "nested deeper than the limit of 200 levels"
 	tooManyNodes = "more than the limit of 1,000,000 values, counting what aliases stand for; split it into several files"
-
-	byteOrderMark = "\ufeff"
 )
 
 // ReadYAML reads a file that holds a mapping, or nothing.
 func ReadYAML(path string) (*Map, error) {
-	file, err := os.Open(path)
+	return (&builder{ctx: context.Background(), file: path}).read()
+}
+
+func (b *builder) read() (*Map, error) {
+	file, err := os.Open(b.file)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +43,7 @@ func ReadYAML(path string) (*Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	document, err := ParseYAML(path, data)
+	document, err := b.parse(data)
 	if err != nil {
 		return nil, err
 	}
@@ -49,34 +53,33 @@ func ReadYAML(path string) (*Map, error) {
 	case None:
 		return NewMap(), nil
 	}
-	return nil, Errorf(Pos{File: path, Line: 1}, "expected lines of the form `name: value`, found %s", document.TypeName())
+	return nil, Errorf(Pos{File: b.file, Line: 1}, "expected lines of the form `name: value`, found %s", document.TypeName())
 }
 
 // ParseYAML reads one YAML document with Salt's typing. An empty one is None. Every alias becomes a
 // copy of its anchor. The file name is used only in positions and errors.
 func ParseYAML(file string, data []byte) (Value, error) {
-	return ParseYAMLWithin(context.Background(), file, data)
+	return (&builder{ctx: context.Background(), file: file}).parse(data)
 }
 
-// ParseYAMLWithin is ParseYAML for a task that may have a share of a Budget, which pays for the copies.
-func ParseYAMLWithin(ctx context.Context, file string, data []byte) (Value, error) {
+func (b *builder) parse(data []byte) (Value, error) {
 	if len(data) > MaxFileSize {
-		return nil, Errorf(Pos{File: file}, tooLarge)
+		return nil, Errorf(Pos{File: b.file}, tooLarge)
 	}
-	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	data = []byte(plaintext.Normalize(string(data)))
 	if len(data) > maxNodes && fewestNodes(data) > maxNodes {
-		return nil, Errorf(Pos{File: file}, tooManyNodes)
+		return nil, Errorf(Pos{File: b.file}, tooManyNodes)
 	}
 	documents, err := parseDocuments(data)
 	switch {
 	case err != nil:
-		return nil, syntaxError(file, data, err)
+		return nil, syntaxError(b.file, data, err)
 	case len(documents) == 0:
 		return None{}, nil
 	case len(documents) > 1:
-		return nil, Errorf(Pos{file, documents[1].Line}, "a second YAML document starts here; remove the `---`")
+		return nil, Errorf(b.pos(documents[1]), "a second YAML document starts here; remove the `---`")
 	}
-	return (&builder{ctx: ctx, file: file}).build(documents[0].Content[0], 0)
+	return b.build(documents[0].Content[0], 0)
 }
 
 // parseDocuments returns the first two documents, which is enough to tell that there are too many.
@@ -96,8 +99,10 @@ func parseDocuments(data []byte) ([]*yaml.Node, error) {
 
 // builder turns the library's nodes into values, within the limits.
 type builder struct {
-	ctx         context.Context
-	file        string
+	ctx  context.Context
+	file string
+	// written says that a person wrote the file, and not a program.
+	written     bool
 	nodes, text int
 }
 
@@ -139,6 +144,9 @@ func followAlias(node *yaml.Node) *yaml.Node {
 
 func (b *builder) scalar(node *yaml.Node) (Value, error) {
 	if node.Style == 0 {
+		if problem := lookalike(node.Value); b.written && problem != "" {
+			return nil, Errorf(b.pos(node), "%s, or quote the whole text if it is meant", problem)
+		}
 		return plainScalar(node.Value), nil
 	}
 	switch node.Tag {

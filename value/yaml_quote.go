@@ -45,7 +45,7 @@ func (w *yamlWriter) text(text string, indent int) {
 		w.word(`!!binary "` + base64.StdEncoding.EncodeToString([]byte(text)) + `"`)
 	case strings.ContainsFunc(text, needsEscape) || strings.Contains(text, " \n") || strings.Contains(text, "\n "):
 		w.folded(text, `"`, indent)
-	case readsAsText(text) && isPlainSafe(text, w.style.Flow):
+	case readsAsText(text) && isPlainSafe(text, w.style.Flow) && lookalike(text) == "":
 		w.folded(text, "", indent)
 	default:
 		w.folded(text, "'", indent)

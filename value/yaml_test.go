@@ -39,14 +39,6 @@ func TestMergeKeysAreShallowAndAliasesAreCopies(t *testing.T) {
 	}
 }
 
-func TestLineEndsAndByteOrderMarkChangeNothing(t *testing.T) {
-	m := parseMap(t, "\ufeff---\r\n# note\r\na: |\r\n  one\r\n  two\r\nb:\t2  \r\n")
-	wantRepr(t, m, `{'a': 'one\ntwo\n', 'b': 2}`)
-	if m.Pos("b").Line != 6 {
-		t.Errorf("b is at %v", m.Pos("b"))
-	}
-}
-
 func TestBadYAMLIsRefusedAtItsLineWithoutQuotingValues(t *testing.T) {
 	for _, c := range []struct{ text, at, mentions string }{
 		{"a: 1\nb: 2\na: hunter2", "f:3:", "already on line 1"},
@@ -129,7 +121,7 @@ func TestReadYAMLWantsAMappingOrNothing(t *testing.T) {
 func checkYAMLRoundTrip(t interface{ Fatalf(string, ...any) }, v Value) {
 	for _, style := range []YAMLStyle{{}, {Indent: 4}, {Flow: true}} {
 		text := style.Encode(v)
-		b := builder{}
+		b := builder{written: true}
 		documents, err := parseDocuments(text)
 		if err != nil {
 			t.Fatalf("%s was written as\n%s\nwhich gives %v", Repr(v), text, err)

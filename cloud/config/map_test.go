@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -112,4 +113,17 @@ func FuzzMap(f *testing.F) {
 			created[m.Name] = true
 		}
 	})
+}
+
+func TestEveryWayOfSavingAMapListsTheSameMachines(t *testing.T) {
+	f, err := Load(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for form, save := range plaintexttest.Forms() {
+		machines, err := f.Map("m", []byte(save("local:\n  - \"zoë{{ 1 + 1 }}\"\n")), nil)
+		if err != nil || len(machines) != 1 || machines[0].Name != "zoë2" {
+			t.Errorf("%s: got %+v, %v", form, machines, err)
+		}
+	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/client"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/wheel/saltkey"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -131,12 +132,12 @@ func (k *keyRun) confirmByDefault(ctx context.Context) (bool, error) {
 
 // seed accepts a key from a file. The operator has named both the id and the key, so it does not ask.
 func (k *keyRun) seed(ctx context.Context, master *client.Client, id string) error {
-	text, err := os.ReadFile(k.publicFile)
+	text, err := plaintext.ReadFile(k.publicFile)
 	if err != nil {
 		return err
 	}
 	// Checked here too, so that a private key that was named by mistake is not sent.
-	public := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	public := strings.TrimSpace(text)
 	if !saltkey.IsPublicKey(public) {
 		return fmt.Errorf("%s is not the public key of a Natron minion: make a pair with `natron key --gen-keys %s`", k.publicFile, id)
 	}

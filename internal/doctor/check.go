@@ -39,6 +39,7 @@ func Examine(ctx context.Context, dir string) (*Exam, error) {
 	}
 	master, minion := e.readMaster(), e.readMinion()
 	e.options = master.Options
+	e.checkDropIns()
 	reactions := e.checkReactor(ctx, master)
 	e.checkTrees(ctx, master.Options, master.Trees, reactions)
 	same := func(a, b map[string][]string) bool { return maps.EqualFunc(a, b, slices.Equal) }

@@ -7,6 +7,8 @@ type Code string
 const (
 	Unreadable         Code = "unreadable"
 	Syntax             Code = "syntax"
+	Number             Code = "number"
+	IgnoredFile        Code = "ignored-file"
 	Setting            Code = "setting"
 	UnsupportedSetting Code = "unsupported-setting"
 	Roots              Code = "roots"
@@ -49,6 +51,8 @@ func advice() map[Code]string {
 	return map[Code]string{
 		Unreadable:         "Mend the file or its permissions, or run natron doctor as the master's user.",
 		Syntax:             "Mend the file. The rest of it is checked once it can be read.",
+		Number:             "Quote the value if it is meant as text.",
+		IgnoredFile:        "Give the file a name that ends in .conf, or move it away.",
 		Setting:            "Correct or remove the setting.",
 		UnsupportedSetting: "Remove the setting once you have replaced what it did.",
 		Roots:              "Give each environment folders that exist, in file_roots and pillar_roots.",

@@ -12,6 +12,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/doctor"
 	"github.com/natron-fleet/natron/internal/doctor/doctortest"
+	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
 	"github.com/natron-fleet/natron/internal/testenv"
 )
 
@@ -22,10 +23,7 @@ func TestFindingsAreJustThoseThatTheFilesMark(t *testing.T) {
 		t.Fatal("no cases")
 	}
 	for _, path := range cases {
-		for form, change := range map[string]func(string) string{
-			"plain":   func(text string) string { return text },
-			"windows": func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
-		} {
+		for form, change := range plaintexttest.Forms() {
 			t.Run(filepath.Base(path)+"/"+form, func(t *testing.T) {
 				t.Parallel()
 				dir, marked := doctortest.Unpack(t, string(testenv.Must(os.ReadFile(path))), change)

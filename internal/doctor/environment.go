@@ -127,7 +127,7 @@ func (env *environment) slsFile(name string) *file {
 
 // hasSLS reports whether a name or a glob means any file of an environment of the same tree.
 func (env *environment) hasSLS(ctx context.Context, in, name string) bool {
-	if in == env.name && glob.Prefix(name) == name {
+	if in == env.name && !glob.IsPattern(name) {
 		return env.slsFile(name) != nil
 	}
 	found, err := render.FindSLS(ctx, env.served, in, name)

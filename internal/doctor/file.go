@@ -55,7 +55,7 @@ func (f *file) parse(ctx context.Context, options *value.Map, text string, sls b
 		f.template.Computed = []outline.Place{{Line: 1}}
 	case format != "jinja":
 		// JSON is read as the YAML that it also is, which gives it lines.
-		if f.data, f.malformed = value.ParseYAML(f.path, []byte(text)); f.malformed == nil {
+		if f.data, f.malformed = value.ParseWrittenYAML(ctx, f.path, []byte(text)); f.malformed == nil {
 			f.root = outline.FromValue(f.data)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/reactor/reaction"
 	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/internal/settings"
@@ -68,9 +69,9 @@ func locate(name string, roots map[string][]string) string {
 // outsideReaction reads a reactor file that has a path of its own.
 func outsideReaction(ctx context.Context, options *value.Map, path string) *file {
 	f := &file{name: path, path: path, rendered: true}
-	text, err := os.ReadFile(path)
+	text, err := plaintext.ReadFile(path)
 	if f.unreadable = err; err == nil {
-		f.parse(ctx, options, string(text), true)
+		f.parse(ctx, options, text, true)
 	}
 	return f
 }

@@ -3,6 +3,8 @@ package doctor
 import (
 	"net"
 	"net/netip"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/doctor/outline"
@@ -47,7 +49,28 @@ func (e *Exam) readMinion() settings.Minion {
 		e.AddError(Error, Setting, value.Pos{}, err)
 		minion = settings.Minion{Options: options, Trees: e.salvageTrees(options)}
 	}
+	e.CheckGrains(minion.Grains)
 	return minion
+}
+
+// checkDropIns finds files that were probably meant to be read, such as web.yaml or Notepad's web.conf.txt.
+func (e *Exam) checkDropIns() {
+	for _, name := range []string{"master", "minion", "cloud", "cloud.providers", "cloud.profiles"} {
+		folder := name + ".d"
+		if name == "cloud" {
+			folder = "cloud.conf.d"
+		}
+		// Includes may name any file.
+		if main, _ := value.ReadYAML(filepath.Join(e.Dir, name)); isSet(main, "include") || isSet(main, "default_include") {
+			continue
+		}
+		paths, _ := settings.Glob(e.Dir, folder+"/*") // A folder that cannot be read has a finding of its own.
+		for _, path := range paths {
+			if ending := filepath.Ext(path); slices.Contains([]string{".conf", ".yaml", ".yml", ".txt", ".cfg", ".config"}, strings.ToLower(ending)) && ending != ".conf" {
+				e.Add(Warning, IgnoredFile, value.Pos{File: path}, "this file is not read, since its name does not end in .conf")
+			}
+		}
+	}
 }
 
 // IsLoopback reports whether HOST or HOST:PORT leads every machine to itself. It looks nothing up.

@@ -95,6 +95,7 @@ func (env *environment) checkPillar(ctx context.Context) {
 			env.checkTop(ctx, f, true)
 		default:
 			env.checkIncludes(ctx, f, true)
+			env.checkNumbers(f.path, "", f.root)
 			routines{Exam: env.Exam, file: f.path, scheduled: env.minion, partial: true}.check(f.root)
 		}
 	}

@@ -16,6 +16,9 @@ func Prefix(pattern string) string {
 	return pattern
 }
 
+// IsPattern reports whether a text has a wildcard or the start of a set.
+func IsPattern(text string) bool { return Prefix(text) != text }
+
 // Match reports whether the whole text fits the pattern. It takes at most len(pattern)*len(text) steps.
 func Match(pattern, text string) bool {
 	if prefix := Prefix(pattern); pattern == prefix+"*" {

@@ -87,9 +87,5 @@ func (env *Environment) render(ctx context.Context, name, text string, vars *val
 		}
 	}()
 	r.renderMain(name, text)
-	// Jinja drops the final newline of every file, and Salt restores that of the main one.
-	if strings.HasSuffix(text, "\n") {
-		r.write("\n", false)
-	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/jinja/python"
 	"github.com/natron-fleet/natron/internal/jinja/syntax"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -62,7 +63,7 @@ func (r *renderer) parse(text string) {
 		return
 	}
 	if r.line = problem.Line; r.line > 0 {
-		r.file.Source = syntax.Normalize(text)
+		r.file.Source = plaintext.Normalize(text)
 	}
 	if problem.TooLarge {
 		panic(python.Fail(Limit, "%s", problem.Message))

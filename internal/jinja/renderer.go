@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"context"
+	"strings"
 
 	"github.com/natron-fleet/natron/internal/jinja/python"
 	"github.com/natron-fleet/natron/internal/jinja/syntax"
@@ -60,9 +61,14 @@ func (r *renderer) hostFilter(name string) (python.Callable, bool) {
 
 func (r *renderer) renderMain(name, text string) {
 	r.latest = locate(name).overriddenBy(r.vars)
-	r.frame = frame{file: newFile(name), scope: r.latest.scope()}
+	main := newFile(name)
+	r.frame = frame{file: main, scope: r.latest.scope()}
 	r.parse(text)
 	r.runFile()
+	// Jinja drops the final newline of every file, and Salt restores that of the main one.
+	if strings.HasSuffix(main.Source, "\n") {
+		r.write("\n", false)
+	}
 }
 
 // within runs template code in another frame.

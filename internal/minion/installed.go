@@ -1,7 +1,6 @@
 package minion
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +19,7 @@ import (
 	"github.com/natron-fleet/natron/internal/install"
 	"github.com/natron-fleet/natron/internal/jobhost"
 	"github.com/natron-fleet/natron/internal/modules"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
 )
@@ -40,11 +40,11 @@ func installed(configured settings.Minion, table *execution.Table, log *zap.Logg
 }
 
 func readKey(path string) (nkeys.KeyPair, error) {
-	seed, err := os.ReadFile(path)
+	seed, err := plaintext.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	key, err := nkeys.ParseDecoratedUserNKey(bytes.TrimPrefix(seed, []byte("\ufeff")))
+	key, err := nkeys.ParseDecoratedUserNKey([]byte(seed))
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a Natron minion's key: %w", path, err)
 	}

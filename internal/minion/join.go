@@ -18,6 +18,7 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/install"
 	"github.com/natron-fleet/natron/internal/output"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/settings"
 )
 
@@ -104,9 +105,9 @@ func readToken(path string, stdin io.Reader, patience time.Duration) (bus.JoinTo
 			defer file.Close()
 			stdin = file
 		}
-		lines := bufio.NewScanner(io.LimitReader(stdin, maxTokenFile))
+		lines := bufio.NewScanner(plaintext.NewReader(io.LimitReader(stdin, maxTokenFile)))
 		for line == "" && lines.Scan() {
-			line = strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff"))
+			line = strings.TrimSpace(lines.Text())
 		}
 		done <- lines.Err()
 	}()

@@ -9,9 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
@@ -30,9 +27,8 @@ const (
 )
 
 func notedID(dir string) string {
-	noted, _ := os.ReadFile(filepath.Join(dir, idFile)) // Most folders have none.
-	firstLine, _, _ := strings.Cut(strings.TrimPrefix(string(noted), "\ufeff"), "\n")
-	return strings.TrimSpace(firstLine)
+	noted, _ := settings.NotedID(dir) // The folder may be Salt's, whose faults are no concern here.
+	return noted
 }
 
 // idIn returns the id that a configuration folder names, if it names one. The folder may be Salt's,

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/internal/testenv"
 )
@@ -17,8 +18,10 @@ import (
 func TestTokenIsReadAlikeFromAnyEditorsFile(t *testing.T) {
 	token := bus.JoinToken{CA: bus.FingerprintOf("a master")}
 	path := filepath.Join(t.TempDir(), "token")
-	for _, form := range []string{"T", "T\n", "T\r\n", "\ufeffT\r\n", "\ufeff\r\n \tT \r\n\r\n"} {
-		text := strings.Replace(form, "T", token.Text(), 1)
+	forms := plaintexttest.Forms()
+	forms["bare"] = strings.TrimSpace
+	for form, save := range forms {
+		text := save("\n \t" + token.Text() + " \n\n")
 		testenv.Must(0, os.WriteFile(path, []byte(text), 0o600))
 		for _, source := range []string{path, "-"} {
 			if got, err := readToken(source, strings.NewReader(text), time.Minute); got != token || err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/natron-fleet/natron/internal/jinja"
 	"github.com/natron-fleet/natron/internal/modules"
 	"github.com/natron-fleet/natron/internal/runner"
-	"github.com/natron-fleet/natron/internal/state"
+	"github.com/natron-fleet/natron/internal/state/written"
 )
 
 const path = "../../docs/functions.md"
@@ -39,7 +39,7 @@ func page() string {
 	var out strings.Builder
 	out.WriteString(introduction)
 	fmt.Fprintf(&out, "\n## States\n\nAn ignored argument has nothing to change in Natron. A refused one fails the state when it is set. "+
-		"Every state also takes %s.\n", code(state.Keywords()))
+		"Every state also takes %s.\n", code(written.Keywords()))
 	writeStates(&out, modules.All())
 	out.WriteString("\n## Execution functions\n\nThese serve `natron exec`, `natron-minion call`, `module.run` and a template's `salt[...]`. " +
 		"Arguments may be given by name, or in this order.\n")

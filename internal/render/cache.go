@@ -57,7 +57,7 @@ func (c *cache) yaml(ctx context.Context, name, text string) (value.Value, error
 	if known, ok := c.documents.get(name); ok && known.text == text {
 		return value.Clone(known.data), nil
 	}
-	data, err := value.ParseYAMLWithin(ctx, name, []byte(text))
+	data, err := value.ParseWrittenYAML(ctx, name, []byte(text))
 	// A short text with aliases can stand for a vast value.
 	if err != nil || len(text) > cacheBudget || strings.Contains(text, "&") && count(data) > len(text) {
 		return data, err

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/jinja"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -49,12 +50,12 @@ func (j *job) explain(err error) error {
 }
 
 func lineOf(text string, number int) string {
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(plaintext.Normalize(text)) {
 		if number--; number == 0 {
 			if line = strings.TrimSpace(line); len(line) > longestShownLine {
 				line = strings.ToValidUTF8(line[:longestShownLine], "") + "..."
 			}
-			return line
+			return strings.ToValidUTF8(line, "\ufffd")
 		}
 	}
 	return ""

@@ -12,6 +12,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/glob"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -61,13 +62,14 @@ func slsName(file string) string {
 	return strings.ReplaceAll(strings.TrimSuffix(strings.TrimSuffix(file, ".sls"), "/init"), "/", ".")
 }
 
-// Read returns the text of a file of the file server. If there is none, the error wraps fs.ErrNotExist.
+// Read returns the normalized text of a file of the file server. If there is none, the error wraps fs.ErrNotExist.
 func Read(ctx context.Context, files execution.Files, env, name string) (string, error) {
 	file, err := stat(ctx, files, env, name)
 	if err != nil {
 		return "", err
 	}
-	return fetch(ctx, files, env, file)
+	saved, err := fetch(ctx, files, env, file)
+	return plaintext.Normalize(saved), err
 }
 
 func stat(ctx context.Context, files execution.Files, env, name string) (execution.File, error) {

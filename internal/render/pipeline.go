@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/jinja/guard"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
 )
 
-// pipelineOf returns the renderers for a file, and its text without a byte order mark.
+// pipelineOf returns the renderers for a file, and its normalized text.
 func (j *job) pipelineOf(text, fallback string) (steps []string, body string, err error) {
-	text = strings.TrimPrefix(text, "\ufeff")
+	text = plaintext.Normalize(text)
 	pipeline, pos := cmp.Or(fallback, "jinja|yaml"), value.Pos{File: j.name}
 	if configured, ok := j.host.Options.Entry("renderer"); ok && fallback == "" && value.Truthy(configured.Value) {
 		pipeline, pos = value.Text(configured.Value), configured.Pos
@@ -45,7 +46,7 @@ func (j *job) parse(format string, p page) (value.Value, error) {
 	if j.guard != nil && guard.Hides(p.text) {
 		parse = j.guard.Parse // JSON has no place for a placeholder, but can be read as YAML
 	} else if format == "json" {
-		return j.parseJSON(p.text)
+		parse = parseJSON
 	}
 	data, err := parse(j.name, p.text)
 	if p.origin == nil {
@@ -60,16 +61,12 @@ func (j *job) parse(format string, p page) (value.Value, error) {
 	return data, nil
 }
 
-func (j *job) parseJSON(text string) (value.Value, error) {
-	if strings.HasPrefix(text, "#!") {
-		_, text, _ = strings.Cut(text, "\n")
+func parseJSON(name, text string) (value.Value, error) {
+	if first, _, _ := strings.Cut(text, "\n"); strings.HasPrefix(first, "#!") {
+		text = text[len(first):]
 	}
 	if strings.TrimSpace(text) == "" {
 		return value.None{}, nil
 	}
-	data, err := value.ParseJSON([]byte(text))
-	if err != nil {
-		return nil, value.Errorf(value.Pos{File: j.name}, "%v", err)
-	}
-	return data, nil
+	return value.ParseWrittenJSON(name, []byte(text))
 }

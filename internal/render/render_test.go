@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/execution/executiontest"
@@ -14,6 +15,7 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/grains"
 	"github.com/natron-fleet/natron/internal/modules/pillar"
 	"github.com/natron-fleet/natron/internal/modules/slsutil"
+	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
 	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/internal/testenv"
 	"github.com/natron-fleet/natron/value"
@@ -144,6 +146,45 @@ func TestFindSLS(t *testing.T) {
 	} {
 		if got, err := render.FindSLS(t.Context(), host.Files, "base", name); err != nil || fmt.Sprint(got) != want {
 			t.Errorf("%s: got %v, %v", name, got, err)
+		}
+	}
+}
+
+func TestEveryWayOfSavingATreeRendersAlike(t *testing.T) {
+	for form, save := range plaintexttest.Forms() {
+		host := newHost(t, map[string]string{
+			"é.sls":     save("#!jinja|yaml\n{% from 'map.jinja' import all %}\na: {{ all | json }}\nb: |\n  {{ grains.os }}\n"),
+			"map.jinja": save("{% import_yaml 'y' as y %}\n{% import_json 'j' as j %}\n{% set all = [y, j, 'ü'] %}\n"),
+			"y":         save("- Zoë\n- 2\n"), "j": save("[\n\"Köln\"]\n"),
+		})
+		if got, err := render.SLS(t.Context(), host, "base", "é.sls", nil); err != nil || value.Repr(got) != `{'a': [['Zoë', 2], ['Köln'], 'ü'], 'b': 'Debian\n'}` {
+			t.Errorf("%s: got %s, %v", form, value.Repr(got), err)
+		}
+		if got, err := render.Template(t.Context(), host, "conf", save("é\n{{ 1 + 1 }}\n"), nil); err != nil || got != "é\n2\n" {
+			t.Errorf("%s: the template gave %q, %v", form, got, err)
+		}
+		host = newHost(t, map[string]string{"bad.sls": save("a: 1\n\tb: 2\nsecret: hunter2\n")})
+		if _, err := render.SLS(t.Context(), host, "base", "bad.sls", nil); !strings.HasPrefix(fmt.Sprint(err), "bad.sls:2: ") || !strings.HasSuffix(err.Error(), "\n    b: 2") {
+			t.Errorf("%s: got %q", form, err)
+		}
+	}
+}
+
+func TestLatin1AndLookalikesAreRefusedAtTheirLine(t *testing.T) {
+	imports := map[string]string{"l.jinja": "\n{% set a = 'caf\xe9' %}", "l.json": "[\n\"caf\xe9\"]", "q.yaml": "a: 1\nb: “x”"}
+	for text, want := range map[string][]string{
+		"a: {{ 1 }}\nb: caf\xe9":                      {"x.sls:2:", "UTF-8"},
+		"#!json\n[\n\"caf\xe9\"]":                     {"x.sls:3:", "UTF-8"},
+		"{% from 'l.jinja' import a %}{{ a | json }}": {"l.jinja:2:", "UTF-8"},
+		"{% import_json 'l.json' as a %}":             {"line 2 of l.json", "UTF-8"},
+		"{% import_yaml 'q.yaml' as a %}":             {"line 2 of q.yaml", "curly quotes"},
+		"{# note #}\na:\n  - match:\u00a0grain":       {"x.sls:3:", "no-break space"},
+	} {
+		imports["x.sls"] = text
+		_, err := render.SLS(t.Context(), newHost(t, imports), "base", "x.sls", nil)
+		// A message that is not UTF-8 could not cross the bus.
+		if testenv.WantText(t, fmt.Sprint(err), want...); !utf8.ValidString(fmt.Sprint(err)) {
+			t.Errorf("the error %q is not UTF-8", err)
 		}
 	}
 }

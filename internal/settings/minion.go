@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,7 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/proxy"
 	"github.com/natron-fleet/natron/value"
 )
@@ -163,16 +164,28 @@ func CheckMinion(minion *value.Map) ([]string, error) {
 
 // defaultID returns the id that a Salt minion noted in this folder, else the host's name.
 func defaultID(dir string) (string, error) {
-	noted, err := os.ReadFile(filepath.Join(dir, "minion_id"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
+	if noted, err := NotedID(dir); noted != "" || err != nil {
+		return noted, err
 	}
 	host, err := os.Hostname()
 	if err != nil {
 		return "", fmt.Errorf("cannot read the host's name: %w; set id in the minion file", err)
 	}
-	firstLine, _, _ := strings.Cut(strings.TrimPrefix(string(noted), "\ufeff"), "\n")
-	return cmp.Or(strings.TrimSpace(firstLine), host), nil
+	return host, nil
+}
+
+// NotedID returns the id in a folder's file minion_id. It is empty if there is no such file.
+func NotedID(dir string) (string, error) {
+	path := filepath.Join(dir, "minion_id")
+	noted, err := plaintext.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	firstLine, _, _ := strings.Cut(strings.TrimSpace(noted), "\n")
+	if !utf8.ValidString(firstLine) {
+		return "", value.Errorf(value.Pos{File: path, Line: 1}, "this id is not UTF-8; save the file as UTF-8")
+	}
+	return strings.TrimSpace(firstLine), err
 }
 
 // AppendDomain applies append_domain as a Salt minion does: not to an id that already ends with the

@@ -7,8 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/natron-fleet/natron/internal/glob"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -60,7 +61,7 @@ func (r *Reader) Read(dir, name, includeGlob string) (*value.Map, error) {
 }
 
 func readOptional(path string) (*value.Map, error) {
-	m, err := value.ReadYAML(path)
+	m, err := value.ReadWrittenYAML(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return value.NewMap(), nil
 	}
@@ -103,7 +104,7 @@ func (r *Reader) readIncluded(path string, from value.Pos) (*value.Map, error) {
 	if r.included++; r.included > maxIncludes {
 		return nil, value.Errorf(from, "more than the limit of 10,000 included files, at %s", path)
 	}
-	m, err := value.ReadYAML(path)
+	m, err := value.ReadWrittenYAML(path)
 	if _, malformed := errors.AsType[*value.Error](err); malformed && r.Unreadable != nil && info.Size() <= value.MaxFileSize {
 		return value.NewMap(), r.skip(path, err)
 	}
@@ -117,9 +118,9 @@ func (r *Reader) readIncluded(path string, from value.Pos) (*value.Map, error) {
 }
 
 func (r *Reader) skip(path string, cause error) error {
-	text, err := os.ReadFile(path)
+	text, err := plaintext.ReadFile(path)
 	r.Warnings = append(r.Warnings, "skipped a file: "+cause.Error())
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	for line := range strings.Lines(text) {
 		if name, _, ok := strings.Cut(line, ":"); ok && !strings.ContainsAny(line[:1], " \t#") {
 			r.Unreadable[strings.Trim(name, `"' `)] = cause
 		}
@@ -136,33 +137,15 @@ func (r *Reader) expand(dir string, item value.Entry) ([]string, error) {
 	if text == "" {
 		return nil, nil
 	}
-	literal, err := Path(dir, text)
-	if err != nil {
+	matches, err := Glob(dir, text)
+	if _, unreadable := errors.AsType[*fs.PathError](err); err != nil && !unreadable {
 		return nil, value.Errorf(item.Pos, "%v", err)
 	}
-	// Glob says nothing of a folder that it cannot read, whose settings would silently go missing.
-	if _, err := os.ReadDir(filepath.Dir(literal)); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-		return nil, err
-	}
-	pattern, _ := Path(escapeGlob(dir), strings.ReplaceAll(text, "[!", "[^")) // fails only as it would have above
-	matches, err := filepath.Glob(pattern)
-	if err != nil {
-		return nil, value.Errorf(item.Pos, "%q is not a valid pattern; check its brackets", text)
-	}
-	if len(matches) == 0 && !strings.ContainsAny(text, "*?[") {
+	if err == nil && len(matches) == 0 && !glob.IsPattern(text) {
+		literal, _ := Path(dir, text) // Glob would have failed
 		r.Warnings = append(r.Warnings, value.Errorf(item.Pos, "the included file %s does not exist", literal).Error())
 	}
-	// As in a shell, a wildcard skips hidden files, such as an editor's lock file.
-	return slices.DeleteFunc(matches, func(match string) bool { return isHidden(match) && !isHidden(text) }), nil
-}
-
-func isHidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
-
-func escapeGlob(path string) string {
-	for _, special := range []string{`\`, "*", "?", "["} {
-		path = strings.ReplaceAll(path, special, `\`+special)
-	}
-	return path
+	return matches, err
 }
 
 // join merges from into m at every depth. Unlike value.Merge it adds to a list what is not yet in it.

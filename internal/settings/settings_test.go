@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -236,4 +238,30 @@ func TestJobsAreKeptForEitherOfSaltsSettings(t *testing.T) {
 	}
 	_, err := LoadMaster(folder(t, files{"master": "keep_jobs_seconds: -1"}))
 	wantError(t, err, "master:1: keep_jobs_seconds must")
+}
+
+func TestEveryWayOfSavingGivesTheSameMinion(t *testing.T) {
+	for form, save := range plaintexttest.Forms() {
+		minion, err := LoadMinion(folder(t, files{
+			"minion_id": save("\nzoë \nold\n"), "grains": save("a: é\nb: 2\n"), "minion.d/m.conf": save("master:\n  - m\n"),
+		}))
+		if got := fmt.Sprint(minion.ID, minion.Masters, value.Repr(minion.Grains)); err != nil || got != "zoë[m:4222]{'a': 'é', 'b': 2}" {
+			t.Errorf("%s: got %s, %v", form, got, err)
+		}
+	}
+	_, err := LoadMinion(folder(t, files{"minion_id": "zo\xeb\n"}))
+	wantError(t, err, "minion_id:1: this id is not UTF-8")
+	_, err = LoadMinion(folder(t, files{"grains": "a: 1\nrole: “web”\n"}))
+	wantError(t, err, "grains:2: curly quotes")
+}
+
+func TestAWildcardSkipsBackupsThatItDoesNotName(t *testing.T) {
+	contents := files{"master": "include: [more/*, 'kept/*.bak']", "more/a": "bus_port: 1", "kept/b.bak": "advertise: m"}
+	for _, name := range []string{"a~", "a.bak", "a.orig", "a.dpkg-old", "a.rpmnew", "#a#", ".a.swp"} {
+		contents["more/"+name] = "bus_port: 2\ninterface: stale"
+	}
+	master, err := LoadMaster(folder(t, contents))
+	if err != nil || master.BusPort != 1 || master.Interface != "" || master.Advertise != "m" {
+		t.Errorf("got %+v, %v", master, err)
+	}
 }

@@ -1,8 +1,7 @@
 package settings
 
 import (
-	"strings"
-
+	"github.com/natron-fleet/natron/internal/glob"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -60,9 +59,9 @@ func decodeRoots(dir string, settings *value.Map, name string, defaults ...strin
 
 // expandRoot keeps a plain path even if it is missing, since the folder may be made later.
 func expandRoot(dir, text string) ([]string, error) {
-	if !strings.ContainsAny(text, "*?[") {
+	if !glob.IsPattern(text) {
 		path, err := Path(dir, text)
 		return []string{path}, err
 	}
-	return new(Reader).expand(dir, value.Entry{Value: value.String(text)})
+	return Glob(dir, text)
 }

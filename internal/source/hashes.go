@@ -11,6 +11,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/digest"
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/plaintext"
 )
 
 func (s Spec) expectedHash(ctx context.Context, host *execution.Host, address string) (digest.Digest, error) {
@@ -40,7 +41,7 @@ func (s Spec) expectedHash(ctx context.Context, host *execution.Host, address st
 // hash gives that, whatever name is beside it.
 func pickHash(list, name string) (digest.Digest, bool) {
 	var all, sameBase []digest.Digest
-	for line := range strings.Lines(strings.TrimPrefix(list, "\ufeff")) {
+	for line := range strings.Lines(plaintext.Normalize(list)) {
 		words := strings.Fields(line)
 		for i, word := range words {
 			found, ok := digest.Parse(word)

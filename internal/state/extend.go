@@ -222,7 +222,7 @@ func (index declarations) find(t target) (found []*declaration) {
 	if found = index.byName[key]; found == nil {
 		found = index.byArgument[key]
 	}
-	if found != nil || !isGlob(t.name) {
+	if found != nil || !glob.IsPattern(t.name) {
 		return found
 	}
 	for _, d := range index.all {

@@ -1,9 +1,11 @@
 package state
 
 import (
-	"github.com/natron-fleet/natron/internal/state/written"
 	"slices"
 	"strings"
+
+	"github.com/natron-fleet/natron/internal/glob"
+	"github.com/natron-fleet/natron/internal/state/written"
 )
 
 // node is a state with its requisites resolved.
@@ -87,7 +89,7 @@ func (g *graph) find(t target) *group {
 	// A name such as `[ -e file ]` means its own state, although it reads as a glob.
 	if found, ok := g.groups[key]; ok {
 		return found
-	} else if !isGlob(t.name) {
+	} else if !glob.IsPattern(t.name) {
 		return &group{}
 	}
 	found, ok := g.globs[key]

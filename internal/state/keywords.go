@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/natron-fleet/natron/internal/state/written"
 	"github.com/natron-fleet/natron/value"
@@ -12,9 +11,6 @@ import (
 func isRequisite(name string) bool {
 	return name == "listen" || name == "use" || name == "prerequired" || slices.Contains(written.OrderingRequisites(), name)
 }
-
-// Keywords lists the arguments that any state takes, which the runner reads.
-func Keywords() []string { return written.Keywords() }
 
 // target is one item of a requisite.
 type target struct {
@@ -44,5 +40,3 @@ func targetsOf(requisite value.Entry) (targets []target) {
 	}
 	return targets
 }
-
-func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/glob"
 	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/value"
 )
@@ -113,7 +114,7 @@ func (r *reader) include(ctx context.Context, env string, names value.Entry, pat
 		if err != nil {
 			return nil, err
 		}
-		if len(found) == 0 && !strings.ContainsAny(name, "*?[") {
+		if len(found) == 0 && !glob.IsPattern(name) {
 			return nil, value.Errorf(item.Pos, "the included top file %q is not in the environment %s", name, env)
 		}
 		for _, sls := range found {

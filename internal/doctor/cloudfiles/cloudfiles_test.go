@@ -16,6 +16,7 @@ import (
 	"github.com/natron-fleet/natron/internal/doctor"
 	"github.com/natron-fleet/natron/internal/doctor/cloudfiles"
 	"github.com/natron-fleet/natron/internal/doctor/doctortest"
+	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
 	"github.com/natron-fleet/natron/internal/testenv"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -98,6 +99,7 @@ func TestKeysAreJudgedAsADeployJudgesThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"openssh":       plain,
 		"windows":       "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"utf-16":        plaintexttest.Forms()["utf-16le"](plain),
 		"pkcs8":         string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testenv.Must(x509.MarshalPKCS8PrivateKey(key))})),
 		"encrypted":     string(pem.EncodeToMemory(testenv.Must(ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte("x"))))),
 		"encrypted pem": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Headers: map[string]string{"Proc-Type": "4,ENCRYPTED"}, Bytes: []byte("x")})),

@@ -14,6 +14,7 @@ import (
 	"github.com/natron-fleet/natron/internal/doctor"
 	"github.com/natron-fleet/natron/internal/jinja"
 	"github.com/natron-fleet/natron/internal/lazy"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
 )
@@ -46,7 +47,7 @@ func (c checker) checkKey(setting, path string) error {
 		return fmt.Errorf("the SSH key cannot be read: %w; set %s to a file that Natron's user may read", err, setting)
 	}
 	const openSSHWithoutCipher = "openssh-key-v1\x00\x00\x00\x00\x04none"
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	text = bytes.TrimSpace(text)
 	switch block, _ := pem.Decode(text); {
 	case publicKey().Match(text):
 		return fmt.Errorf("%s is a public key; set %s to its private half, usually the same name without .pub", path, setting)
@@ -70,10 +71,11 @@ func readFile(dir, name string) (path string, text []byte, err error) {
 	if err == nil && (!info.Mode().IsRegular() || info.Size() > value.MaxFileSize) {
 		err = fmt.Errorf("%s is not a regular file of at most 16 MiB", path)
 	}
-	if err == nil {
-		text, err = os.ReadFile(path)
+	if err != nil {
+		return path, nil, err
 	}
-	return path, text, err
+	read, err := plaintext.ReadFile(path)
+	return path, []byte(read), err
 }
 
 func (c checker) checkDeployFiles(login loginSettings) {

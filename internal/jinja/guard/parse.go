@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"context"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -24,7 +25,7 @@ func (g *Guard) Parse(file, masked string) (value.Value, error) {
 		anyAlone = anyAlone || h.alone != nil
 		return g.Hide(h.text, h.alone)
 	})
-	parsed, err := value.ParseYAML(file, []byte(masked))
+	parsed, err := value.ParseWrittenYAML(context.Background(), file, []byte(masked))
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package library
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -15,9 +16,9 @@ func serialFilters() rows {
 	return rows{
 		def("dict_to_sls_yaml_params(flow_style=False)", dictToParameters),
 		def("json(sort_keys=True, indent=None)", toJSON),
-		def("load_json()", load(func(_ string, data []byte) (value.Value, error) { return value.ParseJSON(data) })),
+		def("load_json()", load(parseJSON)),
 		def("load_text()", toText),
-		def("load_yaml()", load(value.ParseYAML)),
+		def("load_yaml()", load(parseYAML)),
 		def("pprint|python()", prettyPrint),
 		def("tojson(indent=None, sort_keys=False, ensure_ascii=True, separators=None)", toSafeJSON),
 		def("xml()", toXML),
@@ -28,7 +29,22 @@ func serialFilters() rows {
 	}
 }
 
-func load(parse func(file string, data []byte) (value.Value, error)) func(*call) value.Value {
+// parseYAML and parseJSON take an imported file for a person's work. Other text may be any program's output.
+func parseYAML(ctx context.Context, file string, data []byte) (value.Value, error) {
+	if file == "" {
+		return value.ParseYAML(file, data)
+	}
+	return value.ParseWrittenYAML(ctx, file, data)
+}
+
+func parseJSON(_ context.Context, file string, data []byte) (value.Value, error) {
+	if file == "" {
+		return value.ParseJSON(data)
+	}
+	return value.ParseWrittenJSON(file, data)
+}
+
+func load(parse func(ctx context.Context, file string, data []byte) (value.Value, error)) func(*call) value.Value {
 	return func(c *call) value.Value {
 		file, source := "", "the text given to "+c.Name
 		if imported, ok := c.Self.(interface{ FileName() string }); ok {
@@ -38,7 +54,7 @@ func load(parse func(file string, data []byte) (value.Value, error)) func(*call)
 		}
 		text := c.Str(c.Self)
 		c.Afford(int64(len(text)) + python.Times(strings.Count(text, ",")+strings.Count(text, "[")+strings.Count(text, "{"), 2*python.ItemSize))
-		v, err := parse(file, []byte(text))
+		v, err := parse(c.Context, file, []byte(text))
 		if located, ok := errors.AsType[*value.Error](err); ok && located.Pos.Line > 0 {
 			panic(python.Failf("line %d of %s, as rendered: %s", located.Pos.Line, source, located.Message))
 		} else if err != nil {

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/natron-fleet/natron/value"
 )
@@ -80,6 +81,9 @@ func (l *lexer) lexString() {
 		case '\\':
 			i++
 		case text[0]:
+			if !utf8.ValidString(text[:i]) {
+				fail(l.line, "this string is not UTF-8; save the file as UTF-8")
+			}
 			l.emit(literal, text[:i+1], value.String(l.unescape(text[1:i])))
 			l.advanceTo(l.pos + i + 1)
 			return

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -31,12 +32,6 @@ func fail(line int, format string, args ...any) {
 
 func exceed(line int, message string) { panic(&Error{Line: line, Message: message, TooLarge: true}) }
 
-// Normalize drops a byte-order mark and turns every line end into LF.
-func Normalize(text string) string {
-	text = strings.TrimPrefix(text, "\ufeff")
-	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-}
-
 // Parse reads a template.
 func Parse(text string, options Options) (template *Template, problem *Error) {
 	defer func() {
@@ -50,7 +45,7 @@ func Parse(text string, options Options) (template *Template, problem *Error) {
 	if len(text) > value.MaxFileSize {
 		exceed(0, "larger than the limit of 16 MiB; split it into several files")
 	}
-	source := Normalize(text)
+	source := plaintext.Normalize(text)
 	p := newParser(tokenize(source, options))
 	template = &Template{Source: source, Size: int64(len(source) + bytesPerToken*len(p.tokens))}
 	p.inScope(&template.Body, func() { template.Body.Nodes, _ = p.statements(token{}) })

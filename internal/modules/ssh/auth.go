@@ -10,6 +10,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/account"
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/source"
 	"github.com/natron-fleet/natron/internal/textfile"
 	"github.com/natron-fleet/natron/value"
@@ -71,7 +72,7 @@ func (p authParameters) keys(ctx context.Context, host *execution.Host) ([]autho
 		return nil, err
 	}
 	var keys []authorizedKey
-	for number, line := range textfile.Lines(textfile.Decode(text).Text) {
+	for number, line := range textfile.Lines(plaintext.Normalize(text)) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/glob"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
@@ -53,16 +53,14 @@ func (s *Settings) read(ctx context.Context, tree execution.Files, reference Ref
 }
 
 func expand(dir, pattern string) ([]string, error) {
-	path, err := settings.Path(dir, pattern)
-	if err != nil {
-		return nil, err
-	}
-	if !strings.ContainsAny(pattern, "*?[") {
+	if !glob.IsPattern(pattern) {
+		path, err := settings.Path(dir, pattern)
+		if err != nil {
+			return nil, err
+		}
 		return []string{path}, nil
 	}
-	paths, err := filepath.Glob(strings.ReplaceAll(path, "[!", "[^"))
-	// As in a shell, a wildcard skips hidden files, such as an editor's.
-	paths = slices.DeleteFunc(paths, func(match string) bool { return filepath.Base(match)[0] == '.' && filepath.Base(path)[0] != '.' })
+	paths, err := settings.Glob(dir, pattern)
 	if err == nil && len(paths) == 0 {
 		err = fs.ErrNotExist
 	}
@@ -76,9 +74,6 @@ func readFile(path string) (string, error) {
 		return "", err
 	case !info.Mode().IsRegular():
 		return "", fmt.Errorf("%s is not a file; for those in a folder, write FOLDER/*.sls", path)
-	case info.Size() > value.MaxFileSize:
-		return "", fmt.Errorf("%s is larger than the limit of 16 MiB", path)
 	}
-	text, err := os.ReadFile(path)
-	return string(text), err
+	return plaintext.ReadFile(path)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/execution/executiontest"
 	"github.com/natron-fleet/natron/internal/mastertest"
+	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
 	"github.com/natron-fleet/natron/internal/reactor/reaction"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/internal/testenv"
@@ -121,12 +122,12 @@ func TestCallsComeInSaltsOrder(t *testing.T) {
 	}
 }
 
-func TestAFileSavedOnWindowsGivesTheSameCalls(t *testing.T) {
+func TestEveryWayOfSavingAFileGivesTheSameCalls(t *testing.T) {
 	file := "{% if data.s %}\n" + job("tgt: {{ data.s }}", "arg:\n      - |\n        a\n        {{ data.s }}") + "{% endif %}\n"
 	want := `a glob:m ['a\nm\n'] {}`
-	for _, saved := range []string{file, "\ufeff" + strings.ReplaceAll(file, "\n", "\r\n")} {
-		if got := react(t, saved, "t", "m"); got != want {
-			t.Errorf("%q: got %s", saved, got)
+	for form, save := range plaintexttest.Forms() {
+		if got := react(t, save(file), "t", "m"); got != want {
+			t.Errorf("%s: got %s", form, got)
 		}
 	}
 }

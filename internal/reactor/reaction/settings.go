@@ -6,6 +6,7 @@
 package reaction
 
 import (
+	"context"
 	"os"
 	"time"
 
@@ -84,7 +85,7 @@ func listedRules(master settings.Master) ([]value.Entry, error) {
 			return nil, value.Errorf(setting.Pos, "reactor: %v", err)
 		}
 		setting.Pos = value.Pos{File: path, Line: 1}
-		if setting.Value, err = value.ParseYAML(path, []byte(text)); err != nil {
+		if setting.Value, err = value.ParseWrittenYAML(context.Background(), path, []byte(text)); err != nil {
 			return nil, err
 		}
 	}
