@@ -30,4 +30,4 @@ issues:
   max-same-issues: 0
 run:
   allow-serial-runners: true
-  build-tags: [live, soak, limits, guards]
+  build-tags: [live, soak, limits, guards, install]

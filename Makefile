@@ -1,26 +1,33 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-
-MODULE := github.com/natron-fleet/natron
+ifndef VERSION
+VERSION := $(shell sh packaging/version.sh)
+endif
+PREFIX ?= /usr/local
+# ARCHES are the minions that the master carries, and PLATFORMS what `make dist` is for.
 ARCHES := amd64 arm64 armv7
+PLATFORMS := $(ARCHES:%=linux-%) darwin-amd64 darwin-arm64
+
+PROGRAMS := natron natron-master natron-minion
 EMBEDDED := arch/embedded/minions
-BUILD := $(GO) build -ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)'
-# Every deploy sends the minion, so it is built small: with inlining only where tight loops need it,
-# and without HTTP/2, which its HTTP clients never offer.
-INLINED := runtime internal/... sync/... math math/bits crypto/internal/... compress/... hash/... encoding/binary unicode/utf8 strings bytes
-BUILD_MINION := $(BUILD) -tags nethttpomithttp2 -gcflags=all=-l $(foreach package,$(INLINED),-gcflags=$(package)=)
-goarch = GOOS=linux GOARCH=$(patsubst armv7,arm,$1) GOARM=7
+# A master that carries no minions compiles them with the same file.
+MINION_FLAGS := arch/compiled/minion.flags
+flags = $(shell sed -n "/^$1/{s|@VERSION@|$(VERSION)|;s/.*/'&'/;p;}" $(MINION_FLAGS))
+BUILD := $(GO) build $(call flags,-ldflags)
+BUILD_MINION := $(GO) build $(call flags,-)
+goarch = GOOS=linux GOARCH=$(patsubst armv7,arm,$1)
 
 # Every target compiles alike, so that they share one build cache.
-export CGO_ENABLED := 0
-export GOFLAGS := $(shell $(GO) env GOFLAGS) -trimpath
+$(foreach variable,$(shell grep '^[A-Z]' $(MINION_FLAGS)),$(eval export $(variable)))
+export GOFLAGS := $(shell $(GO) env GOFLAGS 2>/dev/null) -trimpath
 export RAPID_SEED ?= 1
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build minions demo cluster test test-hosts conformance chaos chaos-guards soak limits test-live lint bench proto clean FORCE
+.PHONY: all build minions manual install uninstall dist demo cluster test test-install test-hosts conformance chaos chaos-guards soak limits test-live lint bench proto clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
+
+all: manual
 
 build: minions
 	$(BUILD) -o bin/natron-master ./cmd/master
@@ -28,6 +35,7 @@ build: minions
 	$(BUILD_MINION) -o bin/natron-minion ./cmd/minion
 
 minions: $(ARCHES:%=$(EMBEDDED)/natron-minion-linux-%.gz)
+	@rm -f $(filter-out $(ARCHES:%=$(EMBEDDED)/natron-minion-linux-%.gz) $(ARCHES:%=$(EMBEDDED)/natron-minion-linux-%.sha256),$(wildcard $(EMBEDDED)/natron-minion-*))
 
 bin/minions/natron-minion-linux-%: FORCE
 	$(call goarch,$*) $(BUILD_MINION) -o $@ ./cmd/minion
@@ -38,6 +46,38 @@ $(EMBEDDED)/%.gz: bin/minions/%
 	if [ ! -f $@ ] || [ "$$sum" != "$$(cat $(EMBEDDED)/$*.sha256)" ]; then \
 		gzip -9n < $< > $@ && echo $$sum > $(EMBEDDED)/$*.sha256; \
 	fi
+
+# Manual pages and shell completions, from the programs' own --help.
+manual: build
+	rm -rf bin/manual
+	$(GO) run ./packaging/manual bin bin/manual
+
+# sudo often leaves Go off the PATH. Then this installs what `make` has built.
+install: $(if $(shell command -v $(GO) 2>/dev/null),manual)
+	@[ -d bin/manual ] || { echo 'Go is not on PATH: run `make` where it is, and then this again' >&2; exit 1; }
+	MANUAL=bin/manual sh packaging/install.sh bin $(PROGRAMS)
+
+uninstall:
+	sh packaging/uninstall.sh
+
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export DESTDIR := $(DESTDIR)
+
+dist: manual bin/tools/nfpm $(PLATFORMS:%=bin/dist/%)
+	rm -rf dist
+	sh packaging/dist.sh dist "$$(bin/natron --version | cut -d' ' -f2)" $(PLATFORMS)
+
+# A packaged minion is the very file that the master carries, so that minion.upgrade finds it current.
+bin/dist/linux-%: minions bin/minions/natron-minion-linux-%
+	$(call goarch,$*) $(BUILD) -o $@/natron-master ./cmd/master
+	$(call goarch,$*) $(BUILD) -o $@/natron ./cmd/natron
+	cp bin/minions/natron-minion-linux-$* $@/natron-minion
+
+bin/dist/darwin-%: FORCE
+	GOOS=darwin GOARCH=$* $(BUILD) -o $@/natron ./cmd/natron
+
+bin/tools/nfpm: packaging/tools/go.mod
+	$(GO) build -C packaging/tools -o ../../$@ github.com/goreleaser/nfpm/v2/cmd/nfpm
 
 demo: build
 	@sh examples/demo.sh
@@ -51,6 +91,12 @@ bin/tools/nats-server: go.mod
 
 test: build bin/tools/nats-server test-hosts
 	$(GO) test -vet off -p 4 -timeout 12m ./...
+
+# Installs Natron in each way that docs/install.md gives, and runs the main job on each.
+test-install: test-hosts
+	$(MAKE) dist ARCHES=amd64 PLATFORMS=linux-amd64
+	$(GO) mod download
+	$(GO) test -count 1 -timeout 30m -tags install -run Installed -v ./packaging
 
 test-hosts:
 	$(GO) run ./internal/testhost/prepare
@@ -90,6 +136,7 @@ lint:
 	$(GO) vet ./...
 	$(call goarch,amd64) $(GO) build ./...
 	$(foreach arch,$(filter-out amd64,$(ARCHES)),$(call goarch,$(arch)) $(GO) build $(UNOPTIMISED) ./... &&) true
+	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/natron
 
 # PARTS picks some of the parts in bench/bench_test.go, as in PARTS='ping|states'.
 PARTS ?= .
@@ -102,4 +149,4 @@ proto:
 	protoc --plugin=bin/tools/protoc-gen-go -I proto --go_out=proto --go_opt=paths=source_relative proto/*.proto
 
 clean:
-	rm -rf bin $(EMBEDDED)/*.gz $(EMBEDDED)/*.sha256
+	rm -rf bin dist $(EMBEDDED)/*.gz $(EMBEDDED)/*.sha256

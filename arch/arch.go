@@ -31,6 +31,14 @@ func Parse(name string) (Arch, error) {
 	return "", fmt.Errorf("there is no minion for the architecture %q; use a machine that is %s, %s or %s", name, AMD64, ARM64, ARMv7)
 }
 
+// GOARCH returns Go's name for the architecture.
+func (a Arch) GOARCH() string {
+	if a == ARMv7 {
+		return "arm"
+	}
+	return string(a)
+}
+
 // Current returns the architecture that this program was built for. On a CPU that has no minion, that is Go's name for it.
 func Current() Arch {
 	if runtime.GOARCH == "arm" {

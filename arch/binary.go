@@ -5,8 +5,16 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
+	"time"
 )
+
+// ErrCompiling says that a minion is not there yet. Asking again gives it, or the reason why not, within CompileTime.
+var ErrCompiling = errors.New("the master is compiling the minion")
+
+// CompileTime is the longest that a master spends on compiling one minion.
+const CompileTime = 30 * time.Minute
 
 // Binary is a compressed minion executable. Any number of deploys may read one at once.
 type Binary struct {

@@ -35,10 +35,14 @@ func (c *creation) check(ctx context.Context) error {
 	if c.hooks, err = c.loadHooks(ctx); err != nil {
 		return err
 	}
-	if err := cmp.Or(c.checkLogin(plan), c.checkArch(plan), c.buildUserData(ctx, plan)); err != nil {
+	if err := cmp.Or(c.checkLogin(plan), c.buildUserData(ctx, plan)); err != nil {
 		return err
 	}
 	if err := c.checkPaths(ctx, plan); err != nil {
+		return err
+	}
+	// This comes last, since it may wait for the compiler.
+	if err := c.checkArch(ctx, plan); err != nil {
 		return err
 	}
 	c.record.Plan = plan
@@ -146,13 +150,13 @@ func (c *creation) checkLogin(plan *pb.Plan) error {
 	return nil
 }
 
-func (c *creation) checkArch(plan *pb.Plan) error {
+func (c *creation) checkArch(ctx context.Context, plan *pb.Plan) error {
 	if plan.GetArch() == "" || !c.provider.options.Deploy {
 		return nil
 	}
 	cpu, err := arch.Parse(plan.GetArch())
 	if err == nil {
-		_, err = c.Minion(cpu)
+		_, err = c.minionBinary(ctx, cpu)
 	}
 	return err
 }

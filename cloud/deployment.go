@@ -100,7 +100,7 @@ func (d *deployment) installMinion(ctx context.Context) error {
 	if err := d.checkReplaceable(); err != nil {
 		return err
 	}
-	minion, err := d.newMinion()
+	minion, err := d.newMinion(ctx)
 	if err != nil {
 		return err
 	}
@@ -156,12 +156,12 @@ func (d *deployment) checkReplaceable() error {
 }
 
 // newMinion makes a key for this attempt alone. Its private half goes to the host and is not kept.
-func (d *deployment) newMinion() (minion deploy.Minion, err error) {
+func (d *deployment) newMinion(ctx context.Context) (minion deploy.Minion, err error) {
 	if d.host.ArchError != nil {
 		return minion, d.host.ArchError
 	}
 	minion = deploy.Minion{ID: d.minion.ID, CA: d.Master.CA, Yield: d.Sharing != nil}
-	if minion.Binary, err = d.Minion(d.host.Arch); err != nil {
+	if minion.Binary, err = d.minionBinary(ctx, d.host.Arch); err != nil {
 		return minion, err
 	}
 	masters, err := d.masters()

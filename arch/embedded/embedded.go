@@ -17,7 +17,7 @@ import (
 //go:embed minions
 var minions embed.FS
 
-// Minion returns the minion for an architecture.
+// Minion returns the minion for an architecture. Where there is none, the error is an fs.ErrNotExist.
 func Minion(a arch.Arch) (arch.Binary, error) {
 	minion, err := load(a)
 	if err != nil {

@@ -5,10 +5,11 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/pflag"
 
-	"github.com/natron-fleet/natron/arch/embedded"
+	"github.com/natron-fleet/natron/arch/compiled"
 	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/cloud/digitalocean"
 	"github.com/natron-fleet/natron/cloud/ec2"
@@ -21,7 +22,9 @@ import (
 	"github.com/natron-fleet/natron/internal/settings"
 )
 
-const usage = `Usage:
+const usage = `Run the master of a Natron fleet: the bus, the keys, the jobs and a cloud worker
+
+Usage:
   natron-master [-c DIR] [-l LEVEL]    run the master; it needs no configuration
   natron-master worker                 run only a cloud worker, on a cluster
   natron-master bus-config NODE DIR    print the configuration of a cluster's node, and put its certificate in DIR
@@ -59,7 +62,10 @@ func main() {
 		if err != nil {
 			return err
 		}
-		return run(ctx, d, master.Config{Settings: configured, Drivers: drivers(), Minion: embedded.Minion, Log: log}, restore)
+		minions := compiled.Open(compiled.OwnSource(), filepath.Join(configured.DataDir(), minionsFolder), log)
+		defer minions.Close()
+		config := master.Config{Settings: configured, Drivers: drivers(), Minion: embeddedOr(minions), Ready: tellSystemd(log), Log: log}
+		return run(ctx, d, config, restore)
 	}, restoreFlags))
 }
 

@@ -13,7 +13,9 @@ import (
 	"github.com/natron-fleet/natron/internal/settings"
 )
 
-const usage = `Usage:
+const usage = `Run the jobs of a Natron master on this host
+
+Usage:
   natron-minion [-c DIR] [-l LEVEL]   connect to the master and run its jobs
   natron-minion call FUNCTION [ARG]   run one function on this host (salt-call)
   natron-minion join --master HOST    enrol with a join token, and install the service

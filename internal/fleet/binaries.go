@@ -61,7 +61,9 @@ func (f *Fleet) serveBinary(ctx context.Context, up uplink, request *pb.BinaryRe
 		return err
 	}
 	binary, err := f.config.Minion(cpu)
-	if err != nil {
+	if errors.Is(err, arch.ErrCompiling) {
+		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_BUSY, "%v", err)
+	} else if err != nil {
 		return err
 	} else if binary.Gzip == nil {
 		return fmt.Errorf("this master has no minion for %s", cpu)

@@ -18,7 +18,8 @@ import (
 )
 
 // Install makes the running executable this host's minion, in place of any earlier one, and starts it.
-// An executable in one of the layout's BinDirs is renamed; one elsewhere is copied to the first of them.
+// An executable in one of the layout's BinDirs is renamed; one elsewhere is copied to the first of them,
+// unless it is the package's, which stays where it is.
 func Install(request Request) (Result, error) {
 	i, err := newInstallation(request)
 	if err != nil {
@@ -155,6 +156,10 @@ func (i *installation) stageBinary() error {
 		return fmt.Errorf("the minion binary is damaged: its SHA-256 is %s, not %s", sum, i.request.SHA256)
 	}
 
+	if i.layout.Home == "" && isPackaged(source) {
+		i.record.Binary = source
+		return nil
+	}
 	dirs := i.layout.BinDirs()
 	if at := slices.IndexFunc(dirs, func(dir string) bool { return sameFile(dir, filepath.Dir(source)) }); at >= 0 {
 		i.record.Binary = filepath.Join(dirs[at], Name)
@@ -206,6 +211,9 @@ func (i *installation) start() error {
 
 // linkSaltCall gives the minion Salt's name for `call`, unless the host has Salt.
 func (i *installation) linkSaltCall() error {
+	if isPackaged(i.record.Binary) {
+		return nil
+	}
 	link := filepath.Join(filepath.Dir(i.record.Binary), saltCall)
 	found, err := exec.LookPath(saltCall)
 	if err == nil && found != link || exists("/usr/bin/"+saltCall) || exists("/opt/saltstack") {

@@ -39,25 +39,32 @@ var errShuttingDown = errors.New("the host is shutting down")
 type systemd struct{}
 
 func (systemd) stop() error {
-	if !exists(unitPath) {
+	if !exists(unitPath) && !hasShippedUnit() {
 		return nil
 	}
 	return systemctl("stop", unitName)
 }
 
 func (systemd) start(layout Layout, binary string) ([]string, error) {
+	if isPackaged(binary) {
+		return nil, startPackaged()
+	}
 	stale, err := replaceFile(unitPath, fmt.Sprintf(unitText, binary, layout.ConfigDir(), stopTimeout.Seconds()), 0o644)
 	if err := errors.Join(err, ensureLink(unitPath, unitLink)); err != nil {
 		return nil, err
 	}
 	// systemd reads a new unit when it is first named. Only one that it remembers otherwise needs a reload.
-	if !stale && systemctl("start", unitName) == nil {
+	if !stale && !hasShippedUnit() && systemctl("start", unitName) == nil {
 		return nil, nil
 	}
+	return nil, reloadAndStart()
+}
+
+func reloadAndStart() error {
 	if err := systemctl("daemon-reload"); err != nil {
-		return nil, err
+		return err
 	}
-	return nil, systemctl("start", unitName)
+	return systemctl("start", unitName)
 }
 
 func (systemd) disable() (string, error) {

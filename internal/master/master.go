@@ -37,7 +37,9 @@ type Config struct {
 	Minion func(arch.Arch) (arch.Binary, error)
 	// WorkerOnly leaves operators and minions to the cluster's masters.
 	WorkerOnly bool
-	Log        *zap.Logger
+	// Ready, if set, is called each time that the master has started.
+	Ready func()
+	Log   *zap.Logger
 }
 
 // Master is a running master.
@@ -122,6 +124,9 @@ func Start(ctx context.Context, config Config) (*Master, error) {
 		role = "worker"
 	}
 	m.Log.Info(role+" is ready", zap.String("address", strings.Join(m.Addresses(), ",")), zap.String("data", config.Settings.DataDir()))
+	if m.Ready != nil {
+		m.Ready()
+	}
 	return m, nil
 }
 

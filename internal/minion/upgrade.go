@@ -35,7 +35,9 @@ func (d jobsDaemon) Upgrade(ctx context.Context, how execution.Restart) (value.V
 		return nil, fmt.Errorf("the master runs Natron %s, which serves no upgrades; upgrade the master first", master.Version)
 	}
 	self, offer := d.link.config.Self, &pb.BinaryReply{}
-	if err := d.master.ask(ctx, bus.UpBinary, &pb.BinaryRequest{Arch: string(arch.Current())}, offer); err != nil {
+	asking, cancel := context.WithTimeout(ctx, arch.CompileTime+time.Minute)
+	defer cancel()
+	if err := d.link.insist(asking, time.Minute, bus.UpBinary, &pb.BinaryRequest{Arch: string(arch.Current())}, offer); err != nil {
 		return nil, err
 	}
 	sum, err := self.SHA256()
@@ -45,6 +47,9 @@ func (d jobsDaemon) Upgrade(ctx context.Context, how execution.Restart) (value.V
 	trial := install.Trial{From: version.String(), To: offer.GetVersion(), SHA256: offer.GetSha256(), Timeout: how.Timeout + settleTime}
 	// The file may have been replaced since this process began.
 	current := sum == trial.SHA256 && !self.Replaced()
+	if err := self.CheckUpgradable(); err != nil && !current {
+		return nil, err
+	}
 	if current || how.Test {
 		return describeUpgrade(trial, current, how.Test), nil
 	}
