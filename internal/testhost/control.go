@@ -3,6 +3,8 @@ package testhost
 import (
 	"context"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sys/unix"
 )
 
@@ -29,7 +32,17 @@ func (h *Host) Run(tb testing.TB, script string) string {
 // Try runs a script with `sh -e` as root and returns its standard output, untrimmed. The error
 // quotes its standard error and wraps an *exec.ExitError. It enters the host's namespaces directly,
 // so it works whatever the state of SSH, and leaves no trace in the SSH log.
-func (h *Host) Try(script string) (string, error) {
+func (h *Host) Try(script string) (string, error) { return h.enter(script, nil) }
+
+// Put writes a file that root owns, and the folders above it.
+func (h *Host) Put(tb testing.TB, path string, perm fs.FileMode, content io.Reader) {
+	tb.Helper()
+	if _, err := h.enter(fmt.Sprintf("install -D -m %o /dev/null %s; cat >%[2]s", perm, shellescape.Quote(path)), content); err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func (h *Host) enter(script string, input io.Reader) (string, error) {
 	boot, err := h.current()
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", h.Name, err)
@@ -56,7 +69,7 @@ func (h *Host) Try(script string) (string, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "nsenter", "--target", strconv.Itoa(boot.Pid()), "--all", "/bin/sh", "-e", "/dev/fd/3")
 	cmd.Env = []string{guestPath, "HOME=/root"}
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = stdout, stderr, []*os.File{source}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = input, stdout, stderr, []*os.File{source}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	runErr := cmd.Run()
 	output, err := os.ReadFile(stdout.Name())

@@ -45,6 +45,7 @@ func debianRecipe() recipe {
 		"--variant=apt",
 		"--include=systemd,systemd-sysv,dbus,openrc,openssh-server,sudo,cloud-init,cron,git,procps,iproute2",
 		"--include=dnf,rpm,createrepo-c,gnupg,python3-venv,tzdata",
+		"--include=make,curl,jq,salt-pepper,protobuf-compiler,libprotobuf-dev", // for the commands in the manual
 		"--dpkgopt=force-unsafe-io",
 		"--dpkgopt=path-exclude=/usr/share/doc/*",
 		"--dpkgopt=path-exclude=/usr/share/man/*",
