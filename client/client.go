@@ -84,7 +84,7 @@ func Local(configDir string) (*Client, error) {
 			return nil, fmt.Errorf("%w: run this as the master's user", err)
 		case err != nil && time.Now().Before(giveUp):
 		case errors.Is(err, fs.ErrNotExist):
-			return nil, fmt.Errorf("no master has run with the configuration in %s: start natron-master as this user, or name its folder with -c (%w)", dir, err)
+			return nil, fmt.Errorf("no master has run with the configuration in %s: start natron-master, run this as the master's user, or name its folder with -c (%w)", dir, err)
 		default:
 			return client, err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/natron-fleet/natron/arch"
 	"github.com/natron-fleet/natron/cloud/config"
@@ -137,6 +138,8 @@ func (c *creation) checkLogin(plan *pb.Plan) error {
 	o := c.provider.options
 	switch _, agentRuns := c.Environment.Getenv("SSH_AUTH_SOCK"); {
 	case !c.needsLogin():
+	case strings.Contains(o.Host, "@") || strings.Count(o.Host, ":") == 1:
+		return value.Errorf(c.machine.Settings.Pos("ssh_host"), "ssh_host is only a name or an address: give the user as ssh_username, and the port as ssh_port")
 	case o.Agent && !agentRuns:
 		return value.Errorf(c.machine.Settings.Pos("ssh_agent"),
 			"ssh_agent is set, but natron-master has no SSH_AUTH_SOCK: start it with an agent, or set key_filename")

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"strings"
+	"syscall"
 	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
@@ -56,6 +58,10 @@ func Start(config Config) (*Server, error) {
 	inner.Start()
 	select {
 	case err = <-log.fatal:
+		// The server passes on only the text of its error.
+		if strings.Contains(err.Error(), syscall.EADDRINUSE.Error()) {
+			err = fmt.Errorf("%w; stop the program that has the port, or set another bus_port in the file `master`", err)
+		}
 	default:
 		if inner.ReadyForConnections(time.Minute) {
 			return &Server{config: config, nats: inner, log: log}, nil

@@ -18,6 +18,7 @@ import (
 
 // Files is the cloud configuration of one folder, as it was when it was loaded.
 type Files struct {
+	dir        string
 	global     *value.Map // the cloud file, over what the master file says of clouds
 	base       *value.Map // the part of global that applies to machines
 	providers  []*provider
@@ -34,7 +35,7 @@ type Files struct {
 // Load reads the cloud configuration in dir. Missing files count as empty.
 func Load(dir string) (*Files, error) {
 	var reader settings.Reader
-	f := &Files{profiles: map[string]*profile{}, sdb: map[string]sdbProfile{}, references: map[reference]bool{}}
+	f := &Files{dir: dir, profiles: map[string]*profile{}, sdb: map[string]sdbProfile{}, references: map[reference]bool{}}
 	f.unreadableProviders, f.unreadableProfiles = map[string]error{}, map[string]error{}
 	cloud, err := reader.Read(dir, "cloud", "cloud.conf.d/*.conf")
 	if err != nil {
@@ -173,10 +174,12 @@ func layered(layers ...*value.Map) *value.Map {
 }
 
 // unknown words the error for a name that is not among the known ones of its kind.
-func unknown(at value.Pos, kind, name string, known []string) error {
+func (f *Files) unknown(at value.Pos, kind, name string, known []string) error {
 	const mostListed = 10
-	advice := fmt.Sprintf("define it in cloud.%ss", kind)
-	if meant, ok := value.Suggest(name, known); ok {
+	advice := fmt.Sprintf("define it in the master's %s/cloud.%ss", f.dir, kind)
+	if kind == "profile" && slices.ContainsFunc(f.providers, func(p *provider) bool { return p.alias == name }) {
+		advice = "that is a provider: give it as --provider, or " + advice
+	} else if meant, ok := value.Suggest(name, known); ok {
 		advice = fmt.Sprintf("did you mean %q?", meant)
 	} else if len(known) > 0 && len(known) <= mostListed {
 		advice += ", or use one of: " + strings.Join(known, ", ")

@@ -46,7 +46,7 @@ func (f *Files) findProfile(name string, usedAt value.Pos) (*value.Map, error) {
 	case f.unreadableProfiles[name] != nil:
 		return nil, f.unreadableProfiles[name]
 	case !ok:
-		return nil, unknown(usedAt, "profile", name, f.order)
+		return nil, f.unknown(usedAt, "profile", name, f.order)
 	case p.settings != nil || p.err != nil:
 	case p.resolving:
 		return nil, value.Errorf(usedAt, "the profile %q extends itself, directly or through others; remove one `extends`", name)

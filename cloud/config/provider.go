@@ -70,7 +70,7 @@ func (f *Files) findProvider(name string, usedAt value.Pos) (*provider, error) {
 			known = append(known, p.alias)
 		}
 	}
-	return nil, unknown(usedAt, "provider", name, slices.Compact(known))
+	return nil, f.unknown(usedAt, "provider", name, slices.Compact(known))
 }
 
 func (p *provider) noDriver() error {

@@ -93,7 +93,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return usageError("unknown command %q", args[0])
+				return unknownCommand(command, args[0])
 			}
 			return command.Help()
 		},
@@ -101,7 +101,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError("%v", err) })
+	root.SetFlagErrorFunc(flagError)
 	root.PersistentFlags().StringVarP(&a.configDir, "config-dir", "c", "", settings.DirHelp)
 	root.PersistentFlags().StringVar(&a.credential, "credential", "",
 		"reach a master with this `file` from natron access (default $"+credentialVariable+", unless -c is given)")

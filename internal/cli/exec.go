@@ -35,7 +35,7 @@ func (a *app) execCommand() *cobra.Command {
 			} else if err := a.chooseLayout(e.Call.Function); err != nil {
 				return err
 			}
-			return a.withMaster(func(master *client.Client) error { return run(command.Context(), master, &e) })
+			return withQuotingAdvice(a.withMaster(func(master *client.Client) error { return run(command.Context(), master, &e) }), e.Call.Target)
 		},
 	}
 	e.define(command.Flags())

@@ -123,7 +123,11 @@ func Start(ctx context.Context, config Config) (*Master, error) {
 	if m.WorkerOnly {
 		role = "worker"
 	}
-	m.Log.Info(role+" is ready", zap.String("address", strings.Join(m.Addresses(), ",")), zap.String("data", config.Settings.DataDir()))
+	address := strings.Join(m.Addresses(), ",")
+	if !m.clustered() {
+		address = net.JoinHostPort(cmp.Or(m.Settings.Interface, "*"), strconv.Itoa(m.port))
+	}
+	m.Log.Info(role+" is ready", zap.String("address", address), zap.String("config", m.Settings.Dir), zap.String("data", m.Settings.DataDir()))
 	if m.Ready != nil {
 		m.Ready()
 	}

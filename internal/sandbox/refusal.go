@@ -89,6 +89,10 @@ func explain(err error, on host) error {
 	case denied && step == stepKernelFS:
 		return refused("parts of "+failure.Path+" are masked, as Docker does by default",
 			"start the container with `--security-opt systempaths=unconfined`")
+	case denied && step == stepNamespaces && on.root:
+		// A container with a user namespace of its own lacks the range of ids that root's sandboxes take.
+		return refused("root may not make these namespaces here, as in most containers",
+			"try as another user, run outside the container or start it with `--privileged`")
 	case denied && (step == stepNamespaces || step == stepCloneLayer):
 		return refused("namespaces are forbidden here, as in most containers",
 			"run outside the container or start it with `--privileged`")

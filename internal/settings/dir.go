@@ -19,6 +19,11 @@ func Dir(flag string) (string, error) {
 	if named == "" {
 		return userFolder("/etc/natron", "XDG_CONFIG_HOME", ".config")
 	}
+	// Shells leave the ~ of --config-dir=~/natron as it is.
+	named, err := Path("", named)
+	if err != nil {
+		return "", err
+	}
 	const fix = "create it, or name another with -c or NATRON_CONFIG_DIR"
 	if info, err := os.Stat(named); err != nil {
 		return "", fmt.Errorf("no configuration folder: %w; %s", err, fix)
