@@ -35,7 +35,7 @@ func firstMachine(t terminal) {
 	t.run("test=True").says("Result: None", "+web1 is a web server")
 	t.run("state.apply").says("changed=1")
 	t.sh("natron exec web1 cmd.run 'cat /etc/motd'").says("web1 is a web server")
-	t.run("natron cloud -d").says("server", "volume", "firewall", "key")
+	t.run("natron cloud -d").says("security group", "server", "volume", "key")
 	t.wantEmpty(fake.Cloud)
 }
 
@@ -189,5 +189,5 @@ func vSphere(t terminal) {
 	t.save("provider: vc")
 	t.startMaster()
 	// No guest is behind the address that the profile sets.
-	t.createAndDestroy("deploy=False").says("192.0.2.10")
+	t.createAndDestroy("deploy=False").says("2 vCPU, 4096 MB")
 }
