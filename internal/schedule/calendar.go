@@ -54,14 +54,16 @@ func readCron(text string) (calendar, error) {
 	return byReading(spec.Next), nil
 }
 
-// sundayAsZero rewrites the weekday 7, which cron has and the parser lacks.
+// sundayAsZero rewrites a Sunday that ends the week, which Salt's cron has and the parser lacks.
 func sundayAsZero(field string) string {
+	isSunday := func(day string) bool { return day == "7" || day == "0" || day == "sun" }
 	items := strings.Split(field, ",")
 	for i, item := range items {
-		if from, ok := strings.CutSuffix(item, "-7"); ok && from != "7" {
-			items[i] = from + "-6,0"
-		} else if ok || item == "7" {
+		switch from, to, isRange := strings.Cut(item, "-"); {
+		case item == "7" || from == "7" && to == "7":
 			items[i] = "0"
+		case isRange && (to == "7" || isSunday(to) && !isSunday(from)):
+			items[i] = from + "-6,0"
 		}
 	}
 	return strings.Join(items, ",")

@@ -76,6 +76,7 @@ func TestEachWayOfTimingAJob(t *testing.T) {
 		"days: 1, enabled: False":              "",
 		"days: 2, splay: {start: 60, end: 60}": "Sun 12:01",
 		"cron: '30 4 * * 6-7'":                 "Sat 04:30, Sun 04:30",
+		"cron: '30 4 * * sat-sun'":             "Sat 04:30, Sun 04:30",
 		"cron: '0 0 * jan 7'":                  "Sun 00:00",
 		"cron: '@weekly'":                      "Sun 00:00",
 		"when: 5:00pm":                         "Fri 17:00, Sat 17:00, Sun 17:00",
