@@ -11,6 +11,7 @@ import (
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/client"
+	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/internal/reactor/reaction"
 	"github.com/natron-fleet/natron/value"
 )
@@ -119,10 +120,8 @@ func insist(ctx context.Context, request func() error) error {
 		if _, answered := errors.AsType[*client.Error](err); err == nil || rpc.IsRefusal(err) || !answered && attempt >= attempts {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Second):
+		if err := process.Sleep(ctx, time.Second); err != nil {
+			return err
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/reactor/reaction"
 	"github.com/natron-fleet/natron/value"
 )
@@ -47,7 +48,7 @@ func (r *Reactor) withoutLoops(ctx context.Context, e *event, calls []reaction.C
 func (r *Reactor) withinRate(ctx context.Context, e *event, call reaction.Call) bool {
 	key := rateKey{file: call.Pos.File, subject: e.subject(), fingerprint: e.GetOrigin().GetFingerprint(), count: e.settings.RateLimit, period: time.Minute}
 	what := "events like this one in a minute"
-	if e.isStart() {
+	if bus.IsStart(e.Event) {
 		key.count, key.period, what = max(key.count/startsShare, 1), time.Hour, "starts of this minion in an hour"
 	}
 	allowed, announce := r.rates.allow(key, e.stored)

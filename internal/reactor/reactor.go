@@ -10,6 +10,7 @@ package reactor
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -126,7 +127,7 @@ func (r *Reactor) follow(ctx context.Context, withoutRules time.Time) time.Time 
 		var err error
 		switch {
 		case len(configured.Rules) > 0:
-			err = s.consume(ctx, r.JetStream, from, func(message jetstream.Msg) { r.take(ctx, s, message) })
+			err = errors.Join(r.lookForGap(ctx, s), s.consume(ctx, r.JetStream, from, func(message jetstream.Msg) { r.take(ctx, s, message) }))
 		// A file that is being saved is empty for a moment, which must not cost the backlog.
 		case !withoutRules.IsZero() && s.consumer != nil:
 			err = s.remove(ctx, r.JetStream)

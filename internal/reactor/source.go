@@ -28,6 +28,10 @@ type source struct {
 	consuming      jetstream.ConsumeContext
 	// notBefore holds new events back until those of a master that died have fallen due again.
 	notBefore time.Time
+	// owed is the first sequence that waited for the reactor at the last look, or zero if none did.
+	owed uint64
+	// gapTold is when this master last announced a gap.
+	gapTold time.Time
 }
 
 // open finds the consumer, or makes one for the events from a time on. Nil means from now.
@@ -46,8 +50,11 @@ func (s *source) open(ctx context.Context, js jetstream.JetStream, from *time.Ti
 	if err != nil {
 		return fmt.Errorf("opening the reactor's consumer of %s: %w", s.stream, err)
 	}
-	if info := consumer.CachedInfo(); info.NumAckPending > 0 && info.NumWaiting == 0 {
-		s.notBefore = time.Now().Add(takeover + takeover/10)
+	if info := consumer.CachedInfo(); info.NumWaiting == 0 {
+		// No master is at work, so the last look is as old as the last delivery.
+		if s.owed = info.Delivered.Stream + 1; info.NumAckPending > 0 {
+			s.notBefore = time.Now().Add(takeover + takeover/10)
+		}
 	}
 	s.consumer = consumer
 	return nil
@@ -89,7 +96,7 @@ func (s *source) remove(ctx context.Context, js jetstream.JetStream) error {
 	if err := js.DeleteConsumer(ctx, s.stream, consumerName); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return fmt.Errorf("removing the reactor's consumer of %s: %w", s.stream, err)
 	}
-	s.consumer = nil
+	s.consumer, s.owed = nil, 0
 	return nil
 }
 

@@ -13,12 +13,8 @@ import (
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-func (e *event) isStart() bool {
-	return e.GetTag() == "salt/minion/"+e.GetMinion().GetId()+"/start" || e.GetTag() == "minion_start"
-}
-
 func (r *Reactor) placeInChain(ctx context.Context, e *event) error {
-	if !e.isStart() || e.GetOrigin().GetCreateId() == "" {
+	if !bus.IsStart(e.Event) || e.GetOrigin().GetCreateId() == "" {
 		return nil
 	}
 	if err := r.atOnce.Acquire(ctx, 1); err != nil {

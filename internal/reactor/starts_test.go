@@ -4,25 +4,18 @@ import (
 	"testing"
 	"time"
 
-	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/streams"
+	"github.com/natron-fleet/natron/internal/storetest"
 	"github.com/natron-fleet/natron/internal/testenv"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
 func TestOnlyAStartDuringItsDeployLiesAsDeepAsTheCreate(t *testing.T) {
 	t.Parallel()
-	server := testenv.Must(natsserver.NewServer(&natsserver.Options{DontListen: true, NoSigs: true, JetStream: true, JetStreamMaxStore: 1 << 40, StoreDir: t.TempDir()}))
-	server.Start()
-	t.Cleanup(server.Shutdown)
-	testenv.Eventually(t, "the server is up", func() bool { return server.ReadyForConnections(time.Second) })
-	conn := testenv.Must(nats.Connect("", nats.InProcessServer(server)))
-	t.Cleanup(conn.Close)
-	js := testenv.Must(streams.Open(conn))
-	testenv.Must(0, streams.Create(t.Context(), js, time.Hour))
+	js := testenv.Must(streams.Open(storetest.Start(t)()))
 	store := func(phase string) {
 		stored := &pb.Event{Origin: &pb.Origin{Depth: 7, CreateId: "ours"}, Body: &pb.Event_Cloud{Cloud: &pb.CloudEvent{Operation: "one"}}}
 		testenv.Must(streams.Write(t.Context(), js, []*nats.Msg{testenv.Must(streams.LifecycleMessage(bus.CloudTopic("web1", phase), stored))}))
