@@ -3,7 +3,6 @@ package output
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -55,53 +54,6 @@ func Unwrap(result value.Value) (format string, data value.Value) {
 	return "", result
 }
 
-// stateResult is one state's result, with its text made safe.
-type stateResult struct {
-	module, id, name, function string
-	// result is "True", "False" or "None".
-	result  string
-	number  value.Int
-	changed bool
-	fields  *value.Map
-}
-
-func (s stateResult) text(field string) string {
-	if v, ok := s.fields.Get(field); ok {
-		return strings.Join(safeLines(value.String(value.Text(v))), "\n")
-	}
-	return ""
-}
-
-func (s stateResult) warnings() (all []string) {
-	warnings, _ := s.fields.Entry("warnings")
-	for _, warning := range warnings.Items() {
-		all = append(all, Safe(value.Text(warning.Value)))
-	}
-	return all
-}
-
-// readStates returns results in the order that they ran, or false if v is anything else.
-func readStates(v value.Value) (states []stateResult, ok bool) {
-	results, ok := v.(*value.Map)
-	for e := range results.All() {
-		fields, _ := e.Value.(*value.Map)
-		result, has := fields.Get("result")
-		parts := strings.Split(Safe(e.KeyText()), "_|-")
-		if _, isBool := result.(value.Bool); !has || !isBool && result != (value.None{}) || len(parts) < 4 {
-			return nil, false
-		}
-		last := len(parts) - 1
-		s := stateResult{module: parts[0], id: parts[1], name: strings.Join(parts[2:last], "_|-"), function: parts[last], result: value.Text(result), fields: fields}
-		number, _ := fields.Get("__run_num__")
-		s.number, _ = number.(value.Int)
-		changes, has := fields.Get("changes")
-		s.changed = has && value.Truthy(changes)
-		states = append(states, s)
-	}
-	slices.SortStableFunc(states, func(a, b stateResult) int { return cmp.Compare(a.number, b.number) })
-	return states, ok
-}
-
 // compileErrors returns the messages of a run that did not start, or nil if v is anything else.
 func compileErrors(v value.Value) (messages []value.String) {
 	if list, ok := v.(*value.List); ok {
@@ -128,7 +80,7 @@ func renderHighstate(v value.Value, o Options) string {
 	}
 	w := highstateWriter{Options: o}
 	for host := range hosts.All() {
-		if states, ok := readStates(host.Value); ok {
+		if states, ok := ReadStates(host.Value); ok {
 			w.host(safeKey(host.Key), states)
 		} else if messages := compileErrors(host.Value); messages != nil {
 			w.line("", lightRed, safeKey(host.Key)+":")
@@ -156,11 +108,11 @@ func (w *highstateWriter) line(indent, color, text string) {
 	w.lines = append(w.lines, indent+w.paint(color, text))
 }
 
-func (w *highstateWriter) host(name string, states []stateResult) {
+func (w *highstateWriter) host(name string, states []State) {
 	heading, color := len(w.lines), green
 	w.lines = append(w.lines, "")
 	for _, s := range states {
-		if s.result != "True" {
+		if s.Result != "True" {
 			color = s.color()
 		}
 		w.state(s)
@@ -169,44 +121,44 @@ func (w *highstateWriter) host(name string, states []stateResult) {
 	w.summary(name, states)
 }
 
-func (s stateResult) color() string {
+func (s State) color() string {
 	switch {
-	case s.result == "False":
+	case s.Result == "False":
 		return red
-	case s.result == "None":
+	case s.Result == "None":
 		return yellow
-	case s.changed:
+	case s.Changed:
 		return cyan
 	}
 	return green
 }
 
-func (w *highstateWriter) state(s stateResult) {
+func (w *highstateWriter) state(s State) {
 	if strings.HasSuffix(strings.ToLower(w.States.Mode), "_id") {
-		s.name = s.id
+		s.Name = s.ID
 	}
-	listed := func(results []string) bool { return strings.Contains(strings.Join(results, ","), s.result) }
-	mode, clean := w.States.mode(), s.result == "True" && !s.changed
+	listed := func(results []string) bool { return strings.Contains(strings.Join(results, ","), s.Result) }
+	mode, clean := w.States.mode(), s.Result == "True" && !s.Changed
 	switch {
 	case clean && w.States.Verbose != nil && !*w.States.Verbose:
-	case mode == "terse", mode == "mixed" && s.result != "False", mode == "changes" && clean, mode == "filter" && listed(w.States.Terse):
+	case mode == "terse", mode == "mixed" && s.Result != "False", mode == "changes" && clean, mode == "filter" && listed(w.States.Terse):
 		w.terse(s)
 	case mode != "filter" || !listed(w.States.Exclude):
 		w.full(s)
 	}
 }
 
-func (w *highstateWriter) terse(s stateResult) {
+func (w *highstateWriter) terse(s State) {
 	word := "Clean"
 	switch {
-	case s.result == "False":
+	case s.Result == "False":
 		word = "Failed"
-	case s.result == "None":
+	case s.Result == "None":
 		word = "Differs"
-	case s.changed:
+	case s.Changed:
 		word = "Changed"
 	}
-	text := fmt.Sprintf(" Name: %s - Function: %s.%s - Result: %s", s.name, s.module, s.function, word)
+	text := fmt.Sprintf(" Name: %s - Function: %s - Result: %s", s.Name, s.Function, word)
 	if s.text("start_time") != "" {
 		text += fmt.Sprintf(" - Started: %s - Duration: %s ms", s.text("start_time"), s.text("duration"))
 	}
@@ -216,22 +168,22 @@ func (w *highstateWriter) terse(s stateResult) {
 	w.line(" ", s.color(), text)
 }
 
-func (w *highstateWriter) full(s stateResult) {
+func (w *highstateWriter) full(s State) {
 	field := func(label, text string) { w.line("    ", s.color(), fmt.Sprintf("%8s: %s", label, text)) }
 	w.line("", s.color(), "----------")
-	field("ID", s.id)
-	field("Function", s.module+"."+s.function)
-	if s.name != s.id {
-		field("Name", s.name)
+	field("ID", s.ID)
+	field("Function", s.Function)
+	if s.Name != s.ID {
+		field("Name", s.Name)
 	}
-	field("Result", s.result)
+	field("Result", s.Result)
 	field("Comment", strings.ReplaceAll(strings.TrimSpace(s.text("comment")), "\n", "\n"+margin))
 	if s.text("start_time") != "" {
 		field("Started", s.text("start_time"))
 		field("Duration", s.text("duration")+" ms")
 	}
 	text := "     Changes:   "
-	if changes, _ := s.fields.Get("changes"); s.changed {
+	if changes, _ := s.Fields.Get("changes"); s.Changed {
 		text += "\n" + strings.TrimRightFunc(w.changes(changes), unicode.IsSpace)
 	}
 	w.line("", s.color(), text)
@@ -265,18 +217,17 @@ func wrap(text string) string {
 	return strings.Join(lines, "\n"+margin)
 }
 
-func (w *highstateWriter) summary(host string, states []stateResult) {
+func (w *highstateWriter) summary(host string, states []State) {
 	counts, changed, milliseconds := map[string]int{}, 0, 0.0
 	for _, s := range states {
-		counts[s.result]++
+		counts[s.Result]++
 		if s.warnings() != nil {
 			counts["warnings"]++
 		}
-		if s.changed {
+		if s.Changed {
 			changed++
 		}
-		duration, _ := strconv.ParseFloat(s.text("duration"), 64)
-		milliseconds += duration
+		milliseconds += s.Milliseconds()
 	}
 	width := len("Succeeded: ")
 	for _, count := range counts {

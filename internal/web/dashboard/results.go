@@ -3,7 +3,6 @@ package dashboard
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -59,7 +58,6 @@ type stateRow struct {
 	Verdict      verdict `json:"verdict"`
 	Milliseconds float64 `json:"milliseconds"`
 	Detail       string  `json:"detail"`
-	number       int
 }
 
 // job lists how a job stands on each of its minions, worst first.
@@ -155,52 +153,29 @@ func largeResult(ctx context.Context, master *client.Client, jid, id string) (va
 }
 
 // statesOf returns a state run's results in the order that they ran, or nil for any other result.
-func statesOf(result value.Value) (states []stateRow) {
-	results, _ := result.(*value.Map)
-	for entry := range results.All() {
-		state, err := stateOf(entry)
-		if err != nil {
-			return nil
-		}
-		states = append(states, state)
+func statesOf(result value.Value) (rows []stateRow) {
+	states, _ := output.ReadStates(result)
+	for _, state := range states {
+		rows = append(rows, rowOf(state))
 	}
-	slices.SortStableFunc(states, func(a, b stateRow) int { return cmp.Compare(a.number, b.number) })
-	return states
+	return rows
 }
 
-func stateOf(entry value.Entry) (stateRow, error) {
-	var said struct {
-		Number   int     `salt:"__run_num__"`
-		Duration float64 `salt:"duration"`
-	}
-	fields, _ := entry.Value.(*value.Map)
-	result, hasResult := fields.Get("result")
-	// The key is MODULE_|-ID_|-NAME_|-FUNCTION.
-	parts := strings.Split(entry.KeyText(), "_|-")
-	if !hasResult || len(parts) < 4 {
-		return stateRow{}, errors.New("not a state's result")
-	}
-	// A minion may have sent anything.
-	if err := value.Decode(fields, &said); err != nil || !(said.Duration >= 0 && said.Duration < 1e12) {
-		said.Duration = 0
-	}
-	last := len(parts) - 1
-	row := stateRow{
-		ID: parts[1], Function: parts[0] + "." + parts[last], Name: strings.Join(parts[2:last], "_|-"),
-		Verdict: unchanged, Milliseconds: said.Duration, number: said.Number,
-	}
-	if comment, ok := fields.Get("comment"); ok {
+func rowOf(state output.State) stateRow {
+	row := stateRow{ID: state.ID, Function: state.Function, Name: state.Name, Verdict: unchanged, Milliseconds: state.Milliseconds()}
+	if comment, ok := state.Fields.Get("comment"); ok {
 		row.Detail = readable(comment, longestResult)
 	}
-	if changes, ok := fields.Get("changes"); ok && value.Truthy(changes) {
+	if changes, _ := state.Fields.Get("changes"); state.Changed {
 		row.Verdict, row.Detail = changed, row.Detail+"\n\n"+readable(changes, longestResult)
 	}
-	if result == (value.None{}) {
+	switch state.Result {
+	case "None":
 		row.Verdict = wouldChange
-	} else if !value.Truthy(result) {
+	case "False":
 		row.Verdict = failed
 	}
-	return row, nil
+	return row
 }
 
 // tally returns the worst verdict among states, and their counts in words.
