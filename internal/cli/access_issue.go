@@ -87,9 +87,7 @@ func (a *app) issue(ctx context.Context, master *client.Client, access client.Ac
 	}
 	advertised := credential.Address
 	if f.address != "" {
-		_, port, _ := net.SplitHostPort(advertised)
-		usualPort, _ := strconv.Atoi(port)
-		credential.Address, err = settings.HostPort(f.address, usualPort)
+		credential.Address, err = withUsualPort(f.address, advertised)
 	}
 	if err = cmp.Or(err, files.write(credential)); err != nil {
 		release()
@@ -97,6 +95,14 @@ func (a *app) issue(ctx context.Context, master *client.Client, access client.Ac
 	}
 	a.noteAddress(credential.Address, advertised, files)
 	return a.showIssued(credential, access, files)
+}
+
+// withUsualPort gives an address that has no port that of the master, or of a cluster's first node.
+func withUsualPort(address, advertised string) (string, error) {
+	first, _, _ := strings.Cut(advertised, ",")
+	_, port, _ := net.SplitHostPort(first)
+	usual, _ := strconv.Atoi(port)
+	return settings.HostPort(address, usual)
 }
 
 // reserve makes empty private files where there are none, and returns what removes them again.

@@ -181,10 +181,15 @@ func (a *app) say(format string, args ...any) {
 
 // acceptLogFlags takes Salt's flags for a command's own log. Here the master keeps the log.
 func acceptLogFlags(flags *pflag.FlagSet) {
+	ignoreFlags(flags, "log-file", "log-file-level")
 	flags.StringP("log-level", "l", "", "")
-	flags.String("log-file", "", "")
-	flags.String("log-file-level", "", "")
-	for _, name := range []string{"log-level", "log-file", "log-file-level"} {
+	flags.Lookup("log-level").Hidden = true
+}
+
+// ignoreFlags takes flags of Salt's that have a value and mean nothing here.
+func ignoreFlags(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flags.String(name, "", "")
 		flags.Lookup(name).Hidden = true
 	}
 }

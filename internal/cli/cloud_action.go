@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/client"
-	"github.com/natron-fleet/natron/internal/output/report"
+	"github.com/natron-fleet/natron/internal/saltcloud"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
 func (a *app) actionTask(f cloudFlags, request *pb.CloudRequest) (cloudTask, error) {
-	power, err := report.PowerOf(f.action)
+	power, err := saltcloud.PowerOf(f.action)
 	if err != nil {
 		return nil, err
 	}
@@ -20,7 +20,7 @@ func (a *app) actionTask(f cloudFlags, request *pb.CloudRequest) (cloudTask, err
 			return err
 		}
 		a.warn(plan.GetWarnings())
-		machines, document := report.Found(plan)
+		machines, document := saltcloud.Found(plan)
 		if power != pb.Power_POWER_UNSPECIFIED && len(machines) > 0 && (f.plan || !f.yes) {
 			var names []string
 			for _, step := range plan.GetSteps() {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/client"
-	"github.com/natron-fleet/natron/internal/output/report"
+	"github.com/natron-fleet/natron/internal/saltcloud"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -45,7 +45,7 @@ func (a *app) change(ctx context.Context, master *client.Client, request *pb.Clo
 	}
 	a.warn(slices.DeleteFunc(plan.GetWarnings(), func(warning string) bool { return slices.Contains(request.GetAgreed().GetWarnings(), warning) }))
 	display := a.newDisplay(plan)
-	endings, err := report.Follow(ctx, master, plan, display.show)
+	endings, err := saltcloud.Follow(ctx, master, plan, display.show)
 	if display.close(); err == nil {
 		err = endings.AwaitStartActions(ctx, master, a.say)
 	}
@@ -70,7 +70,7 @@ func (a *app) warn(warnings []string) {
 	}
 }
 
-func (a *app) showDocument(document report.Document) error {
+func (a *app) showDocument(document saltcloud.Document) error {
 	return cmp.Or(a.printing.print(document.Value), failures(document.Failures, document.Parts))
 }
 

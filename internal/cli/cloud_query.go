@@ -1,51 +1,35 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/natron-fleet/natron/client"
-	"github.com/natron-fleet/natron/internal/output/report"
+	"github.com/natron-fleet/natron/internal/saltcloud"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
 
-func (a *app) queryTask(f cloudFlags, request *pb.CloudRequest) cloudTask {
+func (a *app) queryTask(query saltcloud.Query, request *pb.CloudRequest) cloudTask {
 	return func(ctx context.Context, master *client.Client) error {
-		survey, err := master.Survey(ctx, &pb.SurveyRequest{
-			Provider: request.GetProvider(), Map: request.GetMap(), Details: f.fullQuery || f.selectQuery, Leftovers: len(request.GetNames()) == 0,
-		})
+		survey := &pb.SurveyRequest{Provider: request.GetProvider(), Map: request.GetMap(), Leftovers: len(request.GetNames()) == 0}
+		document, warnings, err := query.Ask(ctx, master, survey, request.GetNames())
 		if err != nil {
 			return err
 		}
-		if f.selectQuery && len(survey.GetSelection()) == 0 {
-			return errors.New("-S shows the fields in query.selection, which is not set: add `query.selection: [id, state]` to the cloud file")
-		}
-		var fields []string
-		if f.selectQuery {
-			fields = survey.GetSelection()
-		}
-		document, warnings := report.Listing(survey, request.GetNames(), fields)
 		a.warn(warnings)
 		return a.showDocument(document)
 	}
 }
 
 func (a *app) catalogueTask(catalogue pb.Catalogue, alias string, request *pb.CloudRequest) cloudTask {
-	if alias == "all" {
-		alias = ""
-	}
 	overrides := value.Merge(value.MapFromProto(request.GetDefaults()), value.MapFromProto(request.GetOverrides()))
 	return func(ctx context.Context, master *client.Client) error {
-		reply, err := master.Catalogue(ctx, &pb.CatalogueRequest{Provider: alias, Catalogue: catalogue, Overrides: value.SettingsToProto(overrides)})
+		document, err := saltcloud.Catalogue(ctx, master, catalogue, alias, overrides)
 		if err != nil {
 			return err
 		}
-		entries := value.MapFromProto(reply.GetEntries())
-		return cmp.Or(a.printing.print(entries), failures(reply.GetErrors(), entries.Len()+len(reply.GetErrors())))
+		return a.showDocument(document)
 	}
 }
 
@@ -62,8 +46,9 @@ func (a *app) providerFunction(function string, request *pb.CloudRequest) (cloud
 		return a.catalogueTask(pb.Catalogue_CATALOGUE_SIZES, request.GetProvider(), request), nil
 	case "avail_locations", "list_locations":
 		return a.catalogueTask(pb.Catalogue_CATALOGUE_LOCATIONS, request.GetProvider(), request), nil
-	case "list_nodes", "list_nodes_min", "list_nodes_full", "list_nodes_select":
-		return a.queryTask(cloudFlags{fullQuery: strings.HasSuffix(function, "full"), selectQuery: strings.HasSuffix(function, "select")}, request), nil
+	}
+	if query := saltcloud.Query(function); query.Known() {
+		return a.queryTask(query, request), nil
 	}
 	return nil, fmt.Errorf("there is no function %q; there are avail_images, avail_sizes, avail_locations, list_nodes, list_nodes_full and list_nodes_select", function)
 }

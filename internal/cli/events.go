@@ -3,8 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,7 +35,9 @@ func (a *app) eventsCommand() *cobra.Command {
 			if query.Since = parseAge(since); query.Since == 0 {
 				query.Cursor = since
 			}
-			return a.withMaster(func(master *client.Client) error { return a.events(command.Context(), master, query, count) })
+			return a.withMaster(func(master *client.Client) error {
+				return a.events(command.Context(), master, query, count, a.printEvent)
+			})
 		},
 	}
 	command.Flags().StringVar(&since, "since", "", "replay from a `cursor`, or from a time ago such as 90s, 1h or 7d")
@@ -46,9 +48,9 @@ func (a *app) eventsCommand() *cobra.Command {
 
 // parseAge returns zero for text that is no length of time.
 func parseAge(text string) time.Duration {
-	if days := regexp.MustCompile(`^(\d{1,4})d$`).FindStringSubmatch(text); days != nil {
-		n, _ := strconv.Atoi(days[1])
-		text = strconv.Itoa(n*24) + "h"
+	number, inDays := strings.CutSuffix(text, "d")
+	if days, err := strconv.ParseUint(number, 10, 16); inDays && err == nil {
+		text = fmt.Sprint(days*24, "h")
 	}
 	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
 		return max(age, time.Nanosecond)
@@ -56,7 +58,7 @@ func parseAge(text string) time.Duration {
 	return 0
 }
 
-func (a *app) events(ctx context.Context, master *client.Client, query client.EventQuery, count int) error {
+func (a *app) events(ctx context.Context, master *client.Client, query client.EventQuery, count int, show func(client.Event) error) error {
 	for event, err := range master.Events(ctx, query) {
 		switch {
 		case ctx.Err() != nil:
@@ -68,7 +70,7 @@ func (a *app) events(ctx context.Context, master *client.Client, query client.Ev
 			a.say("natron: some events before this point have expired")
 			continue
 		}
-		if err := a.printEvent(event); err != nil {
+		if err := show(event); err != nil {
 			return err
 		}
 		if count--; count == 0 {
@@ -79,14 +81,11 @@ func (a *app) events(ctx context.Context, master *client.Client, query client.Ev
 }
 
 func (a *app) printEvent(event client.Event) (err error) {
-	document := value.NewMap()
-	document.Set("cursor", value.String(event.Cursor))
-	document.Set("tag", value.String(event.GetTag()))
-	document.Set("data", event.Data())
+	data := event.Data()
+	document := value.MapOf(value.Pair("cursor", value.String(event.Cursor)), value.Pair("tag", value.String(event.GetTag())), value.Pair("data", data))
 	switch a.printing.format {
 	case "":
-		// As `salt-run state.event` prints them.
-		_, err = fmt.Fprintf(a.printing.to, "%s\t%s\n", output.Safe(event.GetTag()), value.EncodeJSON(event.Data(), -1))
+		err = a.printTagged(event.GetTag(), data, -1)
 	case "json":
 		_, err = fmt.Fprintf(a.printing.to, "%s\n", value.EncodeJSON(document, -1))
 	case "yaml":
@@ -94,5 +93,11 @@ func (a *app) printEvent(event client.Event) (err error) {
 	default:
 		err = a.printing.print(document)
 	}
+	return err
+}
+
+// printTagged prints an event as `salt-run state.event` does.
+func (a *app) printTagged(tag string, data value.Value, indent int) error {
+	_, err := fmt.Fprintf(a.printing.to, "%s\t%s\n", output.Safe(tag), value.EncodeJSON(data, indent))
 	return err
 }

@@ -109,11 +109,8 @@ func (a *app) keyCommand() *cobra.Command {
 	flags.StringVar(&k.tokenIDs, "id", "*", "with --token, a `glob` for the names that may join")
 	flags.StringVar(&k.expires, "expires", "1h", "with --token, a `time` such as 30m or 7d")
 	flags.Int32Var(&k.uses, "uses", 1, "with --token, how many minions may join; 0 is any `number`")
-	// These of Salt's mean nothing here. Its -l is taken, so acceptLogFlags will not do.
-	for _, name := range []string{"keysize", "rotate-aes-key", "preserve-minions", "user", "log-level", "log-file", "log-file-level"} {
-		flags.String(name, "", "")
-		flags.Lookup(name).Hidden = true
-	}
+	// Here -l is taken, so acceptLogFlags will not do.
+	ignoreFlags(flags, "keysize", "rotate-aes-key", "preserve-minions", "user", "log-level", "log-file", "log-file-level")
 	return command
 }
 

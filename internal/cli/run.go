@@ -87,10 +87,10 @@ func (a *app) describeRunners(ctx context.Context, master *client.Client, words 
 
 func (a *app) startRunner(ctx context.Context, master *client.Client, call client.MasterCall) error {
 	jid, err := master.StartRunner(ctx, call)
-	if err == nil {
-		_, err = fmt.Fprintf(a.printing.to, "Executed command with job ID: %s\n", jid)
+	if err != nil {
+		return err
 	}
-	return err
+	return a.printStarted(jid)
 }
 
 func (a *app) runRunner(ctx context.Context, master *client.Client, call client.MasterCall) error {

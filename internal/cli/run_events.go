@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/output"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -30,20 +28,13 @@ func (a *app) streamEvents(ctx context.Context, master *client.Client, call clie
 }
 
 func (a *app) showEvents(ctx context.Context, master *client.Client, p eventArguments) error {
-	if !p.Quiet && !p.Pretty {
-		return a.events(ctx, master, client.EventQuery{Pattern: p.Pattern}, p.Count)
-	}
-	for event, err := range master.Events(ctx, client.EventQuery{Pattern: p.Pattern}) {
-		if err == nil && event.Event == nil {
-			a.say("natron: some events before this point have expired")
-			continue
+	return a.events(ctx, master, client.EventQuery{Pattern: p.Pattern}, p.Count, func(event client.Event) error {
+		switch {
+		case p.Quiet:
+			return nil
+		case p.Pretty:
+			return a.printTagged(event.GetTag(), value.SortKeys(event.Data()), 4)
 		}
-		if err == nil && !p.Quiet {
-			_, err = fmt.Fprintf(a.printing.to, "%s\t%s\n", output.Safe(event.GetTag()), value.EncodeJSON(value.SortKeys(event.Data()), 4))
-		}
-		if p.Count--; err != nil || p.Count == 0 {
-			return err
-		}
-	}
-	return nil
+		return a.printEvent(event)
+	})
 }

@@ -10,7 +10,7 @@ import (
 
 func (s *services) offerRunners(ctx context.Context) error {
 	runs, err := runner.Open(ctx, runner.Config{
-		Settings: s.Settings, JetStream: s.js, Journal: s.journal, Feed: s.feed, Table: modules.All(), Log: s.Log,
+		Settings: s.Settings, JetStream: s.js, Journal: s.journal, Feed: s.feed, Cache: s.fleet, Table: modules.All(), Log: s.Log,
 		As: s.as, Permit: s.authoriser.Permit, IsAdmin: s.authoriser.IsAdmin,
 	})
 	if err != nil {

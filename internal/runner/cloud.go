@@ -12,8 +12,8 @@ import (
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/output/report"
 	"github.com/natron-fleet/natron/internal/render"
+	"github.com/natron-fleet/natron/internal/saltcloud"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
@@ -25,9 +25,9 @@ func (r *run) cloudRunners() execution.Module {
 		execution.DefineWithCode("cloud.map_run", "Creates what is missing from a map: a file on the master, a `salt://` URL, or `map_data`.", r.mapRun),
 		execution.DefineWithCode("cloud.destroy", "Destroys machines.", r.destroy),
 		execution.DefineWithCode("cloud.action", "Starts, stops, reboots, destroys or shows machines.", r.action),
-		r.querying("cloud.query", "Lists machines.", "list_nodes"),
-		r.querying("cloud.full_query", "Lists machines with all that their providers say.", "list_nodes_full"),
-		r.querying("cloud.select_query", "Lists machines with the fields in `query.selection`.", "list_nodes_select"),
+		r.querying("cloud.query", "Lists machines.", saltcloud.Short),
+		r.querying("cloud.full_query", "Lists machines with all that their providers say.", saltcloud.Full),
+		r.querying("cloud.select_query", "Lists machines with the fields in `query.selection`.", saltcloud.Selected),
 		r.cataloguing("images", pb.Catalogue_CATALOGUE_IMAGES),
 		r.cataloguing("sizes", pb.Catalogue_CATALOGUE_SIZES),
 		r.cataloguing("locations", pb.Catalogue_CATALOGUE_LOCATIONS),
@@ -36,6 +36,7 @@ func (r *run) cloudRunners() execution.Module {
 
 // cloudRequest reads options as Salt does, which lays them over the cloud file.
 func cloudRequest(goal pb.Goal, names []string, options, overrides *value.Map) (*pb.CloudRequest, error) {
+	const origin = "the runner's arguments"
 	var flags struct {
 		Parallel bool `salt:"parallel"`
 		Hard     bool `salt:"hard"`
@@ -45,17 +46,9 @@ func cloudRequest(goal pb.Goal, names []string, options, overrides *value.Map) (
 		options.Delete(name)
 	}
 	return &pb.CloudRequest{
-		Goal: goal, Names: split(names), Parallel: flags.Parallel, Hard: flags.Hard, Defaults: fromArguments(options), Overrides: fromArguments(overrides),
+		Goal: goal, Names: split(names), Parallel: flags.Parallel, Hard: flags.Hard,
+		Defaults: saltcloud.SettingsFrom(origin, options), Overrides: saltcloud.SettingsFrom(origin, overrides),
 	}, err
-}
-
-// fromArguments gives settings the origin that errors show for them.
-func fromArguments(settings *value.Map) *pb.Map {
-	for _, setting := range settings.Entries() {
-		setting.Pos.File = "the runner's arguments"
-		settings.SetEntry(setting)
-	}
-	return value.SettingsToProto(settings)
 }
 
 func (r *run) profile(ctx context.Context, _ *execution.Host, p struct {
@@ -157,7 +150,7 @@ func (r *run) warn(warnings []string) {
 }
 
 // resultWithErrors returns a document that has no place of its own for failures.
-func resultWithErrors(document report.Document) execution.Result {
+func resultWithErrors(document saltcloud.Document) execution.Result {
 	if len(document.Failures) > 0 {
 		document.Value.Set("Error", value.Strings(document.Failures))
 	}
@@ -179,7 +172,7 @@ func (r *run) action(ctx context.Context, _ *execution.Host, p struct {
 	if p.Action == "destroy" {
 		return r.change(ctx, request)
 	}
-	power, err := report.PowerOf(p.Action)
+	power, err := saltcloud.PowerOf(p.Action)
 	if err != nil {
 		return execution.Result{}, err
 	}
@@ -189,32 +182,22 @@ func (r *run) action(ctx context.Context, _ *execution.Host, p struct {
 		return execution.Result{}, err
 	}
 	r.warn(plan.GetWarnings())
-	machines, document := report.Found(plan)
+	machines, document := saltcloud.Found(plan)
 	document.Act(ctx, r.master, machines, power, false)
 	return resultWithErrors(document), nil
 }
 
-func (r *run) querying(name, doc, usual string) execution.Function {
+func (r *run) querying(name, doc string, usual saltcloud.Query) execution.Function {
 	return execution.DefineWithCode(name, doc, func(ctx context.Context, _ *execution.Host, p struct {
 		Type string `salt:"query_type"`
 	}) (execution.Result, error) {
-		kind := cmp.Or(p.Type, usual)
-		if !slices.Contains([]string{"list_nodes", "list_nodes_min", "list_nodes_full", "list_nodes_select"}, kind) {
-			return execution.Result{}, fmt.Errorf("there is no query_type %q; there are list_nodes, list_nodes_full and list_nodes_select", kind)
+		query := cmp.Or(saltcloud.Query(p.Type), usual)
+		if !query.Known() {
+			return execution.Result{}, fmt.Errorf("there is no query_type %q; there are list_nodes, list_nodes_full and list_nodes_select", query)
 		}
-		survey, err := r.master.Survey(ctx, &pb.SurveyRequest{Details: kind == "list_nodes_full" || kind == "list_nodes_select"})
-		if err != nil {
-			return execution.Result{}, err
-		}
-		var selection []string
-		if kind == "list_nodes_select" {
-			if selection = survey.GetSelection(); len(selection) == 0 {
-				return execution.Result{}, errors.New("query.selection is not set: add `query.selection: [id, state]` to the cloud file")
-			}
-		}
-		document, warnings := report.Listing(survey, nil, selection)
+		document, warnings, err := query.Ask(ctx, r.master, &pb.SurveyRequest{}, nil)
 		r.warn(warnings)
-		return resultWithErrors(document), nil
+		return resultWithErrors(document), err
 	})
 }
 
@@ -222,10 +205,7 @@ func (r *run) cataloguing(what string, catalogue pb.Catalogue) execution.Functio
 	return execution.DefineWithCode("cloud.list_"+what, "Lists the "+what+" of a provider, or of all.", func(ctx context.Context, _ *execution.Host, p struct {
 		Provider string `salt:"provider"`
 	}) (execution.Result, error) {
-		if p.Provider == "all" {
-			p.Provider = ""
-		}
-		reply, err := r.master.Catalogue(ctx, &pb.CatalogueRequest{Provider: p.Provider, Catalogue: catalogue})
-		return resultWithErrors(report.Document{Value: value.MapFromProto(reply.GetEntries()), Failures: reply.GetErrors()}), err
+		document, err := saltcloud.Catalogue(ctx, r.master, catalogue, p.Provider, nil)
+		return resultWithErrors(document), err
 	})
 }

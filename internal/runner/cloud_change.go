@@ -8,7 +8,7 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/output/report"
+	"github.com/natron-fleet/natron/internal/saltcloud"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -19,7 +19,7 @@ func (r *run) change(ctx context.Context, request *pb.CloudRequest) (execution.R
 		return execution.Result{}, err
 	}
 	r.warn(plan.GetWarnings())
-	endings, err := report.Follow(ctx, r.master, plan, func(progress client.Progress) {
+	endings, err := saltcloud.Follow(ctx, r.master, plan, func(progress client.Progress) {
 		r.note("%s: %s", progress.Step.GetName(), progress.GetEvent())
 		origin := bus.OriginOf(ctx)
 		if isAbout := progress.GetName() == origin.GetMachine() || origin.GetMinion() != "" && progress.GetMinionId() == origin.GetMinion(); isAbout &&

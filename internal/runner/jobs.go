@@ -222,8 +222,6 @@ func (r *run) results(ctx context.Context, wanted oneJob) (j job, outcomes []cli
 	return j, outcomes, nil
 }
 
-func byID(a, b client.Outcome) int { return cmp.Compare(a.ID, b.ID) }
-
 func (r *run) describeWhole(ctx context.Context, wanted oneJob) (*value.Map, error) {
 	j, outcomes, err := r.results(ctx, wanted)
 	described := j.describe()

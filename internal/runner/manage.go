@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/natron-fleet/natron/client"
@@ -24,10 +23,6 @@ func (r *run) manageRunners() execution.Module {
 		execution.Define("manage.not_present", "Lists the accepted minions that are not connected.", r.presence(false)),
 		execution.Define("manage.not_alived", "Is manage.not_present.", r.presence(false)),
 		execution.Define("manage.versions", "Sorts the minions by whether they have the master's version.", r.versions),
-		execution.Define("mine.get", "Returns what the minions of a target have stored under a name, by id.", r.getMine),
-		execution.DefineWithCode("mine.update", "Has minions bring their part of the mine up to date.", r.updateMine),
-		execution.Define("reactor.list", "Lists the reactor's tag patterns, each with its files.", r.listReactors),
-		execution.DefineWithCode("reactor.status", "Shows the reactor's rules, and counts the events that are waiting or in progress.", r.reactorStatus),
 	}}
 }
 
@@ -37,8 +32,6 @@ type pinging struct {
 	// Meaningless is how long Salt waits for its question whether a job still runs.
 	Meaningless value.Entry `salt:"gather_job_timeout"`
 }
-
-func everyone() target { return target{Target: []string{"*"}} }
 
 func (r *run) ping(ctx context.Context, p pinging) (up, down []string, err error) {
 	if len(p.Target) == 0 {
@@ -129,69 +122,4 @@ func (r *run) versions(ctx context.Context, _ *execution.Host, _ struct{}) (valu
 		}
 	}
 	return sorted, err
-}
-
-func (r *run) updateMine(ctx context.Context, _ *execution.Host, p struct {
-	target
-	Clear     value.Entry `salt:"clear"`
-	Functions value.Entry `salt:"mine_functions"`
-}) (execution.Result, error) {
-	call := p.call("mine.update")
-	call.Kwargs = given(p.Clear, p.Functions)
-	return r.gather(ctx, call)
-}
-
-// given returns those of some arguments that were.
-func given(arguments ...value.Entry) *value.Map {
-	kwargs := value.NewMap()
-	for _, argument := range arguments {
-		if argument.Value != nil {
-			kwargs.SetEntry(argument)
-		}
-	}
-	return kwargs
-}
-
-// gather returns each minion's result of a call.
-func (r *run) gather(ctx context.Context, call client.Call) (execution.Result, error) {
-	outcomes, err := r.send(ctx, call, client.Rollout{})
-	results, failed := value.NewMap(), false
-	for _, outcome := range outcomes {
-		results.Set(outcome.ID, outcome.Result())
-		failed = failed || !outcome.Succeeded()
-	}
-	return execution.Result{Value: results, Retcode: codeFor(failed)}, err
-}
-
-func (r *run) getMine(ctx context.Context, _ *execution.Host, p struct {
-	Target []string `salt:"tgt"`
-	Names  []string `salt:"fun"`
-	Type   string   `salt:"tgt_type"`
-}) (value.Value, error) {
-	if len(p.Target) == 0 || len(p.Names) == 0 {
-		return nil, errors.New("needs a target and a name, as in: mine.get '*' network.ip_addrs")
-	}
-	return r.master.Mine(ctx, target{p.Target, p.Type}.call(strings.Join(p.Names, ",")))
-}
-
-func rulesOf(status *pb.ReactorStatus) *value.List {
-	rules := value.NewList()
-	for _, rule := range status.GetRules() {
-		rules.Items = append(rules.Items, value.MapOf(value.Pair(rule.GetTag(), value.Strings(rule.GetFiles()))))
-	}
-	return rules
-}
-
-func (r *run) listReactors(ctx context.Context, _ *execution.Host, _ struct{ execution.Rest }) (value.Value, error) {
-	status, err := r.master.ReactorStatus(ctx)
-	return rulesOf(status), err
-}
-
-func (r *run) reactorStatus(ctx context.Context, _ *execution.Host, _ struct{}) (execution.Result, error) {
-	status, err := r.master.ReactorStatus(ctx)
-	shown := value.MapOf(value.Pair("rules", rulesOf(status)), value.Pair("waiting", value.Int(status.GetWaiting())), value.Pair("in_progress", value.Int(status.GetInProgress())))
-	if status.GetError() != "" {
-		shown.Set("Error", value.String(status.GetError()))
-	}
-	return execution.Result{Value: shown, Retcode: codeFor(status.GetError() != "")}, err
 }

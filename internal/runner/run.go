@@ -204,3 +204,11 @@ func (r *run) nested(ctx context.Context, kind kind, function string, args *valu
 func (r *run) note(format string, args ...any) {
 	r.tell(strings.ToValidUTF8(fmt.Sprintf(format, args...), "?"))
 }
+
+// codeFor returns the return code of work that has failed, or not.
+func codeFor(failed bool) int {
+	if failed {
+		return 1
+	}
+	return 0
+}

@@ -9,7 +9,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -38,6 +37,7 @@ type Config struct {
 	JetStream jetstream.JetStream
 	Journal   *streams.Journal
 	Feed      *streams.Feed
+	Cache     Cache
 	// As returns a client with a principal's rights.
 	As      func(bus.Principal) *client.Client
 	Permit  func(principal bus.Principal, operation string) error
@@ -81,7 +81,7 @@ func (s *Service) Handler(operation string) rpc.Handler {
 		}
 		caller := &caller{call: call, jid: r.jid, async: request.GetAsync()}
 		r.tell = caller.tell
-		defer caller.keepPosted()()
+		go caller.keepPosted(ctx)
 		end, err := r.conclude(ctx)
 		if err != nil && s.life.Err() == nil {
 			s.Log.Warn("a run has no result", zap.String("jid", r.jid), zap.Error(err))
@@ -99,80 +99,4 @@ func (s *Service) requested(ctx context.Context, kind kind, user bus.Principal, 
 		return s.earlier(ctx, request.GetJid())
 	}
 	return s.begin(ctx, kind, user, request)
-}
-
-// caller is whoever waits for a run. One that has gone loses nothing, as the result is stored.
-type caller struct {
-	call  *rpc.Call
-	jid   string
-	async bool
-
-	mu       sync.Mutex
-	answered bool
-}
-
-func (c *caller) send(update *pb.RunnerUpdate) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.async && c.answered {
-		return nil
-	}
-	update.Jid, c.answered = c.jid, true
-	return c.call.Answer(update)
-}
-
-func (c *caller) tell(note string) { _ = c.send(&pb.RunnerUpdate{Note: note}) }
-
-// keepPosted lets the caller tell a long run from a dead master.
-func (c *caller) keepPosted() (stop func()) {
-	done := make(chan struct{})
-	go func() {
-		for {
-			select {
-			case <-done:
-				return
-			case <-time.After(heartbeat):
-				c.tell("")
-			}
-		}
-	}()
-	return func() { close(done) }
-}
-
-// sweep ends the runs whose masters have died, and that nobody resumes.
-func (s *Service) sweep(ctx context.Context) {
-	orphaned := map[string]time.Time{}
-	for {
-		all, err := s.claims.list(ctx)
-		still := map[string]time.Time{}
-		for _, claim := range all {
-			if claim.alive {
-				continue
-			}
-			if still[claim.jid] = orphaned[claim.jid]; still[claim.jid].IsZero() {
-				still[claim.jid] = time.Now()
-			}
-			if !claim.GetResumable() || time.Since(still[claim.jid]) > resumeGrace {
-				err = errors.Join(err, s.abandon(ctx, claim.jid))
-			}
-		}
-		if orphaned = still; err != nil && ctx.Err() == nil {
-			s.Log.Warn("cannot end the runs that were cut short", zap.Error(err))
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(sweepEvery):
-		}
-	}
-}
-
-func (s *Service) abandon(ctx context.Context, jid string) error {
-	r, err := s.earlier(ctx, jid)
-	if errors.Is(err, errUnknownJID) {
-		return s.claims.forget(ctx, jid)
-	} else if err == nil {
-		_, err = r.attempt(ctx)
-	}
-	return err
 }
