@@ -10,14 +10,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/natron-fleet/natron/arch/compiled"
-	"github.com/natron-fleet/natron/cloud"
-	"github.com/natron-fleet/natron/cloud/digitalocean"
-	"github.com/natron-fleet/natron/cloud/ec2"
 	"github.com/natron-fleet/natron/cloud/local"
-	"github.com/natron-fleet/natron/cloud/saltify"
-	"github.com/natron-fleet/natron/cloud/scaleway"
-	"github.com/natron-fleet/natron/cloud/vsphere"
 	"github.com/natron-fleet/natron/internal/daemon"
+	"github.com/natron-fleet/natron/internal/drivers"
 	"github.com/natron-fleet/natron/internal/master"
 	"github.com/natron-fleet/natron/internal/settings"
 )
@@ -33,17 +28,6 @@ Usage:
   natron-master confirm NAME...        go on with unfinished operations that a restore has held
   natron-master drop NAME...           give them up
 `
-
-func drivers() []cloud.Kind {
-	return []cloud.Kind{
-		digitalocean.Kind(),
-		ec2.Kind(),
-		local.Kind(),
-		saltify.Kind(),
-		scaleway.Kind(),
-		vsphere.Kind(),
-	}
-}
 
 func main() {
 	local.RunIfReexecuted()
@@ -64,7 +48,7 @@ func main() {
 		}
 		minions := compiled.Open(compiled.OwnSource(), filepath.Join(configured.DataDir(), minionsFolder), log)
 		defer minions.Close()
-		config := master.Config{Settings: configured, Drivers: drivers(), Minion: embeddedOr(minions), Ready: tellSystemd(log), Log: log}
+		config := master.Config{Settings: configured, Drivers: drivers.All(), Minion: embeddedOr(minions), Ready: tellSystemd(log), Log: log}
 		return run(ctx, d, config, restore)
 	}, restoreFlags))
 }

@@ -8,13 +8,8 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/cloud"
-	"github.com/natron-fleet/natron/cloud/digitalocean"
-	"github.com/natron-fleet/natron/cloud/ec2"
-	"github.com/natron-fleet/natron/cloud/local"
-	"github.com/natron-fleet/natron/cloud/saltify"
-	"github.com/natron-fleet/natron/cloud/scaleway"
-	"github.com/natron-fleet/natron/cloud/vsphere"
 	"github.com/natron-fleet/natron/internal/doctor/catalogue"
+	"github.com/natron-fleet/natron/internal/drivers"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/modules"
 	"github.com/natron-fleet/natron/internal/runner"
@@ -32,7 +27,7 @@ func main() {
 
 func current() *catalogue.Catalogue {
 	runners, wheels, orchestration := runner.Reference()
-	words := cloud.VocabularyOf(digitalocean.Kind(), ec2.Kind(), local.Kind(), saltify.Kind(), scaleway.Kind(), vsphere.Kind())
+	words := cloud.VocabularyOf(drivers.All()...)
 	c := &catalogue.Catalogue{
 		Minion: describe(modules.All()), Runners: describe(runners), Wheels: describe(wheels), Orchestration: describe(orchestration),
 		Drivers: map[string]string{}, Unsupported: strings.Join(words.Unsupported, " "), StockScript: words.StockScript, RunsBootstrap: words.RunsBootstrap,
