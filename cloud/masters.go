@@ -8,7 +8,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -59,7 +58,7 @@ func (w *Worker) prober(dial diagnosis.Dial, patience time.Duration) diagnosis.P
 
 // isThisHost asks the kernel which way packets to HOST:PORT would go. None is sent.
 func (w *Worker) isThisHost(ctx context.Context, address string) bool {
-	if IsLoopback(address) {
+	if settings.IsLoopback(address) {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, masterPatience)
@@ -72,13 +71,6 @@ func (w *Worker) isThisHost(ctx context.Context, address string) bool {
 	local, _ := conn.LocalAddr().(*net.UDPAddr)
 	remote, _ := conn.RemoteAddr().(*net.UDPAddr)
 	return local != nil && remote != nil && (remote.IP.IsLoopback() || remote.IP.Equal(local.IP))
-}
-
-// IsLoopback reports whether HOST:PORT means, on every machine, that machine itself. It looks nothing up.
-func IsLoopback(address string) bool {
-	host, _, _ := net.SplitHostPort(address)
-	ip, err := netip.ParseAddr(host)
-	return err == nil && (ip.IsLoopback() || ip.IsUnspecified()) || strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
 }
 
 // verdicts remembers recent verdicts by address. The zero value is ready to use.
@@ -164,7 +156,7 @@ func (c *creation) checkMasters(ctx context.Context, plan *pb.Plan) error {
 }
 
 func (c *creation) judgeMaster(ctx context.Context, plan *pb.Plan, master string) MasterVerdict {
-	if IsLoopback(master) {
+	if settings.IsLoopback(master) {
 		// It is the proxy's own loopback then.
 		if through, _ := settings.MasterProxy(c.minion.Config); through != nil {
 			return MasterVerdict{}

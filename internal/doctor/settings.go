@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"net"
-	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,13 +19,14 @@ func (e *Exam) readMaster() settings.Master {
 	master, err := settings.LoadMaster(e.Dir)
 	if err != nil {
 		e.AddError(Error, Setting, value.Pos{}, err)
-		master = settings.Master{Dir: e.Dir, Options: options, Trees: e.salvageTrees(options)}
+		master = settings.Master{Dir: e.Dir, Options: options}
+		master.Trees, _ = settings.DecodeTrees(e.Dir, options) // What is left of them is still worth checking.
 		master.Advertise, master.Interface = textOf(options, "advertise"), textOf(options, "interface")
 	}
-	if IsLoopback(master.Advertise) {
+	if settings.IsLoopback(master.Advertise) {
 		e.Add(Warning, Address, options.Pos("advertise"), "advertise is loopback, so a create is refused for any machine but this host")
 	}
-	if IsLoopback(master.Interface) && !net.ParseIP(master.Interface).IsUnspecified() {
+	if settings.IsLoopback(master.Interface) && !net.ParseIP(master.Interface).IsUnspecified() {
 		e.Add(Warning, Address, options.Pos("interface"), "the master listens only on loopback, where no other machine can reach it")
 	}
 	return master
@@ -47,7 +47,8 @@ func (e *Exam) readMinion() settings.Minion {
 	minion, err := settings.LoadMinion(e.Dir)
 	if err != nil {
 		e.AddError(Error, Setting, value.Pos{}, err)
-		minion = settings.Minion{Options: options, Trees: e.salvageTrees(options)}
+		minion = settings.Minion{Options: options}
+		minion.Trees, _ = settings.DecodeTrees(e.Dir, options)
 	}
 	e.CheckGrains(minion.Grains)
 	return minion
@@ -73,14 +74,6 @@ func (e *Exam) checkDropIns() {
 	}
 }
 
-// IsLoopback reports whether HOST or HOST:PORT leads every machine to itself. It looks nothing up.
-func IsLoopback(address string) bool {
-	address, _ = settings.HostPort(address, settings.DefaultBusPort)
-	host, _, _ := net.SplitHostPort(address)
-	ip, err := netip.ParseAddr(host)
-	return err == nil && (ip.IsLoopback() || ip.IsUnspecified()) || strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
-}
-
 // readOptions goes on past a broken drop-in file, which the program itself would not.
 func (e *Exam) readOptions(name string) *value.Map {
 	reader := settings.Reader{Unreadable: map[string]error{}}
@@ -103,28 +96,6 @@ func (r *Report) AddReaderWarnings(warnings []string) {
 			r.AddTexts(Warning, Setting, value.Pos{}, warning)
 		}
 	}
-}
-
-// salvageTrees finds the roots in settings that have a mistake elsewhere.
-func (e *Exam) salvageTrees(options *value.Map) settings.Trees {
-	roots := func(name, usual string) map[string][]string {
-		given, _ := options.Get(name)
-		environments, ok := given.(*value.Map)
-		if !ok {
-			return map[string][]string{"base": {usual}}
-		}
-		found := map[string][]string{}
-		for env := range environments.All() {
-			for _, item := range env.Items() {
-				text, _ := item.Text()
-				if path, err := settings.Path(e.Dir, text); err == nil && text != "" {
-					found[env.KeyText()] = append(found[env.KeyText()], path)
-				}
-			}
-		}
-		return found
-	}
-	return settings.Trees{FileRoots: roots("file_roots", "/srv/salt"), PillarRoots: roots("pillar_roots", "/srv/pillar")}
 }
 
 // CheckMinion checks a minion's settings, from its files or from a profile.

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/natron-fleet/natron/cloud"
+	"github.com/natron-fleet/natron/internal/settings"
 )
 
 func (s *services) openWorker(ctx context.Context) error {
@@ -32,7 +33,7 @@ func (s *services) openWorker(ctx context.Context) error {
 // masterDialer keeps a master that is confined to loopback from looking for itself anywhere else.
 func masterDialer(loopbackOnly bool) func(ctx context.Context, network, address string) (net.Conn, error) {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		if loopbackOnly && !cloud.IsLoopback(address) {
+		if loopbackOnly && !settings.IsLoopback(address) {
 			return nil, errors.New("the master listens only on loopback, so that address was not tried")
 		}
 		return new(net.Dialer).DialContext(ctx, network, address)

@@ -67,26 +67,6 @@ func (re *Regexp) Each(text string, visit func(*Match) bool) error {
 	return nil
 }
 
-// FindAll is re.findall. Each result holds the groups, or the whole match if the pattern has none.
-func (re *Regexp) FindAll(text string) (results [][]string, err error) {
-	err = re.eachWithin(text, 0, func(m *Match) int {
-		results = append(results, m.texts(min(1, re.groups)))
-		return stringSize * (len(m.spans) + 1)
-	})
-	return results, err
-}
-
-// Split is re.split, with "" for a group that took no part. A count of 0 sets no limit.
-func (re *Regexp) Split(text string, count int) (pieces []string, err error) {
-	done := 0
-	err = re.eachWithin(text, count, func(m *Match) int {
-		pieces = append(append(pieces, text[done:m.spans[0][0]]), m.texts(1)...)
-		done = m.spans[0][1]
-		return stringSize * len(m.spans)
-	})
-	return append(pieces, text[done:]), err
-}
-
 // Sub is re.subn: it returns the new text and the number of replacements. A count of 0 sets no limit.
 func (re *Regexp) Sub(replacement, text string, count int) (string, int, error) {
 	parts, err := re.parseReplacement(replacement)
@@ -95,44 +75,22 @@ func (re *Regexp) Sub(replacement, text string, count int) (string, int, error) 
 	}
 	var out strings.Builder
 	done, replaced := 0, 0
-	err = re.eachWithin(text, count, func(m *Match) int {
-		before := out.Len()
+	err = re.Each(text, func(m *Match) bool {
 		out.WriteString(text[done:m.spans[0][0]])
 		for i := 0; i < len(parts) && out.Len() <= maxResult; i++ {
 			out.WriteString(parts[i].in(m))
 		}
 		done, replaced = m.spans[0][1], replaced+1
-		return out.Len() - before
+		return replaced != count && out.Len() <= maxResult
 	})
+	if out.Len() > maxResult {
+		err = fmt.Errorf("%w: the result would be larger than 64 MiB", ErrLimit)
+	}
 	if err != nil {
 		return "", 0, err
 	}
 	out.WriteString(text[done:])
 	return out.String(), replaced, nil
-}
-
-const stringSize = 16
-
-// eachWithin visits up to count matches, while the bytes that visit reports stay within the limit.
-func (re *Regexp) eachWithin(text string, count int, visit func(*Match) int) error {
-	size := 0
-	err := re.Each(text, func(m *Match) bool {
-		size += visit(m)
-		count--
-		return count != 0 && size <= maxResult
-	})
-	if size > maxResult {
-		return fmt.Errorf("%w: the result would be larger than 64 MiB", ErrLimit)
-	}
-	return err
-}
-
-func (m *Match) texts(from int) (texts []string) {
-	for group := from; group < len(m.spans); group++ {
-		text, _ := m.Group(group)
-		texts = append(texts, text)
-	}
-	return texts
 }
 
 // subject is a text as the engine reads it, with a cursor that turns its positions into byte offsets.

@@ -30,6 +30,16 @@ func HostPort(address string, defaultPort int) (string, error) {
 	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
 }
 
+// IsLoopback reports whether HOST or HOST:PORT means, on every machine, that machine itself. It looks nothing up.
+func IsLoopback(address string) bool {
+	host, _, err := net.SplitHostPort(strings.TrimSpace(address))
+	if err != nil {
+		host = strings.Trim(address, "[] ")
+	}
+	ip, err := netip.ParseAddr(host)
+	return err == nil && (ip.IsLoopback() || ip.IsUnspecified()) || strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
+}
+
 func isHostName(host string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 	return host != "" && len(host) <= 253 && strings.Trim(host, allowed) == ""

@@ -53,7 +53,7 @@ func LoadMaster(dir string) (Master, error) {
 	if err := value.Decode(p.settings, &master); err != nil {
 		return Master{}, err
 	}
-	if master.Trees, err = decodeTrees(dir, p.settings); err != nil {
+	if master.Trees, err = DecodeTrees(dir, p.settings); err != nil {
 		return Master{}, err
 	}
 	if master.KeepJobs, err = decodeKeepJobs(p.settings); err != nil {

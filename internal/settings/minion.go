@@ -94,7 +94,7 @@ func LoadMinion(dir string) (Minion, error) {
 	if minion.MasterProxy, err = MasterProxy(p.settings); err != nil {
 		return Minion{}, err
 	}
-	if minion.Trees, err = decodeTrees(dir, p.settings); err != nil {
+	if minion.Trees, err = DecodeTrees(dir, p.settings); err != nil {
 		return Minion{}, err
 	}
 	if minion.Startup, err = decodeStartup(p.settings); err != nil {

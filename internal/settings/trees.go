@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"github.com/natron-fleet/natron/internal/glob"
 	"github.com/natron-fleet/natron/value"
 )
@@ -17,44 +18,40 @@ type Trees struct {
 	PillarEnv string `salt:"pillarenv"`
 }
 
-func decodeTrees(dir string, settings *value.Map) (Trees, error) {
-	var trees Trees
-	err := value.Decode(settings, &trees)
-	if err == nil {
-		trees.FileRoots, err = decodeRoots(dir, settings, "file_roots", "/srv/salt", "/srv/spm/salt")
-	}
-	if err == nil {
-		trees.PillarRoots, err = decodeRoots(dir, settings, "pillar_roots", "/srv/pillar", "/srv/spm/pillar")
-	}
-	return trees, err
+// DecodeTrees reads the trees from the settings of the folder dir. With the first mistake it also
+// returns the roots that are sound.
+func DecodeTrees(dir string, settings *value.Map) (trees Trees, err error) {
+	var filesErr, pillarErr error
+	err = value.Decode(settings, &trees)
+	trees.FileRoots, filesErr = decodeRoots(dir, settings, "file_roots", "/srv/salt", "/srv/spm/salt")
+	trees.PillarRoots, pillarErr = decodeRoots(dir, settings, "pillar_roots", "/srv/pillar", "/srv/spm/pillar")
+	return trees, cmp.Or(err, filesErr, pillarErr)
 }
 
-func decodeRoots(dir string, settings *value.Map, name string, defaults ...string) (map[string][]string, error) {
+func decodeRoots(dir string, settings *value.Map, name string, defaults ...string) (roots map[string][]string, first error) {
 	setting, ok := settings.Entry(name)
 	if !ok || setting.Value == (value.None{}) {
 		return map[string][]string{"base": defaults}, nil
 	}
 	environments, ok := setting.Value.(*value.Map)
 	if !ok {
-		return nil, value.Errorf(setting.Pos, "%s must give each environment its folders, as in `base: [%s]`", name, defaults[0])
+		return map[string][]string{"base": defaults[:1]}, value.Errorf(setting.Pos, "%s must give each environment its folders, as in `base: [%s]`", name, defaults[0])
 	}
-	roots := map[string][]string{}
+	roots = map[string][]string{}
 	for env := range environments.All() {
 		folders := []string{}
 		for _, item := range env.Items() {
-			text, _ := item.Text()
-			if text == "" {
-				return nil, value.Errorf(item.Pos, "%s: %s must list the paths of folders", name, env.KeyText())
+			if text, _ := item.Text(); text == "" {
+				first = cmp.Or(first, value.Errorf(item.Pos, "%s: %s must list the paths of folders", name, env.KeyText()))
+			} else if found, err := expandRoot(dir, text); err != nil {
+				first = cmp.Or(first, value.Errorf(item.Pos, "%s: %v", name, err))
+			} else {
+				folders = append(folders, found...)
 			}
-			found, err := expandRoot(dir, text)
-			if err != nil {
-				return nil, value.Errorf(item.Pos, "%s: %v", name, err)
-			}
-			folders = append(folders, found...)
 		}
 		roots[env.KeyText()] = folders
 	}
-	return roots, nil
+	return roots, first
 }
 
 // expandRoot keeps a plain path even if it is missing, since the folder may be made later.

@@ -177,3 +177,12 @@ func sortByOrder(lows []*Low) {
 		return cmp.Compare(a.Module+a.Name+a.Function, b.Module+b.Name+b.Function)
 	})
 }
+
+// nameOf reads an item of names, which is a name, or a name with arguments of its own.
+func nameOf(item value.Entry) string {
+	if m, ok := item.Value.(*value.Map); ok && m.Len() > 0 {
+		return m.Entries()[0].KeyText()
+	}
+	text, _ := item.Text()
+	return text
+}

@@ -43,6 +43,11 @@ func (r *reader) compile(s section) ([]Rule, error) {
 	return rules, nil
 }
 
+// CompileRule reads one target of a top file, with its items, under the environment env.
+func CompileRule(env string, written value.Entry, environments []string, nodegroups *value.Map) (Rule, error) {
+	return (&reader{environments: environments, nodegroups: nodegroups}).compileRule(env, written)
+}
+
 // ruleOptions are the items of a rule that are not SLS names.
 type ruleOptions struct {
 	Match         string `salt:"match"`

@@ -162,7 +162,7 @@ func (c checker) checkMinion(machine config.Machine, login loginSettings, pos va
 	c.CheckMinion(minion.Config)
 	c.CheckGrains(minion.Grains)
 	masters, _ := settings.Masters(minion.Config, settings.DefaultBusPort)
-	if _, proxied := minion.Config.Get("master_proxy"); machine.Driver != "local" && !proxied && slices.ContainsFunc(masters, doctor.IsLoopback) {
+	if _, proxied := minion.Config.Get("master_proxy"); machine.Driver != "local" && !proxied && slices.ContainsFunc(masters, settings.IsLoopback) {
 		c.Add(doctor.Warning, doctor.Address, minion.Config.Pos("master"), "minion.master is loopback, where another machine would find only itself")
 	}
 }

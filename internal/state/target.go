@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/natron-fleet/natron/internal/glob"
 	"github.com/natron-fleet/natron/internal/state/written"
 	"github.com/natron-fleet/natron/value"
 )
@@ -39,4 +40,12 @@ func targetsOf(requisite value.Entry) (targets []target) {
 		}
 	}
 	return targets
+}
+
+// matches reports whether the target, as a glob, names a state.
+func (t target) matches(module, sls, id, name string) bool {
+	if t.kind == "sls" {
+		return glob.Match(t.name, sls)
+	}
+	return (t.kind == "" || t.kind == module) && (glob.Match(t.name, id) || glob.Match(t.name, name))
 }
