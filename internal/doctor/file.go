@@ -69,17 +69,9 @@ func (f *file) parseJinja(ctx context.Context, options *value.Map, text string, 
 	tree, problem := syntax.Parse(text, settings)
 	if problem != nil {
 		f.malformed = value.Errorf(value.Pos{File: f.path, Line: problem.Line}, "%s", problem.Message)
-	} else if !sls || !isPlain(tree) {
+	} else if !sls || !tree.IsPlain() {
 		f.template = outline.Read(tree, f.variables())
 	}
-}
-
-func isPlain(tree *syntax.Template) bool {
-	if len(tree.Body.Nodes) != 1 {
-		return strings.TrimSpace(tree.Source) == ""
-	}
-	only, ok := tree.Body.Nodes[0].(*syntax.Text)
-	return ok && len(only.Text) >= len(strings.TrimSuffix(tree.Source, "\n"))
 }
 
 // variables returns those that say where a file is. Only an SLS is sure not to get them from its importer.

@@ -96,11 +96,6 @@ func TestLazyVariablesAreComputedOnceAndOnlyIfRead(t *testing.T) {
 	}
 }
 
-func TestAddedFiltersWorkLikeBuiltInOnes(t *testing.T) {
-	env := &jinja.Environment{Filters: map[string]jinja.Func{"echo": echo, "upper": echo}}
-	wantOutput(t, env, "{{ 1|echo(2, k=3) }} {{ [1]|map('echo')|first }} {{ 'a'|upper }} {{ 'echo' is filter }}", nil, "[1, 2]{'k': 3} [1]{} ['a']{} True")
-}
-
 func TestConcurrentRendersLeaveSharedVariablesAlone(t *testing.T) {
 	env, vars := caseEnvironment(t)
 	before, cases := value.Repr(vars), recordedCases(t)

@@ -1,6 +1,6 @@
 // Package jinja renders Jinja 3.1 templates as Salt 3006 configures them.
 //
-// A template reaches only its variables, the Loader's templates and the caller's filters. A render
+// A template reaches only its variables and the Loader's templates. A render
 // never changes the variables, so they and the Environment may be shared by concurrent renders.
 // It is stopped after 30 seconds, once any callback or regular expression under way has returned.
 // It holds about 64 MiB at most, and nests at most 200 deep. Every error is an *Error.
@@ -11,7 +11,6 @@ package jinja
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/natron-fleet/natron/internal/jinja/guard"
@@ -34,8 +33,9 @@ type Environment struct {
 	Loader  Loader
 	Cache   *Cache // may be nil
 	Options Options
-	// Filters adds to the built-in filters, or replaces them. The subject is the first argument.
-	Filters map[string]Func
+	// ParseYAML, if set, stands in for value.ParseWrittenYAML on imported files, as a cache does. The
+	// template may change what it returns.
+	ParseYAML func(ctx context.Context, file string, text []byte) (value.Value, error)
 	// Guard, if set, makes the output masked text, which only the guard can parse. It serves one render at a time.
 	Guard *guard.Guard
 }
@@ -70,11 +70,7 @@ func (env *Environment) Check(name, text string) (isPlain bool, err error) {
 	}()
 	r.frame = frame{file: newFile(name)}
 	r.parse(text)
-	if len(r.file.Body.Nodes) != 1 {
-		return false, nil
-	}
-	only, ok := r.file.Body.Nodes[0].(*syntax.Text)
-	return ok && only.Text == strings.TrimSuffix(r.file.Source, "\n"), nil
+	return r.file.IsPlain(), nil
 }
 
 func (env *Environment) render(ctx context.Context, name, text string, vars *value.Map, out *buffer) (err error) {

@@ -48,15 +48,11 @@ type caller struct {
 
 func newRenderer(ctx context.Context, env *Environment, vars *value.Map, out *buffer) *renderer {
 	r := &renderer{env: env, vars: vars, out: out}
-	r.Runtime = python.Runtime{Context: ctx, Roots: r, Filters: r.hostFilter}
-	return r
-}
-
-func (r *renderer) hostFilter(name string) (python.Callable, bool) {
-	if filter, ok := r.env.Filters[name]; ok {
-		return &hostFunc{run: filter, name: name}, true
+	r.Runtime = python.Runtime{Context: ctx, Roots: r, ParseYAML: env.ParseYAML}
+	if r.ParseYAML == nil {
+		r.ParseYAML = value.ParseWrittenYAML
 	}
-	return nil, false
+	return r
 }
 
 func (r *renderer) renderMain(name, text string) {

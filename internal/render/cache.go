@@ -1,11 +1,10 @@
 package render
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"strings"
-	"sync"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/jinja"
@@ -53,16 +52,16 @@ type document struct {
 }
 
 // yaml returns data that the caller may change.
-func (c *cache) yaml(ctx context.Context, name, text string) (value.Value, error) {
-	if known, ok := c.documents.get(name); ok && known.text == text {
+func (c *cache) yaml(ctx context.Context, name string, text []byte) (value.Value, error) {
+	if known, ok := c.documents.get(name); ok && known.text == string(text) {
 		return value.Clone(known.data), nil
 	}
-	data, err := value.ParseWrittenYAML(ctx, name, []byte(text))
+	data, err := value.ParseWrittenYAML(ctx, name, text)
 	// A short text with aliases can stand for a vast value.
-	if err != nil || len(text) > cacheBudget || strings.Contains(text, "&") && count(data) > len(text) {
+	if err != nil || len(text) > cacheBudget || bytes.Contains(text, []byte("&")) && count(data) > len(text) {
 		return data, err
 	}
-	c.documents.put(name, document{text, data}, len(text))
+	c.documents.put(name, document{string(text), data}, len(text))
 	return value.Clone(data), nil
 }
 
@@ -79,47 +78,4 @@ func count(v value.Value) int {
 		}
 	}
 	return n
-}
-
-// shelf is a bounded map in two generations. When the young one is full the old one goes, and with it
-// whatever was not used since the last turn.
-type shelf[V any] struct {
-	mu         sync.Mutex
-	young, old map[string]shelved[V]
-	size       int
-}
-
-type shelved[V any] struct {
-	item V
-	size int
-}
-
-func (s *shelf[V]) get(key string) (V, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	found, ok := s.young[key]
-	if !ok {
-		if found, ok = s.old[key]; ok {
-			s.add(key, found)
-		}
-	}
-	return found.item, ok
-}
-
-func (s *shelf[V]) put(key string, item V, size int) {
-	const overhead = 64
-	if size > cacheBudget {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.add(key, shelved[V]{item, size + overhead})
-}
-
-func (s *shelf[V]) add(key string, entry shelved[V]) {
-	s.size += entry.size - s.young[key].size
-	if s.young == nil || s.size > cacheBudget {
-		s.old, s.young, s.size = s.young, map[string]shelved[V]{}, entry.size
-	}
-	s.young[key] = entry
 }

@@ -42,7 +42,7 @@ func (j *job) parse(format string, p page) (value.Value, error) {
 	if err := value.AffordDocument(j.ctx, p.text); err != nil {
 		return nil, err
 	}
-	parse := func(name, text string) (value.Value, error) { return j.cache().yaml(j.ctx, name, text) }
+	parse := func(name, text string) (value.Value, error) { return j.cache().yaml(j.ctx, name, []byte(text)) }
 	if j.guard != nil && guard.Hides(p.text) {
 		parse = j.guard.Parse // JSON has no place for a placeholder, but can be read as YAML
 	} else if format == "json" {

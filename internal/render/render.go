@@ -41,13 +41,6 @@ func Data(ctx context.Context, host *execution.Host, name, text, pipeline string
 	return newJob(ctx, host, name, vars).data(text, pipeline)
 }
 
-// Standalone renders Jinja text that belongs to no minion, such as a cloud map. It has vars, and the
-// functions of table under salt. Its grains, pillar and opts are empty unless vars has them, and it can
-// import nothing. The table may be nil.
-func Standalone(ctx context.Context, name, text string, vars *value.Map, table *execution.Table) (string, error) {
-	return Template(ctx, bareHost(vars, table), name, text, vars)
-}
-
 // job is one render of one file, with all that it imports.
 type job struct {
 	ctx       context.Context

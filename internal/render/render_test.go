@@ -188,3 +188,15 @@ func TestLatin1AndLookalikesAreRefusedAtTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestAChangeToImportedDataStaysInItsRender(t *testing.T) {
+	host := newHost(t, map[string]string{
+		"x.sls": "{% import_yaml 'd.yaml' as d %}{% do d.list.append(n) %}{{ d }}", "d.yaml": "list: [0]",
+	})
+	for n := range 3 {
+		got, err := render.SLS(t.Context(), host, "base", "x.sls", executiontest.Map(t, fmt.Sprint("n: ", n)))
+		if want := fmt.Sprintf("{'list': [0, %d]}", n); err != nil || value.Repr(got) != want {
+			t.Errorf("got %s, %v; want %s", value.Repr(got), err, want)
+		}
+	}
+}

@@ -2,11 +2,9 @@ package library
 
 import (
 	"crypto/hmac"
-	"crypto/md5"
 	"crypto/rand"
 	"crypto/sha1"
 	"crypto/sha256"
-	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -14,6 +12,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/natron-fleet/natron/internal/digest"
 	"github.com/natron-fleet/natron/internal/jinja/python"
 	"github.com/natron-fleet/natron/value"
 )
@@ -25,7 +24,7 @@ func hashFilters() rows {
 		def("gen_mac()", randomMAC),
 		def("hmac(shared_secret, challenge_hmac)", checkSignature),
 		def("hmac_compute(shared_secret)", func(c *call) value.Value { return encodeHex(signature(c)) }),
-		def("md5|sha1|sha256|sha512()", func(c *call) value.Value { return encodeHex(digest(hashNamed(c.Name), c.SelfText())) }),
+		def("md5|sha1|sha256|sha512()", func(c *call) value.Value { return encodeHex(hashOf(hashNamed(c.Name), c.SelfText())) }),
 		def("random_hash|rand_str(hash_type=None)", randomHash),
 		def("random_sample(size, seed=None)", func(c *call) value.Value { return sample(c, c.Int("size")) }),
 		def("random_shuffle(seed=None)", shuffle),
@@ -35,24 +34,14 @@ func hashFilters() rows {
 }
 
 func hashNamed(name string) hash.Hash {
-	switch name {
-	case "md5":
-		return md5.New()
-	case "sha1":
-		return sha1.New()
-	case "sha224":
-		return sha256.New224()
-	case "sha256":
-		return sha256.New()
-	case "sha384":
-		return sha512.New384()
-	case "sha512":
-		return sha512.New()
+	h, err := digest.NewHash(name)
+	if err != nil {
+		panic(python.Failf("there is no hash %.40q; use md5, sha1, sha224, sha256, sha384 or sha512", name))
 	}
-	panic(python.Failf("there is no hash %.40q; use md5, sha1, sha224, sha256, sha384 or sha512", name))
+	return h
 }
 
-func digest(h hash.Hash, text string) []byte {
+func hashOf(h hash.Hash, text string) []byte {
 	_, _ = io.WriteString(h, text) // a hash takes every write
 	return h.Sum(nil)
 }
@@ -75,7 +64,7 @@ func decodeBase64(c *call) value.Value {
 }
 
 func signature(c *call) []byte {
-	return digest(hmac.New(sha256.New, []byte(c.TextArg("shared_secret"))), c.SelfText())
+	return hashOf(hmac.New(sha256.New, []byte(c.TextArg("shared_secret"))), c.SelfText())
 }
 
 func checkSignature(c *call) value.Value {
@@ -85,7 +74,7 @@ func checkSignature(c *call) value.Value {
 // nameBasedUUID is a version 5 UUID in Salt's namespace.
 func nameBasedUUID(c *call) value.Value {
 	const namespace = "\x91\x63\x3e\xbf\x1c\x86\x5e\x33\x93\x5a\x28\x06\x1f\x4b\x48\x0e"
-	id := digest(sha1.New(), namespace+c.SelfText())
+	id := hashOf(sha1.New(), namespace+c.SelfText())
 	id[6], id[8] = id[6]&0x0f|0x50, id[8]&0x3f|0x80
 	return value.String(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16]))
 }
@@ -115,7 +104,7 @@ func randomHash(c *call) value.Value {
 	if c.Flag("hash_type") {
 		name = c.TextArg("hash_type")
 	}
-	return encodeHex(digest(hashNamed(name), rand.Text()))
+	return encodeHex(hashOf(hashNamed(name), rand.Text()))
 }
 
 func randomMAC(c *call) value.Value {

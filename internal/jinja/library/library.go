@@ -45,10 +45,6 @@ func Global(name string) value.Value {
 
 // Filter applies a filter.
 func Filter(rt *python.Runtime, name string, subject value.Value, args python.Args) value.Value {
-	if added, ok := rt.Filters(name); ok {
-		args.Positional = slices.Concat([]value.Value{subject}, args.Positional)
-		return added.Call(rt, args)
-	}
 	if filter := Filters()[name]; filter != nil {
 		return filter.Apply(rt, name, subject, args)
 	}

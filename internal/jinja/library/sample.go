@@ -21,7 +21,7 @@ func sample(c *call, size int) value.Value {
 	if c.Has("seed") {
 		seed = c.Str(c.Arg("seed"))
 	}
-	random, picked := newTwister(hex.EncodeToString(digest(sha512.New(), seed))), c.List()
+	random, picked := newTwister(hex.EncodeToString(hashOf(sha512.New(), seed))), c.List()
 	redraws := len(pool) > redrawThreshold(size)
 	for len(picked.Items) < size {
 		i := random.below(len(pool))
@@ -62,7 +62,7 @@ type twister struct {
 // newTwister is random.Random(seed) for a seed whose length is a multiple of four.
 func newTwister(seed string) *twister {
 	var key []uint32
-	for word := range slices.Chunk(append([]byte(seed), digest(sha512.New(), seed)...), 4) {
+	for word := range slices.Chunk(append([]byte(seed), hashOf(sha512.New(), seed)...), 4) {
 		key = append(key, binary.BigEndian.Uint32(word))
 	}
 	slices.Reverse(key)

@@ -1,7 +1,6 @@
 package library
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -30,21 +29,21 @@ func serialFilters() rows {
 }
 
 // parseYAML and parseJSON take an imported file for a person's work. Other text may be any program's output.
-func parseYAML(ctx context.Context, file string, data []byte) (value.Value, error) {
+func parseYAML(c *call, file string, data []byte) (value.Value, error) {
 	if file == "" {
 		return value.ParseYAML(file, data)
 	}
-	return value.ParseWrittenYAML(ctx, file, data)
+	return c.ParseYAML(c.Context, file, data)
 }
 
-func parseJSON(_ context.Context, file string, data []byte) (value.Value, error) {
+func parseJSON(_ *call, file string, data []byte) (value.Value, error) {
 	if file == "" {
 		return value.ParseJSON(data)
 	}
 	return value.ParseWrittenJSON(file, data)
 }
 
-func load(parse func(ctx context.Context, file string, data []byte) (value.Value, error)) func(*call) value.Value {
+func load(parse func(c *call, file string, data []byte) (value.Value, error)) func(*call) value.Value {
 	return func(c *call) value.Value {
 		file, source := "", "the text given to "+c.Name
 		if imported, ok := c.Self.(interface{ FileName() string }); ok {
@@ -54,7 +53,7 @@ func load(parse func(ctx context.Context, file string, data []byte) (value.Value
 		}
 		text := c.Str(c.Self)
 		c.Afford(int64(len(text)) + python.Times(strings.Count(text, ",")+strings.Count(text, "[")+strings.Count(text, "{"), 2*python.ItemSize))
-		v, err := parse(c.Context, file, []byte(text))
+		v, err := parse(c, file, []byte(text))
 		if located, ok := errors.AsType[*value.Error](err); ok && located.Pos.Line > 0 {
 			panic(python.Failf("line %d of %s, as rendered: %s", located.Pos.Line, source, located.Message))
 		} else if err != nil {

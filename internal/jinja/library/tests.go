@@ -69,6 +69,5 @@ func compares(operator string) func(*call) value.Value {
 }
 
 func isFilter(c *call) value.Value {
-	_, added := c.Filters(c.Str(c.Self))
-	return value.Bool(added || Filters()[c.Str(c.Self)] != nil)
+	return value.Bool(Filters()[c.Str(c.Self)] != nil)
 }

@@ -61,8 +61,8 @@ type Runtime struct {
 	Context context.Context
 	// Roots holds everything that the render can still reach.
 	Roots Holder
-	// Filters holds a Callable for each filter that the caller adds.
-	Filters func(name string) (Callable, bool)
+	// ParseYAML reads an imported file.
+	ParseYAML func(ctx context.Context, file string, text []byte) (value.Value, error)
 
 	memory  ledger
 	tuples  map[string]*Sequence

@@ -54,6 +54,15 @@ func Parse(text string, options Options) (template *Template, problem *Error) {
 	return template, nil
 }
 
+// IsPlain reports whether a template is only its own text.
+func (t *Template) IsPlain() bool {
+	if len(t.Body.Nodes) != 1 {
+		return strings.TrimSpace(t.Source) == ""
+	}
+	only, ok := t.Body.Nodes[0].(*Text)
+	return ok && len(only.Text) >= len(strings.TrimSuffix(t.Source, "\n"))
+}
+
 func tokenize(source string, options Options) []token {
 	h, hasHeader := findHeader(source)
 	if hasHeader {

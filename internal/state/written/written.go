@@ -11,10 +11,12 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-// Function is a state function with its lists of arguments, worked out once a run.
+// Function is a state function with its lists of arguments, worked out once a run. It serves one goroutine.
 type Function struct {
 	execution.State
 	takes, ignores, refuses, keywords map[string]bool
+	// meant remembers what each unknown name is a near miss of, if anything.
+	meant map[string]string
 }
 
 func setOf(names []string) map[string]bool {
@@ -28,7 +30,7 @@ func setOf(names []string) map[string]bool {
 // NewFunction prepares the check of a state's arguments.
 func NewFunction(s execution.State) *Function {
 	return &Function{
-		State: s, takes: setOf(s.Parameters()), keywords: setOf(Keywords()),
+		State: s, takes: setOf(s.Parameters()), keywords: setOf(Keywords()), meant: map[string]string{},
 		ignores: setOf(strings.Fields(s.Ignored)), refuses: setOf(strings.Fields(s.Unsupported)),
 	}
 }
@@ -55,7 +57,7 @@ func (f *Function) Arguments(args *value.Map, guarded, lenient bool) (own *value
 		case !f.Open && IsGuardOption(name) && guarded:
 		default:
 			problem := fmt.Sprintf("'%s' is an invalid keyword argument for '%s'", name, f.Name)
-			meant, near := value.Suggest(name, f.likelyMeant())
+			meant, near := f.suggest(name)
 			if near {
 				problem += fmt.Sprintf("; did you mean '%s'?", meant)
 			}
@@ -69,6 +71,15 @@ func (f *Function) Arguments(args *value.Map, guarded, lenient bool) (own *value
 		}
 	}
 	return own, warnings, nil
+}
+
+func (f *Function) suggest(name string) (meant string, near bool) {
+	meant, asked := f.meant[name]
+	if !asked {
+		meant, _ = value.Suggest(name, f.likelyMeant())
+		f.meant[name] = meant
+	}
+	return meant, meant != ""
 }
 
 // likelyMeant leaves out the keywords that are one letter from an ordinary word: user, match, create.
