@@ -20,9 +20,6 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-// reconnectSpacing gives each minion its share of the reconnect window, at a rate that the bus can take.
-const reconnectSpacing = 2500 * time.Microsecond
-
 // startupUser is who asked for a job that startup_states began.
 const startupUser = "startup_states"
 
@@ -76,7 +73,7 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 }
 
 func (f *Fleet) reconnectWindow() time.Duration {
-	return time.Duration(f.config.Keys.Len()) * reconnectSpacing
+	return time.Duration(f.config.Keys.Len()) * bus.ReconnectSpacing
 }
 
 // returnTime is how long the fleet takes to come back to a master that has been away.

@@ -3,7 +3,9 @@ package minion
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 
@@ -33,6 +35,14 @@ func dialMaster(ctx context.Context, configured settings.Minion, master string, 
 	return conn, nil
 }
 
+var errThroughProxy = errors.New("through the proxy")
+
+// nobodyThere reports whether an attempt to connect ended before a server had said anything.
+func nobodyThere(err error) bool {
+	failure, _ := errors.AsType[*net.OpError](err)
+	return failure != nil && failure.Op == "dial" || errors.Is(err, errThroughProxy) || errors.Is(err, io.EOF)
+}
+
 // contextDialer makes one connection, and breaks it off if the minion stops during the handshake.
 type contextDialer struct {
 	ctx   context.Context
@@ -60,7 +70,7 @@ func (d *contextDialer) dial(network, address string) (net.Conn, error) {
 		conn, err = proxy.Tunnel(ctx, conn, d.proxy, address)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("through the proxy %s (master_proxy): %s", proxy.Name(d.proxy), explain(err))
+		return nil, fmt.Errorf("%w %s (master_proxy): %s", errThroughProxy, proxy.Name(d.proxy), explain(err))
 	}
 	return conn, nil
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
-	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/install"
 	"github.com/natron-fleet/natron/internal/settings"
@@ -71,31 +69,6 @@ func TestJobExpiresByTheMastersClockWhateverThisHostsSays(t *testing.T) {
 			if err := l.checkFresh(t.Context(), &pb.Job{Expires: timestamppb.New(time.Now().Add(lead + left))}); (err == nil) != fresh {
 				t.Errorf("%v ahead, %v left: %v", lead, left, err)
 			}
-		}
-	}
-}
-
-func TestAFleetReturnsAtARateThatTheBusTakesHoweverLongItsMasterWasAway(t *testing.T) {
-	const (
-		minions = 10_000
-		window  = 25 * time.Second
-	)
-	for _, outage := range []time.Duration{5 * time.Second, 17 * time.Second, time.Hour} {
-		var bySecond [window / time.Second]int
-		for range minions {
-			var at time.Duration
-			for failures := 0; at < outage; failures++ {
-				at += retryDelay(failures, window)
-			}
-			bySecond[(at-outage)/time.Second]++
-		}
-		if busiest := slices.Max(bySecond[:]); busiest > 650 {
-			t.Errorf("after %v, %d come in one second", outage, busiest)
-		}
-	}
-	for failures := range 100 {
-		if delay := retryDelay(failures, 0); delay > bus.SlowestRetry || failures == 0 && delay > firstRetry {
-			t.Errorf("a small fleet waits %v after %d failures", delay, failures)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -26,8 +25,6 @@ import (
 const (
 	connectTimeout = 15 * time.Second
 	requestTimeout = 5 * time.Second
-	// firstRetry is the window for the first attempt in a small fleet.
-	firstRetry = 500 * time.Millisecond
 	// repeatLog is how often a connection that keeps failing the same way is logged.
 	repeatLog = 10 * time.Minute
 )
@@ -79,11 +76,14 @@ func (l *link) keep(ctx context.Context) {
 		lastFailure string
 		lastLogged  time.Time
 	)
-	for attempt := 0; ; attempt++ {
+	for attempt, refusals := 0, 0; ; attempt++ {
 		master := l.config.Settings.Masters[attempt%len(l.config.Settings.Masters)]
 		wasLinked, err := l.hold(ctx, master)
 		if ctx.Err() != nil {
 			return
+		}
+		if refusals++; wasLinked || nobodyThere(err) {
+			refusals = 0
 		}
 		if wasLinked {
 			attempt, lastFailure = -1, ""
@@ -95,23 +95,9 @@ func (l *link) keep(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(retryDelay(attempt+1, l.welcome.Load().GetReconnectWindow().AsDuration())):
+		case <-time.After(retryDelay(attempt+1, refusals, l.welcome.Load().GetReconnectWindow().AsDuration())):
 		}
 	}
-}
-
-// retryDelay is a random wait in a window that doubles with each failed attempt. A large fleet spreads
-// itself over its window once, and then keeps that spacing, so that it returns at an even rate.
-func retryDelay(failures int, fleetWindow time.Duration) time.Duration {
-	switch {
-	case fleetWindow <= bus.SlowestRetry:
-		return rand.N(min(firstRetry<<min(failures, 4), bus.SlowestRetry))
-	case failures == 0:
-		return rand.N(max(firstRetry, fleetWindow/8))
-	case failures == 1:
-		return rand.N(fleetWindow)
-	}
-	return fleetWindow - rand.N(fleetWindow/10)
 }
 
 func explain(err error) string {

@@ -1,0 +1,30 @@
+package minion
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/natron-fleet/natron/bus"
+)
+
+// firstRetry is the window for the first attempt in a small fleet.
+const firstRetry = 500 * time.Millisecond
+
+// retryDelay is the wait after so many failed attempts, the last refusals of which reached a master.
+//
+// A small fleet waits at random in a window that doubles. A large one spreads itself over its window once, and
+// then keeps that spacing, so that it returns at an even rate. A minion that a busy master turned away
+// does not wait for its next turn.
+func retryDelay(failures, refusals int, fleetWindow time.Duration) time.Duration {
+	switch {
+	case fleetWindow <= bus.SlowestRetry:
+		return rand.N(min(firstRetry<<min(failures, 4), bus.SlowestRetry))
+	case failures == 0:
+		return rand.N(max(firstRetry, fleetWindow/8))
+	case failures == 1:
+		return rand.N(fleetWindow)
+	case 0 < refusals && refusals <= 3:
+		return rand.N(fleetWindow / 16 << refusals)
+	}
+	return fleetWindow - rand.N(fleetWindow/10)
+}

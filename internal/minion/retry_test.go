@@ -1,0 +1,52 @@
+package minion
+
+import (
+	"cmp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/natron-fleet/natron/bus"
+)
+
+// returnOf plays a fleet against a master that takes 500 handshakes a second once it is back. It returns
+// how long after that the last minion is in, and how many were turned away.
+func returnOf(minions int, outage time.Duration) (last time.Duration, turnedAway int) {
+	type attempt struct {
+		at                 time.Duration
+		failures, refusals int
+	}
+	window := time.Duration(minions) * bus.ReconnectSpacing
+	attempts, earlier := make([]attempt, minions), func(a, b attempt) int { return cmp.Compare(a.at, b.at) }
+	for i := range attempts {
+		for next := &attempts[i]; next.at < outage; next.failures++ {
+			next.at += retryDelay(next.failures, 0, window)
+		}
+	}
+	slices.SortFunc(attempts, earlier)
+	for taken := map[time.Duration]int{}; len(attempts) > 0; attempts = attempts[1:] {
+		next := attempts[0]
+		last = next.at - outage
+		if taken[last/time.Second]++; taken[last/time.Second] > 500 {
+			turnedAway++
+			next = attempt{next.at + retryDelay(next.failures, next.refusals+1, window), next.failures + 1, next.refusals + 1}
+			place, _ := slices.BinarySearchFunc(attempts[1:], next, earlier)
+			attempts = slices.Insert(attempts, place+1, next)
+		}
+	}
+	return last, turnedAway
+}
+
+func TestAFleetReturnsAtARateThatTheBusTakesHoweverLongItsMasterWasAway(t *testing.T) {
+	for _, outage := range []time.Duration{time.Second, 5 * time.Second, 17 * time.Second, time.Hour} {
+		last, turnedAway := returnOf(10_000, outage)
+		if last > 35*time.Second || turnedAway > 10_000 {
+			t.Errorf("after %v, the last is back in %v, and %d were turned away", outage, last, turnedAway)
+		}
+	}
+	for failures := range 100 {
+		if delay := retryDelay(failures, failures, 0); delay > bus.SlowestRetry || failures == 0 && delay > firstRetry {
+			t.Errorf("a small fleet waits %v after %d failures", delay, failures)
+		}
+	}
+}
