@@ -62,7 +62,7 @@ func startBareServer(b *testing.B) (dial func() (*nats.Conn, error), stop func()
 	testenv.Must(0, err)
 	testenv.Must(0, mastertest.WriteFiles(dir, map[string]string{
 		"ca.pem": string(ca.PEM()), "node.pem": string(certificate), "node.key": string(key),
-		"nats.conf": fmt.Sprintf("listen: %q\ntls { cert_file: node.pem, key_file: node.key, timeout: 30 }\n", address),
+		"nats.conf": fmt.Sprintf("listen: %q\njetstream { store_dir: store }\ntls { cert_file: node.pem, key_file: node.key, timeout: 30 }\n", address),
 	}))
 	server := exec.CommandContext(b.Context(), testbin.NATSServer(b), "-c", "nats.conf")
 	server.Dir = dir

@@ -17,7 +17,7 @@ func BenchmarkNatron(b *testing.B) {
 		measure func(*testing.B, *report)
 	}{
 		{"machine", measureMachine}, {"size", measureSizes}, {"memory", measureMemory},
-		{"ping", measurePings}, {"reaction", measureReactions}, {"fleet", measureFleet}, {"states", measureStates}, {"deploy", measureDeploys},
+		{"ping", measurePings}, {"reaction", measureReactions}, {"fleet", measureFleet}, {"replay", measureReplays}, {"states", measureStates}, {"deploy", measureDeploys},
 		{"dashboard", measureDashboard},
 		{"http", measureHTTP},
 	} {

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"iter"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -12,8 +13,12 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-// eventWait is how long each request for events stays open.
-const eventWait = 20 * time.Second
+const (
+	// eventWait is how long each request for events stays open.
+	eventWait = 20 * time.Second
+	// backlog is a page so full that more will follow. The master then reads the next while the caller takes this one.
+	backlog = 500
+)
 
 // EventQuery says which events to follow. With neither Cursor nor Since, they start now.
 type EventQuery struct {
@@ -51,14 +56,23 @@ func (c *Client) Events(ctx context.Context, query EventQuery) iter.Seq2[Event, 
 
 func (c *Client) events(ctx context.Context, request *pb.EventsRequest, storedOnly bool) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
 		// The first request does not wait, so that there is a cursor to resume from.
-		for {
-			reply, err := persist(ctx, outageLimit, func() (*pb.EventsReply, error) {
-				return call[pb.EventsReply](ctx, c, eventWait+quickCall, bus.OpEvents, request)
-			})
+		for coming := c.askEvents(ctx, request); coming != nil; {
+			reply, err := coming()
 			if err != nil {
 				yield(Event{}, err)
 				return
+			}
+			if request.Cursor = reply.GetCursor(); !storedOnly {
+				request.Wait = durationpb.New(eventWait)
+			}
+			if coming = nil; !storedOnly || len(reply.GetEvents()) > 0 || reply.GetGap() {
+				coming = c.askEvents(ctx, request)
+			}
+			if len(reply.GetEvents()) >= backlog {
+				go coming() //nolint:errcheck // The next round gets the error.
 			}
 			if reply.GetGap() && !yield(Event{}, nil) {
 				return
@@ -68,14 +82,17 @@ func (c *Client) events(ctx context.Context, request *pb.EventsRequest, storedOn
 					return
 				}
 			}
-			request.Cursor = reply.GetCursor()
-			if !storedOnly {
-				request.Wait = durationpb.New(eventWait)
-			} else if len(reply.GetEvents()) == 0 && !reply.GetGap() {
-				return
-			}
 		}
 	}
+}
+
+// askEvents returns a function that makes a request once, and gives its answer to all who call it.
+func (c *Client) askEvents(ctx context.Context, request *pb.EventsRequest) func() (*pb.EventsReply, error) {
+	return sync.OnceValues(func() (*pb.EventsReply, error) {
+		return persist(ctx, outageLimit, func() (*pb.EventsReply, error) {
+			return call[pb.EventsReply](ctx, c, eventWait+quickCall, bus.OpEvents, request)
+		})
+	})
 }
 
 // Data returns the event's fields as Salt's event bus would show them.

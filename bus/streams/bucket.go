@@ -67,7 +67,8 @@ func OpenBucket(ctx context.Context, js jetstream.JetStream, name string) (*Buck
 		return nil, err
 	}
 	b := &Bucket{KeyValue: entries, prefix: "$KV." + name + ".", reading: semaphore.NewWeighted(1)}
-	b.tail = tail{js: js, stream: stream, subject: b.prefix + ">", passed: stream.CachedInfo().State.LastSeq}
+	// With any narrower subject, the server would count its matches in a whole block for each page.
+	b.tail = tail{js: js, stream: stream, subject: ">", passed: stream.CachedInfo().State.LastSeq}
 	go func() {
 		var recheck <-chan time.Time
 		if Clustered(js) {

@@ -22,8 +22,9 @@ const longestRest = 100 * time.Millisecond
 // Feed reads the events of both streams as one series. It keeps nothing for a reader, so a slow or
 // stalled one costs nothing. Each stream's order is kept; between the two, events go by time.
 type Feed struct {
-	js    jetstream.JetStream
-	epoch string
+	js                  jetstream.JetStream
+	lifecycle, activity jetstream.Stream
+	epoch               string
 
 	lifecycleGrew, activityGrew signal
 	watched                     atomic.Pointer[func() bool]
@@ -45,8 +46,14 @@ type Query struct {
 }
 
 // OpenFeed returns a Feed whose cursors carry epoch, which has no hyphen.
-func OpenFeed(js jetstream.JetStream, epoch string) (*Feed, error) {
-	feed := &Feed{js: js, epoch: epoch}
+func OpenFeed(ctx context.Context, js jetstream.JetStream, epoch string) (feed *Feed, err error) {
+	feed = &Feed{js: js, epoch: epoch}
+	if feed.lifecycle, err = js.Stream(ctx, Lifecycle); err != nil {
+		return nil, err
+	}
+	if feed.activity, err = js.Stream(ctx, Activity); err != nil {
+		return nil, err
+	}
 	for subject, grew := range map[string]*signal{LivePrefix + ">": &feed.lifecycleGrew, activityStored: &feed.activityGrew} {
 		if _, err := js.Conn().Subscribe(subject, func(*nats.Msg) { grew.raise() }); err != nil {
 			return nil, err
@@ -177,7 +184,7 @@ func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb
 		}
 	}
 	if activityEnd > at.activity {
-		if activity, moreActivity, err = readPage(ctx, f.js, Activity, ActivityPrefix+subject, at.activity+1); err != nil {
+		if activity, moreActivity, err = (&tail{f.js, f.activity, ActivityPrefix + subject, at.activity}).look(ctx); err != nil {
 			return false, err
 		}
 		if len(activity) == 0 || activity[0].Sequence > at.activity+1 {
@@ -186,7 +193,7 @@ func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb
 			}
 		}
 	}
-	lifecycle, moreLifecycle, err := readPage(ctx, f.js, Lifecycle, LifecyclePrefix+subject, at.lifecycle+1)
+	lifecycle, moreLifecycle, err := (&tail{f.js, f.lifecycle, LifecyclePrefix + subject, at.lifecycle}).look(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -29,6 +30,9 @@ const (
 	entryMessages = 3
 	// headerRoom is kept free in each message for the headers of batches and reads.
 	headerRoom = 8 << 10
+	// gatherTime is how long an entry waits for those that are known to follow. A batch costs the server
+	// a store of its own and several fsyncs, however small it is.
+	gatherTime = 25 * time.Millisecond
 )
 
 // Journal writes to the ACTIVITY stream. Writes that arrive during one fsync share the next.
@@ -51,6 +55,8 @@ type entry struct {
 	event    *pb.Event
 	messages []*nats.Msg
 	stored   func(error)
+	// followed says that more will come in a moment.
+	followed bool
 }
 
 // OpenJournal returns a Journal that writes until ctx ends. It calls announce with each event that it
@@ -68,22 +74,24 @@ func OpenJournal(ctx context.Context, js jetstream.JetStream, announce func(bus.
 // Append queues an event, in order, and calls stored once it is on disk or has failed. stored must
 // not block or write to the Journal.
 func (j *Journal) Append(topic bus.Topic, event *pb.Event, stored func(error)) {
-	j.appendEvent(topic, event, nil, nil, stored)
+	j.appendEvent(entry{topic: topic, event: event, stored: stored}, nil)
 }
 
 // AppendFirst is Append for a topic that has one event at most. If it has it, IsConflict holds for the error.
-func (j *Journal) AppendFirst(topic bus.Topic, event *pb.Event, stored func(error)) {
-	j.appendEvent(topic, event, Expecting(0), nil, stored)
+// An event that others will follow waits a moment, to share their write.
+func (j *Journal) AppendFirst(topic bus.Topic, event *pb.Event, followed bool, stored func(error)) {
+	j.appendEvent(entry{topic: topic, event: event, stored: stored, followed: followed}, Expecting(0))
 }
 
-func (j *Journal) appendEvent(topic bus.Topic, event *pb.Event, header nats.Header, beside []*nats.Msg, stored func(error)) {
-	data, err := proto.Marshal(topic.Stamp(event))
+// appendEvent adds an entry's event to its messages, and queues it.
+func (j *Journal) appendEvent(e entry, header nats.Header) {
+	data, err := proto.Marshal(e.topic.Stamp(e.event))
 	if err != nil {
-		stored(err)
+		e.stored(err)
 		return
 	}
-	message := &nats.Msg{Subject: ActivityPrefix + topic.Subject(), Header: header, Data: data}
-	j.enqueue(entry{topic: topic, event: event, messages: append(beside, message), stored: stored})
+	e.messages = append(e.messages, &nats.Msg{Subject: ActivityPrefix + e.topic.Subject(), Header: header, Data: data})
+	j.enqueue(e)
 }
 
 // Store writes an event and waits until it is on disk.
@@ -133,24 +141,33 @@ func (j *Journal) enqueue(e entry) {
 }
 
 func (j *Journal) write(ctx context.Context) {
-	for {
-		var (
-			batch       []entry
-			count, size int
-		)
-		for len(batch) == 0 || len(j.queue) > 0 && count <= batchMessages-entryMessages && size < batchBytes {
-			select {
-			case <-ctx.Done():
-				return
-			case next := <-j.queue:
-				batch = append(batch, next)
-				for _, message := range next.messages {
-					count, size = count+1, size+len(message.Data)
-				}
-			}
-		}
+	for batch := j.gather(ctx); batch != nil; batch = j.gather(ctx) {
 		j.commit(ctx, batch)
 	}
+}
+
+// gather returns the entries of the next write, or nil once ctx has ended.
+func (j *Journal) gather(ctx context.Context) (batch []entry) {
+	var (
+		count, size int
+		gathered    <-chan time.Time
+	)
+	for patient := true; (patient || len(j.queue) > 0) && count <= batchMessages-entryMessages && size < batchBytes; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-gathered:
+			patient = false
+		case next := <-j.queue:
+			if batch, patient = append(batch, next), patient && next.followed; patient && gathered == nil {
+				gathered = time.After(gatherTime)
+			}
+			for _, message := range next.messages {
+				count, size = count+1, size+len(message.Data)
+			}
+		}
+	}
+	return batch
 }
 
 // partAfterConflict fails the entries whose subjects are taken, and puts those that repeat an earlier one

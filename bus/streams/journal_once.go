@@ -32,7 +32,7 @@ func (j *Journal) StoreOnce(ctx context.Context, key string, topic bus.Topic, ev
 		return err == nil, err
 	}
 	err = await(ctx, func(stored func(error)) {
-		j.appendEvent(topic, event, nil, []*nats.Msg{{Subject: onceSubject(key), Header: Expecting(0)}}, stored)
+		j.appendEvent(entry{topic: topic, event: event, messages: []*nats.Msg{{Subject: onceSubject(key), Header: Expecting(0)}}, stored: stored}, nil)
 	})
 	if IsConflict(err) {
 		return false, nil
@@ -82,7 +82,9 @@ func (j *Journal) BeginQueued(ctx context.Context, once string, queued *pb.Queue
 			beside = append(beside, &nats.Msg{Subject: queuedPrefix + jid, Data: data})
 		}
 		topic, event := build(jid)
-		err = await(ctx, func(stored func(error)) { j.appendEvent(topic, event, Expecting(0), beside, stored) })
+		err = await(ctx, func(stored func(error)) {
+			j.appendEvent(entry{topic: topic, event: event, messages: beside, stored: stored}, Expecting(0))
+		})
 		if !IsConflict(err) {
 			return jid, err == nil, err
 		}

@@ -6,6 +6,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// singleReads is how many messages are read one by one before a page is. Mostly that is all there are,
+// and for a page the server counts the matches in up to 8 MiB of the stream.
+const singleReads = 4
+
 // tail reads what has been added under a subject. It needs no consumer, so nothing has to be made
 // again when a server dies. One goroutine uses it at a time.
 type tail struct {
@@ -17,19 +21,30 @@ type tail struct {
 
 // catchUp visits every message that was stored before the call and has not been visited.
 func (t *tail) catchUp(ctx context.Context, visit func(*jetstream.RawStreamMsg) error) error {
-	take := func(message *jetstream.RawStreamMsg) error {
-		t.passed = message.Sequence
-		return visit(message)
+	for {
+		page, more, err := t.look(ctx)
+		for _, message := range page {
+			t.passed = message.Sequence
+			if err := visit(message); err != nil {
+				return err
+			}
+		}
+		if err != nil || !more {
+			return err
+		}
 	}
-	// Mostly there is one message or none, which single reads find at a fraction of a page's cost.
-	for range 2 {
-		message, err := next(ctx, t.js, t.stream, t.subject, t.passed+1)
+}
+
+// look returns the next messages, and whether more follow.
+func (t *tail) look(ctx context.Context) (few []*jetstream.RawStreamMsg, more bool, err error) {
+	from := t.passed + 1
+	for range singleReads {
+		message, err := next(ctx, t.js, t.stream, t.subject, from)
 		if message == nil {
-			return err
+			return few, false, err
 		}
-		if err := take(message); err != nil {
-			return err
-		}
+		few, from = append(few, message), message.Sequence+1
 	}
-	return eachFrom(ctx, t.js, t.stream.CachedInfo().Config.Name, t.subject, t.passed+1, take)
+	page, more, err := readPage(ctx, t.js, t.stream.CachedInfo().Config.Name, t.subject, from)
+	return append(few, page...), more, err
 }

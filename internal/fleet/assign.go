@@ -81,8 +81,8 @@ func (f *Fleet) Approve(ctx context.Context, _ bus.Principal, shown *pb.KeyList)
 
 // assignAsAsked applies an operator's change of grains to those that the master holds, with the
 // function that the minions will run. It goes by the request, so no minion has a say in it.
-func (f *Fleet) assignAsAsked(ctx context.Context, targets []*keys.Key, request *pb.RunRequest) error {
-	name, ofGrains := strings.CutPrefix(request.GetFun(), "grains.")
+func (f *Fleet) assignAsAsked(ctx context.Context, targets []*keys.Key, call execution.Invocation) error {
+	name, ofGrains := strings.CutPrefix(call.Function, "grains.")
 	if !ofGrains || !slices.Contains([]string{"set", "setval", "setvals", "delval", "delkey", "append", "remove"}, name) {
 		return nil
 	}
@@ -91,7 +91,7 @@ func (f *Fleet) assignAsAsked(ctx context.Context, targets []*keys.Key, request 
 			edited := assigned.Clone()
 			host := &execution.Host{Table: f.config.Table, Grains: func() *value.Map { return edited }}
 			// What the function refuses here changes nothing here. The minion gives its own verdict.
-			if _, err := host.Call(ctx, request.GetFun(), value.ListFromProto(request.GetArgs()), value.MapFromProto(request.GetKwargs())); err != nil {
+			if _, err := host.Call(ctx, call.Function, value.Clone(call.Args).(*value.List), call.Kwargs.Clone()); err != nil {
 				return assigned
 			}
 			return edited

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -88,8 +89,7 @@ func (f *Fleet) doMastersPart(ctx context.Context, targets []*keys.Key, request 
 		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_USAGE, "%v", err)
 	}
 	for _, call := range calls {
-		one := &pb.RunRequest{Fun: call.Function, Args: value.ListToProto(call.Args), Kwargs: value.MapToProto(call.Kwargs)}
-		if err := errors.Join(f.assignAsAsked(ctx, targets, one), f.withdrawAsAsked(ctx, targets, call)); err != nil {
+		if err := errors.Join(f.assignAsAsked(ctx, targets, call), f.withdrawAsAsked(ctx, targets, call)); err != nil {
 			return err
 		}
 	}
@@ -183,30 +183,31 @@ func (f *Fleet) repeat(ctx context.Context, jid string, tell func(*pb.JobUpdate)
 		return err
 	}
 	j.start(tell, true)
+	var resending errgroup.Group
+	resending.SetLimit(sweptAtOnce)
 	for _, id := range j.GetMinions() {
 		key := f.config.Keys.Get(id)
 		if key == nil {
 			continue
 		}
-		unheard, err := f.config.Journal.Unheard(ctx, jid, id)
-		if err != nil {
-			return err
-		}
-		if young := time.Since(j.started) < transitTime && key.GetAccepted().AsTime().Before(j.started); young && !unheard || f.queue.holds(key.Address, jid) {
-			if err := f.sendAgain(ctx, jid, key); err != nil {
-				return err
+		resending.Go(func() error {
+			if !f.queue.holds(key.Address, jid) {
+				if time.Since(j.started) >= transitTime || !key.GetAccepted().AsTime().Before(j.started) {
+					return nil
+				}
+				if unheard, err := f.config.Journal.Unheard(ctx, jid, id); unheard || err != nil {
+					return err
+				}
 			}
-		}
+			return f.sendAgain(ctx, jid, key)
+		})
 	}
-	return nil
+	return resending.Wait()
 }
 
 func (f *Fleet) sendAgain(ctx context.Context, jid string, key *keys.Key) error {
-	if stored, err := f.storedOutcome(ctx, jid, key.GetId()); err != nil || stored != nil {
-		return err
-	}
-	j, err := f.recall(ctx, jid)
-	if err != nil {
+	j, err := f.awaiting(ctx, jid, key.GetId())
+	if j == nil {
 		return err
 	}
 	j.setUnheard(key.GetId(), false)

@@ -27,6 +27,8 @@ type job struct {
 	// depth is how many reactions led to the job.
 	depth int32
 
+	confirmations confirmations
+
 	mu sync.Mutex
 	// awaited has every minion of the job: true until this master has seen its outcome.
 	awaited map[string]bool
@@ -60,6 +62,13 @@ func (j *job) standing(id string) (member, awaited bool) {
 	j.touched = time.Now()
 	awaited, member = j.awaited[id]
 	return member, awaited
+}
+
+// complete reports whether this master has seen every outcome.
+func (j *job) complete() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.open == 0
 }
 
 func (j *job) touch() {

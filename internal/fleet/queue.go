@@ -138,7 +138,7 @@ func (f *Fleet) sendQueued(ctx context.Context, key *keys.Key) error {
 		if !f.queue.holds(key.Address, jid) {
 			continue
 		}
-		if err := f.sendAgain(ctx, jid, key); err != nil && !errors.Is(err, streams.ErrNotStored) {
+		if err := f.sendAgain(ctx, jid, key); err != nil {
 			return err
 		}
 	}
@@ -258,17 +258,13 @@ func (f *Fleet) offerAgain(ctx context.Context, minion bus.Minion, jid string) e
 	if key == nil || key.Address != minion {
 		return nil
 	}
-	if stored, err := f.storedOutcome(ctx, jid, minion.ID); err != nil {
+	j, err := f.awaiting(ctx, jid, minion.ID)
+	if err != nil {
 		return err
-	} else if stored != nil {
+	}
+	if j == nil {
 		f.queue.remove(minion, jid)
 		return nil
-	}
-	j, err := f.recall(ctx, jid)
-	if errors.Is(err, streams.ErrNotStored) {
-		return nil
-	} else if err != nil {
-		return err
 	}
 	return f.send(j, "again", key)
 }

@@ -98,9 +98,10 @@ func (f *Fleet) takeReturn(j *job, up uplink, result *pb.Return) error {
 	if proto.Size(result.GetValue()) > bus.MaxWholeResult || result.GetPieces() > bus.MaxPieces {
 		return errors.New("its result is too large")
 	}
+	j.confirmations.noteReturn()
 	f.storeReturn(j, key, result, func(err error) {
 		if f.logUnstored(err); err == nil {
-			up.confirm()
+			j.confirmations.add(up.confirm, j.complete())
 		}
 	})
 	return nil
@@ -121,7 +122,7 @@ func (f *Fleet) storeReturn(j *job, key *keys.Key, result *pb.Return, stored fun
 	f.pass(j, j.GetJid(), &pb.JobUpdate{Kind: &pb.JobUpdate_Outcome{Outcome: outcomeOf(event)}})
 	f.jobs.settle(j, key.GetId())
 	whole := &pb.Event{Origin: bus.OriginAt(key.MinionKey, j.depth), Body: &pb.Event_Return{Return: event}}
-	f.config.Journal.AppendFirst(bus.ReturnTopic(j.GetJid(), key.GetId()), whole, func(err error) {
+	f.config.Journal.AppendFirst(bus.ReturnTopic(j.GetJid(), key.GetId()), whole, !j.complete(), func(err error) {
 		if err == nil || streams.IsConflict(err) {
 			f.queue.remove(key.Address, j.GetJid())
 			err = nil

@@ -119,11 +119,7 @@ func (m *member) encodedGrains() []byte {
 }
 
 // reported returns the grains that the minion last sent, or none.
-func (m *member) reported() *value.Map {
-	var grains pb.Map
-	_ = proto.Unmarshal(m.encodedGrains(), &grains) // report encoded them.
-	return value.MapFromProto(&grains)
-}
+func (m *member) reported() *value.Map { return decodeAllGrains(m.encodedGrains()) }
 
 func (f *Fleet) reportedGrains(key *keys.Key) *value.Map {
 	return f.roster.member(key.Address).reported()

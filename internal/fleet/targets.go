@@ -78,7 +78,12 @@ func (f *Fleet) matches(ctx context.Context, compiled *target.Target, key *keys.
 	if member.encodedGrains() == nil && (compiled.UsesPillar() || slices.ContainsFunc(compiled.Grains(), unassigned)) {
 		return false, nil
 	}
-	reported := f.reportedGrains(key)
+	var reported *value.Map
+	if compiled.UsesPillar() || slices.Contains(compiled.Grains(), "*") {
+		reported = member.reported()
+	} else {
+		reported = decodeGrains(member.encodedGrains(), compiled.Grains())
+	}
 	if compiled.UsesPillar() {
 		var err error
 		if minion.Pillar, err = f.pillarOf(ctx, key, "", reported); err != nil {

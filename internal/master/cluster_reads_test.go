@@ -33,6 +33,7 @@ func TestReadNeverEndsOnTheWordOfANodeWithNoLeader(t *testing.T) {
 		return streams.Each(t.Context(), js, streams.Activity, ">", func(*jetstream.RawStreamMsg) error { return nil })
 	}
 	testenv.Eventually(t, "a whole cluster can be read", func() bool { return readAll() == nil })
+	feed := testenv.Must(streams.OpenFeed(t.Context(), js, "epoch"))
 
 	cluster.StopNode(1)
 	cluster.StopNode(2)
@@ -45,7 +46,7 @@ func TestReadNeverEndsOnTheWordOfANodeWithNoLeader(t *testing.T) {
 	if err := readAll(); !streams.IsPassing(err) {
 		t.Errorf("the read ended with %v", err)
 	}
-	if cursor, err := testenv.Must(streams.OpenFeed(js, "epoch")).Now(t.Context()); !streams.IsPassing(err) {
+	if cursor, err := feed.Now(t.Context()); !streams.IsPassing(err) {
 		t.Errorf("now is %q, %v", cursor, err)
 	}
 }

@@ -94,7 +94,7 @@ func (s *services) openStores(ctx context.Context) (err error) {
 		return err
 	}
 	s.journal.SetEpoch(s.epoch)
-	if s.feed, err = streams.OpenFeed(s.js, cmp.Or(s.epoch, s.secrets.InstallationID()[:8])); err != nil {
+	if s.feed, err = streams.OpenFeed(ctx, s.js, cmp.Or(s.epoch, s.secrets.InstallationID()[:8])); err != nil {
 		return err
 	}
 	s.records, err = cloud.OpenRecords(ctx, s.js)

@@ -3,10 +3,27 @@ package minion
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
 )
+
+// maxCPUs bounds the threads and caches that Go keeps for each CPU. Commands still get every CPU.
+const maxCPUs = 4
+
+// spareCPUs keeps the process to one CPU unless it is busy. With more, each step of a short job wakes
+// another thread, which costs more than the job does.
+func spareCPUs() (busy func(bool)) {
+	most := min(runtime.GOMAXPROCS(1), maxCPUs)
+	return func(busy bool) {
+		if busy {
+			runtime.GOMAXPROCS(most)
+		} else {
+			runtime.GOMAXPROCS(1)
+		}
+	}
+}
 
 // giveMemoryBack returns free heap to the system, and lets go of the binary's pages. Most were read once, at
 // the start or by a job. They stay in the kernel's cache while there is room, and are mapped again on use.

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
@@ -51,14 +50,8 @@ func readKey(path string) (nkeys.KeyPair, error) {
 	return key, nil
 }
 
-// maxCPUs bounds the threads and caches that Go keeps for each CPU. Commands still get every CPU.
-const maxCPUs = 4
-
 // RunInstalled runs the minion of a configuration folder. One that has no key yet registers itself.
 func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logger) error {
-	if runtime.GOMAXPROCS(0) > maxCPUs {
-		runtime.GOMAXPROCS(maxCPUs)
-	}
 	for _, warning := range configured.Warnings {
 		log.Warn(warning)
 	}
@@ -85,7 +78,7 @@ func RunInstalled(ctx context.Context, configured settings.Minion, log *zap.Logg
 	if err != nil {
 		return err
 	}
-	config.Idle, config.Self, config.Stopping = giveMemoryBack, &self, ctx.Done()
+	config.Idle, config.Busy, config.Self, config.Stopping = giveMemoryBack, spareCPUs(), &self, ctx.Done()
 	return Run(context.WithoutCancel(ctx), config)
 }
 

@@ -118,7 +118,10 @@ func (m *minion) admit(ctx context.Context, job *pb.Job) (running *runningJob, r
 	return running, func(jid string) (result execution.Result) {
 		spare, done := context.AfterFunc(ctx, func() { kill(nil) }), make(chan execution.Result, 1)
 		defer spare()
-		go func() { done <- m.call(work, running, jid) }()
+		go func() {
+			defer m.noteIfLong()()
+			done <- m.call(work, running, jid)
+		}()
 		select {
 		case result = <-done:
 			defer kill(nil)
@@ -131,6 +134,25 @@ func (m *minion) admit(ctx context.Context, job *pb.Job) (running *runningJob, r
 		}
 		running.kill = nil
 		return result
+	}
+}
+
+// noteIfLong counts a job as long unless the function that it returns is called within a moment.
+func (m *minion) noteIfLong() (ended func()) {
+	if m.link.config.Busy == nil {
+		return func() {}
+	}
+	count := func(change int) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.longJobs += change
+		m.link.config.Busy(m.longJobs > 0)
+	}
+	timer := time.AfterFunc(busyAfter, func() { count(1) })
+	return func() {
+		if !timer.Stop() {
+			count(-1)
+		}
 	}
 }
 

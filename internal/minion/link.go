@@ -34,6 +34,7 @@ const (
 type link struct {
 	config  Config
 	address bus.Minion
+	build   version.Build
 	options []nats.Option
 	// obey is given each command, in order. It is nil on a link that takes none.
 	obey func(*pb.Command)
@@ -65,7 +66,7 @@ func newLink(config Config) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{config: config, address: bus.MinionWithKey(config.Settings.ID, publicKey), linked: make(chan struct{}), instance: nuid.Next()}
+	l := &link{config: config, build: version.Own(), address: bus.MinionWithKey(config.Settings.ID, publicKey), linked: make(chan struct{}), instance: nuid.Next()}
 	l.options, err = bus.Identity{Key: config.Key, CA: config.CA, Inbox: l.address.Inbox()}.Options()
 	return l, err
 }
@@ -175,8 +176,7 @@ func (l *link) greet(ctx context.Context, conn *nats.Conn, closed <-chan struct{
 
 // hello reports the minion's grains as they are now.
 func (l *link) hello(ctx context.Context, hello *pb.Hello) error {
-	own := version.Own()
-	hello.Version, hello.Protocol, hello.OldestProtocol = own.Version, own.Protocol, own.Oldest
+	hello.Version, hello.Protocol, hello.OldestProtocol = l.build.Version, l.build.Protocol, l.build.Oldest
 	hello.Grains = value.MapToProto(l.reportedGrains())
 	welcome := &pb.Welcome{}
 	if err := l.request(ctx, connectTimeout, bus.UpHello, hello, welcome); err != nil {
@@ -197,7 +197,7 @@ func (l *link) checkProtocol() error {
 	if l.welcome.Load() == nil {
 		return nil
 	}
-	return version.CheckMinion(l.address.ID, version.Own(), l.masterBuild())
+	return version.CheckMinion(l.address.ID, l.build, l.masterBuild())
 }
 
 func startupJob(startup settings.Startup) *pb.Job {
