@@ -121,7 +121,7 @@ func TestNarrowReaderNeitherFetchesOtherEventsNorTakesTheirExpiryForAGap(t *test
 	t.Parallel()
 	m := mastertest.Start(t, nil)
 	js := dialAsMaster(t, m)
-	feed := testenv.Must(streams.OpenFeed(js, "epoch"))
+	feed := testenv.Must(streams.OpenFeed(t.Context(), js, "epoch"))
 	query := streams.Query{Cursor: testenv.Must(feed.Now(t.Context())), Within: "salt/key", Match: func(string) bool { return true }}
 	flood(t, js, 5)
 	before := js.Conn().Stats().InMsgs

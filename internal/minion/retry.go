@@ -7,8 +7,12 @@ import (
 	"github.com/natron-fleet/natron/bus"
 )
 
-// firstRetry is the window for the first attempt in a small fleet.
-const firstRetry = 500 * time.Millisecond
+const (
+	// firstRetry is the window for the first attempt in a small fleet.
+	firstRetry = 500 * time.Millisecond
+	// quickRetries bounds the extra attempts of a minion that is refused for good.
+	quickRetries = 8
+)
 
 // retryDelay is the wait after so many failed attempts, the last refusals of which reached a master.
 //
@@ -23,8 +27,8 @@ func retryDelay(failures, refusals int, fleetWindow time.Duration) time.Duration
 		return rand.N(max(firstRetry, fleetWindow/8))
 	case failures == 1:
 		return rand.N(fleetWindow)
-	case 0 < refusals && refusals <= 3:
-		return rand.N(fleetWindow / 16 << refusals)
+	case 0 < refusals && refusals <= quickRetries:
+		return rand.N(fleetWindow / 8)
 	}
 	return fleetWindow - rand.N(fleetWindow/10)
 }
