@@ -9,7 +9,7 @@ import (
 	"github.com/natron-fleet/natron/internal/testenv"
 )
 
-const apt = "DEBIAN_FRONTEND=noninteractive apt-get -qy 2>&1 "
+const apt = "apt-get -qy 2>&1 "
 
 // hostWithPackages has the built packages of one format in /old, and the same programs as version 99 in /new.
 func hostWithPackages(t *testing.T, format, newer string) host {
@@ -125,7 +125,8 @@ func testPackagedMinion(t *testing.T, newer string) {
 	minion.want(t, "dpkg --audit; ls /var/lib/natron/minion/minion.key", "/var/lib/natron/minion/minion.key")
 	minion.run(t, apt+"install /new/natron-minion_*")
 	master.await(t, "natron exec web1 test.ping")
-	minion.want(t, "natron-minion uninstall >/dev/null; dpkg --verify natron-minion | grep /bin/ || ls /etc/natron; pgrep natron-minion || true", "")
+	minion.run(t, "natron-minion uninstall; test ! -e /var/lib/natron/minion; test -x /usr/bin/natron-minion")
+	minion.want(t, state("natron-minion"), "disabled inactive")
 }
 
 func testDeployedMinion(t *testing.T, newer string) {
@@ -137,9 +138,13 @@ func testDeployedMinion(t *testing.T, newer string) {
 	minion.want(t, running("natron-minion")+"; pgrep -cx natron-minion", "/usr/local/bin/natron-minion\n1")
 	pid := minion.run(t, pidOf("natron-minion"))
 	minion.wantText(t, apt+"install /new/natron-minion_*", "stays in use")
-	minion.want(t, apt+"purge natron-minion >/dev/null; "+apt+"install /old/natron-minion_* >/dev/null; "+apt+"purge natron-minion >/dev/null; "+pidOf("natron-minion"), pid)
-	minion.Reboot(t)
-	master.await(t, "natron exec web1 test.ping")
+	for _, removal := range []string{"remove", "purge"} {
+		minion.run(t, apt+removal+" natron-minion")
+		minion.want(t, pidOf("natron-minion"), pid)
+		minion.Reboot(t)
+		master.await(t, "natron exec web1 test.ping")
+		pid = minion.run(t, pidOf("natron-minion"))
+	}
 
 	minion.run(t, apt+"install /new/natron-minion_*")
 	master.run(t, "natron cloud -y -d web1")

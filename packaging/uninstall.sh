@@ -1,7 +1,10 @@
 #!/bin/sh
 # Removes what install.sh puts in $DESTDIR$PREFIX. Configuration and data stay.
 set -eu
-[ -d "${DESTDIR:-}$PREFIX" ] || exit 0
+if [ ! -d "${DESTDIR:-}$PREFIX" ]; then
+	echo "Nothing was removed, as there is no folder ${DESTDIR:-}$PREFIX."
+	exit 0
+fi
 
 # A deploy puts its minion in /usr/local/bin too.
 if grep -qsF "\"${PREFIX%/}/bin/natron-minion\"" "${DESTDIR:-}/etc/natron/minion.installed"; then

@@ -6,6 +6,7 @@ description: |
   A host that the master deploys to needs no package.
 scripts: {postinstall: postinstall, preremove: preremove, postremove: postremove}
 overrides:
+  rpm:
+    depends: [/bin/sh]
   deb:
-    depends: [init-system-helpers]
     recommends: [ca-certificates]
