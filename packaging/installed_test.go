@@ -3,13 +3,12 @@
 package packaging
 
 import (
-	"fmt"
+	"bytes"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"al.essio.dev/pkg/shellescape"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/natron-fleet/natron/internal/testenv"
 	"github.com/natron-fleet/natron/internal/testhost"
@@ -41,17 +40,8 @@ func startHost(t *testing.T) host {
 }
 
 func (h host) upload(t *testing.T, dir string, files ...string) {
-	connection := testenv.Must(ssh.Dial("tcp", h.Addr+":22", &ssh.ClientConfig{
-		User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(h.Signer)}, HostKeyCallback: ssh.FixedHostKey(h.HostKey),
-	}))
-	defer connection.Close()
 	for _, path := range files {
-		session, file := testenv.Must(connection.NewSession()), testenv.Must(os.Open(path))
-		session.Stdin = file
-		if said, err := session.CombinedOutput(fmt.Sprintf("mkdir -p %s && cat >%[1]s/%s", dir, shellescape.Quote(filepath.Base(path)))); err != nil {
-			t.Fatalf("uploading %s: %v: %s", path, err, said)
-		}
-		file.Close()
+		h.Put(t, dir+"/"+filepath.Base(path), 0o644, bytes.NewReader(testenv.Must(os.ReadFile(path))))
 	}
 }
 
