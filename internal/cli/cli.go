@@ -137,10 +137,14 @@ func (a *app) withMaster(run func(*client.Client) error) error {
 }
 
 func (a *app) connect() (*client.Client, error) {
-	if a.credential != "" {
-		return client.Remote(a.credential)
+	if a.credential == "" {
+		return client.Local(a.configDir)
 	}
-	return client.Local(a.configDir)
+	path, err := settings.Path("", a.credential)
+	if err != nil {
+		return nil, err
+	}
+	return client.Remote(path)
 }
 
 func (a *app) report(ctx context.Context, err error) int {

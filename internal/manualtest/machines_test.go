@@ -24,7 +24,8 @@ func (t terminal) wantEmpty(cloud *fakecloud.Cloud) {
 func firstMachine(t terminal) {
 	fake := t.scaleway(fakecloud.Hosts(testhost.OpenSSH))
 	t.save("provider: scw")
-	t.run("natron-master").comesToSay("master is ready")
+	t.run("natron-master")
+	t.await("natron key")
 	t.run("natron doctor").says("ok [credentials]", "Errors: 0. Warnings: 0.")
 	t.run("--list-sizes").says("DEV1-S")
 	t.run("--plan").says("fr-par-1", "hourly price")

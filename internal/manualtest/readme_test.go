@@ -33,7 +33,8 @@ func readme(t terminal) {
 	t.run("make demo").says("salt/cloud/demo3/created", "demo2, made from the profile local", "demo1: destroyed")
 	t.run("make build")
 	t.run("> $NATRON_CONFIG_DIR/cloud.providers")
-	t.run("natron-master").comesToSay("master is ready")
+	t.run("natron-master")
+	t.await("natron key")
 	t.run("--provider hosts").says("web1: created")
 	t.run("natron exec").says("web1: x86_64")
 	t.run("natron events").says("salt/cloud/web1/created")
@@ -45,7 +46,9 @@ func TestTheREADMEWorksWithoutRoot(t *testing.T) {
 	t.Parallel()
 	desk := sitDown(t, readPage(t, "README.md"))
 	desk.install("/usr/bin")
-	readme(desk.as("plain"))
+	plain := desk.as("plain")
+	readme(plain)
+	plain.sh("rm $NATRON_CONFIG_DIR/cloud.providers; natron cloud -p local web1").says("size: isolated")
 }
 
 func TestANewUsersSlipsEachNameTheNextStep(t *testing.T) {
@@ -60,6 +63,7 @@ func TestANewUsersSlipsEachNameTheNextStep(t *testing.T) {
 	plain.slip(1, "natron key").says("start natron-master, run this as the master's user, or name its folder with -c")
 	plain.slip(1, "natron-master").says("4222", "address already in use", "set another bus_port")
 
+	root.sh("natron access issue ann --role operate; natron --credential=~/ann.cred key")
 	root.slip(64, "natron clod -Q").says(`did you mean "cloud"?`)
 	root.slip(64, "natron keys").says(`did you mean "key"?`)
 	root.slip(64, "natron exec web1 cmd.run uname -m").says("quote the whole of that")

@@ -163,7 +163,8 @@ func salt(t terminal) {
 	before := t.sh("mv /etc/natron /etc/salt; " + contents).text()
 
 	t.run("natron doctor").says("Errors: 0")
-	t.run("natron-master").comesToSay("master is ready")
+	t.run("natron-master")
+	t.await("natron key")
 	t.run("export")
 	t.await("natron cloud -Q | grep running")
 	t.run("--adopt").says("web1: adopted")
