@@ -171,9 +171,9 @@ func (o outcome) lacks(part string) outcome {
 }
 
 // shows checks the output against the page's next sample with a fragment in it.
-func (o outcome) shows(fragment string) outcome {
+func (o outcome) shows(fragment string) {
 	o.at.tb.Helper()
-	return o.says(o.at.replacer().Replace(o.at.take(fragment).text))
+	o.says(o.at.replacer().Replace(o.at.take(fragment).text))
 }
 
 // comesToSay waits for a command that goes on.
