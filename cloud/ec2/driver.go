@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +25,7 @@ import (
 
 	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/cloud/translate"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -153,8 +153,8 @@ func (d *driver) readRoots() error {
 		return nil
 	}
 	d.roots = &tls.Config{RootCAs: x509.NewCertPool()}
-	certificates, err := os.ReadFile(d.bundle)
-	if !d.roots.RootCAs.AppendCertsFromPEM(certificates) {
+	certificates, err := plaintext.ReadFile(d.bundle)
+	if !d.roots.RootCAs.AppendCertsFromPEM([]byte(certificates)) {
 		return fmt.Errorf("AWS_CA_BUNDLE must name a file of PEM certificates: %w", cmp.Or(err, errors.New(d.bundle+" has none")))
 	}
 	return nil

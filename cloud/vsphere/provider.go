@@ -11,12 +11,12 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 
 	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/cloud/translate"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
 )
@@ -104,17 +104,17 @@ func (s providerSettings) trust(origin translate.Origin, env cloud.Environment) 
 		return trust{thumbprint: thumbprintOf([sha256.Size]byte(sum))}, nil
 	case s.CAFile != "":
 		path, err := settings.Path(env.ConfigDir, s.CAFile)
-		var text []byte
+		var text string
 		if err == nil {
-			text, err = os.ReadFile(path)
+			text, err = plaintext.ReadFile(path)
 		}
-		if err == nil && !x509.NewCertPool().AppendCertsFromPEM(text) {
+		if err == nil && !x509.NewCertPool().AppendCertsFromPEM([]byte(text)) {
 			err = fmt.Errorf("%s holds no certificate in PEM form", path)
 		}
 		if err != nil {
 			return trust{}, origin.Errorf("ca_file", "ca_file: %v", err)
 		}
-		return trust{authorities: string(text)}, nil
+		return trust{authorities: text}, nil
 	}
 	return trust{anything: !s.Verify}, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/natron-fleet/natron/cloud/vsphere"
 	"github.com/natron-fleet/natron/internal/fakecloud"
 	"github.com/natron-fleet/natron/internal/fakecloud/fakevsphere"
+	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
 	"github.com/natron-fleet/natron/internal/testenv"
 )
 
@@ -33,7 +34,7 @@ func TestAnUnverifiedCertificateIsRefused(t *testing.T) {
 	open("verify_ssl: False\nssl_thumbprint: "+strings.Repeat("ab", 32)).Refuses(small, "not the one that ssl_thumbprint names")
 	equal(t, "requests that got through", fake.Calls("RetrieveServiceContent")+fake.Calls("Login"), 0)
 
-	if err := os.WriteFile(filepath.Join(env.ConfigDir, "vcenter.pem"), []byte(fake.CA), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(env.ConfigDir, "vcenter.pem"), []byte(plaintexttest.Forms()["windows"](fake.CA)), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for trust, warnings := range map[string]int{"ca_file: vcenter.pem": 0, "ssl_thumbprint: " + strings.ToLower(fake.Thumbprint): 0, "verify_ssl: False": 1} {

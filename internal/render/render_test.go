@@ -176,6 +176,7 @@ func TestLatin1AndLookalikesAreRefusedAtTheirLine(t *testing.T) {
 		"a: {{ 1 }}\nb: caf\xe9":                      {"x.sls:2:", "UTF-8"},
 		"#!json\n[\n\"caf\xe9\"]":                     {"x.sls:3:", "UTF-8"},
 		"{% from 'l.jinja' import a %}{{ a | json }}": {"l.jinja:2:", "UTF-8"},
+		"\n{{ pillar.caf\xe9 }}":                      {"x.sls:2:", "UTF-8"},
 		"{% import_json 'l.json' as a %}":             {"line 2 of l.json", "UTF-8"},
 		"{% import_yaml 'q.yaml' as a %}":             {"line 2 of q.yaml", "curly quotes"},
 		"{# note #}\na:\n  - match:\u00a0grain":       {"x.sls:3:", "no-break space"},

@@ -241,7 +241,9 @@ func (l *lexer) lexOperator(first rune) string {
 	switch text {
 	case "//", "**", "==", "!=", "<=", ">=":
 	default:
-		if !strings.ContainsRune("+-/*%~[](){}<>=.:|,", first) {
+		if first == utf8.RuneError {
+			fail(l.line, "this tag is not UTF-8; save the file as UTF-8")
+		} else if !strings.ContainsRune("+-/*%~[](){}<>=.:|,", first) {
 			fail(l.line, "unexpected character %q inside a tag", first)
 		}
 		text = text[:1]

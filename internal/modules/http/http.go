@@ -11,12 +11,12 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/natron-fleet/natron/internal/execution"
+	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/source"
 	"github.com/natron-fleet/natron/value"
 )
@@ -124,11 +124,11 @@ func (q query) client(host *execution.Host) (*http.Client, error) {
 	}
 	security := &tls.Config{InsecureSkipVerify: !*cmp.Or(q.Verify, new(true))}
 	if q.CABundle != "" {
-		bundle, err := os.ReadFile(q.CABundle)
+		bundle, err := plaintext.ReadFile(q.CABundle)
 		if err != nil {
 			return nil, err
 		}
-		if security.RootCAs = x509.NewCertPool(); !security.RootCAs.AppendCertsFromPEM(bundle) {
+		if security.RootCAs = x509.NewCertPool(); !security.RootCAs.AppendCertsFromPEM([]byte(bundle)) {
 			return nil, fmt.Errorf("%s holds no certificate", q.CABundle)
 		}
 	}
