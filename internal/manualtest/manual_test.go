@@ -11,7 +11,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// Walks mostly wait, so more of them fit side by side than there are CPUs.
-	_ = flag.Set("test.parallel", "4")
+	_ = flag.Set("test.parallel", "6")
 	os.Exit(testhost.Main(m))
 }
 

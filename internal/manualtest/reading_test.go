@@ -146,16 +146,28 @@ func complaintAbout(tb testing.TB, words []string) string {
 	case "sudo":
 		return complaintAbout(tb, args)
 	case "make":
-		// With no Go to ask, it takes no time.
-		if said, err := exec.Command(testenv.NeedTool(tb, "make"), append([]string{"--dry-run", "-C", repository, "GO=true"}, args...)...).CombinedOutput(); err != nil {
-			return string(said)
-		}
+		return complaintOfMake(args)
 	case "natron":
 		return complaintOf(testbin.CLI(tb), program, args)
 	case "natron-master":
 		return complaintOf(testbin.Master(tb), program, args)
 	case "natron-minion":
 		return complaintOf(testbin.Minion(tb, arch.AMD64), program, args)
+	}
+	return ""
+}
+
+// complaintOfMake only reads the Makefile, since even a dry run may run a recipe.
+func complaintOfMake(args []string) string {
+	for _, arg := range args {
+		name, _, isVariable := strings.Cut(arg, "=")
+		pattern := `(?m)^(\S+ )*` + regexp.QuoteMeta(name) + `( \S+)*:`
+		if isVariable {
+			pattern = `\b` + regexp.QuoteMeta(name) + `\b`
+		}
+		if !regexp.MustCompile(pattern).MatchString(sourceOf("Makefile")) {
+			return "the Makefile has no " + name
+		}
 	}
 	return ""
 }

@@ -147,15 +147,15 @@ func (o outcome) exits(code int) outcome {
 }
 
 // has ignores how the text is spaced, and takes "..." for anything.
-func (o outcome) has(part string) bool {
-	pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.Join(strings.Fields(part), " ")), `\.\.\.`, ".*")
-	return regexp.MustCompile(pattern).MatchString(strings.Join(strings.Fields(o.text()), " "))
+func has(text, part string) bool {
+	return regexp.MustCompile(strings.ReplaceAll(regexp.QuoteMeta(oneLine(part)), `\.\.\.`, ".*")).MatchString(oneLine(text))
 }
 
 func (o outcome) says(parts ...string) outcome {
 	o.at.tb.Helper()
+	text := o.text()
 	for _, part := range parts {
-		if !o.has(part) {
+		if !has(text, part) {
 			o.fail("it does not say %q", part)
 		}
 	}
@@ -164,7 +164,7 @@ func (o outcome) says(parts ...string) outcome {
 
 func (o outcome) lacks(part string) outcome {
 	o.at.tb.Helper()
-	if o.has(part) {
+	if has(o.text(), part) {
 		o.fail("it says %q", part)
 	}
 	return o
@@ -179,8 +179,8 @@ func (o outcome) shows(fragment string) {
 // comesToSay waits for a command that goes on.
 func (o outcome) comesToSay(part string) outcome {
 	o.at.tb.Helper()
-	for deadline := time.Now().Add(time.Minute); !o.has(part) && time.Now().Before(deadline); {
-		time.Sleep(50 * time.Millisecond)
+	for deadline := time.Now().Add(time.Minute); !has(o.text(), part) && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
 	}
 	return o.says(part)
 }
