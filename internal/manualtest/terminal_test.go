@@ -1,7 +1,6 @@
 package manualtest
 
 import (
-	"bytes"
 	"fmt"
 	"io/fs"
 	"os"
@@ -128,7 +127,9 @@ func (t terminal) write(file, text string) {
 // copyIn copies a file of this machine's to the host.
 func (t terminal) copyIn(from, to string, perm fs.FileMode) {
 	t.tb.Helper()
-	t.host.Put(t.tb, to, perm, bytes.NewReader(testenv.Must(os.ReadFile(from))))
+	file := testenv.Must(os.Open(from))
+	defer file.Close()
+	t.host.Put(t.tb, to, perm, file)
 }
 
 func (o outcome) text() string { return o.at.host.Run(o.at.tb, "cat "+o.file) }
