@@ -31,40 +31,31 @@ type Function struct {
 // Define makes a Function of one whose parameters are the tagged fields of a struct, in order, as
 // value.Decode reads them.
 func Define[Parameters any](name, doc string, run func(context.Context, *Host, Parameters) (value.Value, error)) Function {
-	return define(name, doc, reflect.TypeFor[Parameters](), func(ctx context.Context, host *Host, parameters any) (Result, error) {
-		returned, err := run(ctx, host, *parameters.(*Parameters))
-		return Result{Value: returned}, err
-	})
+	return define(name, doc, run)
 }
 
 // DefineWithCode is Define for a function that sets its own return code.
 func DefineWithCode[Parameters any](name, doc string, run func(context.Context, *Host, Parameters) (Result, error)) Function {
-	return define(name, doc, reflect.TypeFor[Parameters](), func(ctx context.Context, host *Host, parameters any) (Result, error) {
-		return run(ctx, host, *parameters.(*Parameters))
-	})
+	return define(name, doc, run)
 }
 
-// define is kept out of the generic functions, which the minion holds once for each struct of parameters.
-func define(name, doc string, shape reflect.Type, run func(context.Context, *Host, any) (Result, error)) Function {
+func define(name, doc string, run any) Function {
+	f := erased{reflect.ValueOf(run)}
 	return Function{
-		Name: name, Doc: doc, Open: embedsRest(shape), Parameters: namesIn(shape),
+		Name: name, Doc: doc, Open: f.isOpen(), Parameters: f.names,
 		run: func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error) {
-			parameters := reflect.New(shape).Interface()
+			parameters := f.newParameters()
 			if err := bind(parameters, args, kwargs); err != nil {
 				return Result{}, err
 			}
-			return run(ctx, host, parameters)
+			returned, err := f.call(ctx, host, parameters)
+			if whole, ok := returned.(Result); ok {
+				return whole, err
+			}
+			plain, _ := returned.(value.Value)
+			return Result{Value: plain}, err
 		},
 	}
-}
-
-func embedsRest(shape reflect.Type) bool {
-	_, open := reflect.New(shape).Interface().(interface{ rest() *Rest })
-	return open
-}
-
-func namesIn(shape reflect.Type) func() []string {
-	return func() []string { return value.Names(reflect.New(shape).Interface()) }
 }
 
 // Rest takes what Python's *args and **kwargs would, when a struct of parameters embeds it.

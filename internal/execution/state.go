@@ -41,22 +41,29 @@ type StateFunc func(ctx context.Context, host *Host, arguments *value.Map) (Outc
 
 // DefineState makes a State of a function whose arguments are the tagged fields of a struct.
 func DefineState[Parameters any](name, doc string, apply func(context.Context, *Host, Parameters) (Outcome, error)) State {
-	return defineState(name, doc, reflect.TypeFor[Parameters](), Bound(apply))
+	return defineState(name, doc, apply)
 }
 
-func defineState(name, doc string, shape reflect.Type, apply StateFunc) State {
-	return State{Name: name, Doc: doc, Open: embedsRest(shape), Parameters: namesIn(shape), Apply: apply}
+func defineState(name, doc string, apply any) State {
+	f := erased{reflect.ValueOf(apply)}
+	return State{Name: name, Doc: doc, Open: f.isOpen(), Parameters: f.names, Apply: bound(apply)}
 }
 
 // Bound makes a StateFunc of a function whose arguments are the tagged fields of a struct. The
 // runner has checked the names by then.
 func Bound[Parameters any](apply func(context.Context, *Host, Parameters) (Outcome, error)) StateFunc {
+	return bound(apply)
+}
+
+func bound(apply any) StateFunc {
+	f := erased{reflect.ValueOf(apply)}
 	return func(ctx context.Context, host *Host, arguments *value.Map) (Outcome, error) {
-		var parameters Parameters
-		if err := bindState(&parameters, arguments); err != nil {
+		parameters := f.newParameters()
+		if err := bindState(parameters, arguments); err != nil {
 			return Outcome{}, err
 		}
-		return apply(ctx, host, parameters)
+		outcome, err := f.call(ctx, host, parameters)
+		return outcome.(Outcome), err
 	}
 }
 

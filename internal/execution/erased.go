@@ -1,0 +1,30 @@
+package execution
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/natron-fleet/natron/value"
+)
+
+// erased is a func(context.Context, *Host, Parameters) (T, error), as Define and its kin have had the
+// compiler check. They do nothing else, since the minion holds generic code once for each of some 200
+// structs of parameters.
+type erased struct{ function reflect.Value }
+
+// newParameters returns a pointer to an empty struct of parameters.
+func (f erased) newParameters() any { return reflect.New(f.function.Type().In(2)).Interface() }
+
+func (f erased) names() []string { return value.Names(f.newParameters()) }
+
+func (f erased) isOpen() bool {
+	_, open := f.newParameters().(interface{ rest() *Rest })
+	return open
+}
+
+// call takes what newParameters returned.
+func (f erased) call(ctx context.Context, host *Host, parameters any) (any, error) {
+	results := f.function.Call([]reflect.Value{reflect.ValueOf(ctx), reflect.ValueOf(host), reflect.ValueOf(parameters).Elem()})
+	err, _ := results[1].Interface().(error)
+	return results[0].Interface(), err
+}
