@@ -51,6 +51,8 @@ type Host struct {
 	Test bool
 	// InTemplate is set while a template calls a function. Commands then get a shell only on request.
 	InTemplate bool
+	// OwnUmask is set while the running state has a umask, which holds only on the goroutine that calls it.
+	OwnUmask bool
 	// Required returns the names of one module's states that the running state requires. The runner
 	// sets it, since file.directory's clean must spare those files. It is nil outside a run.
 	Required func(module string) []string

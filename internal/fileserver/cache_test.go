@@ -123,6 +123,34 @@ func TestALargeFileComesInSeveralChunksAtOnce(t *testing.T) {
 	}
 }
 
+func TestLargeFilesShareOneFullWindow(t *testing.T) {
+	root := t.TempDir()
+	for i := range inFlight {
+		put(t, root, fmt.Sprint(i), noise(byte(i), 2*chunkSize))
+	}
+	w := newWire(t, base(root))
+	files := NewCache(t.TempDir()).Snapshot(w.ask)
+	listed, err := files.List(t.Context(), "base", "")
+	must(t, err)
+	// Requests are answered a window at a time, which one file alone cannot fill.
+	var arrived atomic.Int64
+	full := []chan struct{}{make(chan struct{}), make(chan struct{})}
+	w.before = func(*pb.FilesRequest) {
+		number := arrived.Add(1) - 1
+		if number%inFlight == inFlight-1 {
+			close(full[number/inFlight])
+		}
+		<-full[number/inFlight]
+	}
+	_, err = files.Fetch(t.Context(), "base", listed...)
+	must(t, err)
+	for i := range inFlight {
+		if contentOf(t, files, fmt.Sprint(i)) != noise(byte(i), 2*chunkSize) {
+			t.Errorf("file %d differs", i)
+		}
+	}
+}
+
 func TestAFileThatChangesMidTransferIsAnErrorAndTheNextJobGetsIt(t *testing.T) {
 	root, dataDir := t.TempDir(), t.TempDir()
 	put(t, root, "large", noise(1, 3*chunkSize))

@@ -91,7 +91,8 @@ func (s *remoteSnapshot) ahead(entries []*listed, near string, taken map[string]
 	return picked
 }
 
-// get fetches small files many to a request, and then large ones a chunk to a request.
+// get fetches small files many to a request, and large ones a chunk to a request. They all share one
+// window of requests, which stays full from one file to the next.
 func (s *remoteSnapshot) get(ctx context.Context, env string, transfers []*transfer) error {
 	var small, large []*transfer
 	for _, t := range transfers {
@@ -101,20 +102,31 @@ func (s *remoteSnapshot) get(ctx context.Context, env string, transfers []*trans
 			small = append(small, t)
 		}
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
+	requests := make(window, inFlight)
+	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(inFlight)
 	for len(small) > 0 {
 		batch := small[:batchLength(small)]
 		small = small[len(batch):]
-		group.Go(func() error { return s.getSmall(groupCtx, env, batch) })
+		requests.start(group, func() error { return s.getSmall(ctx, env, batch) })
 	}
-	err := group.Wait()
 	for _, t := range large {
-		if err == nil {
-			err = s.store(t, func(file *os.File) error { return s.getChunks(ctx, env, t.file, file) })
-		}
+		group.Go(func() error {
+			return s.store(t, func(file *os.File) error { return s.getChunks(ctx, requests, env, t.file, file) })
+		})
 	}
-	return err
+	return group.Wait()
+}
+
+// window holds a token for each request that is under way.
+type window chan struct{}
+
+func (w window) start(group *errgroup.Group, request func() error) {
+	w <- struct{}{}
+	group.Go(func() error {
+		defer func() { <-w }()
+		return request()
+	})
 }
 
 func batchLength(transfers []*transfer) int {
@@ -145,11 +157,10 @@ func (s *remoteSnapshot) getSmall(ctx context.Context, env string, batch []*tran
 	return nil
 }
 
-func (s *remoteSnapshot) getChunks(ctx context.Context, env string, from execution.File, to *os.File) error {
+func (s *remoteSnapshot) getChunks(ctx context.Context, requests window, env string, from execution.File, to *os.File) error {
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(inFlight)
 	for offset := int64(0); offset < from.Size && groupCtx.Err() == nil; offset += chunkSize {
-		group.Go(func() error {
+		requests.start(group, func() error {
 			data, err := s.read(groupCtx, env, rangeOf(from, offset))
 			if err != nil {
 				return err

@@ -1,7 +1,7 @@
 // Package safefile changes files on a machine that other users share.
 //
 // A file is replaced in one step, and neither it nor its temporary copy ever has a wider mode than
-// was asked for. Paths are resolved one name at a time on open folders, and a symbolic link that
+// was asked for. Paths with links are resolved one name at a time on open folders, and a link that
 // belongs to another user than root or ourselves is followed only to what that user owns. So a link
 // planted in a home folder, at any moment, cannot send a write or a chown elsewhere.
 package safefile
@@ -38,7 +38,25 @@ func Locate(path string, follow bool) (*Place, error) {
 		}
 		path = working + "/" + path
 	}
-	return new(resolver).locate(nil, path, follow)
+	place, ok := locateWithoutLinks(path)
+	switch {
+	case !ok:
+		return new(resolver).locate(nil, path, follow)
+	case follow:
+		return new(resolver).follow(place)
+	}
+	return place, nil
+}
+
+// locateWithoutLinks opens a path's folder in one call, where the resolver takes two for each name. It
+// fails at any link on the way, and before Linux 5.6.
+func locateWithoutLinks(path string) (*Place, bool) {
+	folder, name := filepath.Split(path)
+	if name == "" {
+		return nil, false
+	}
+	handle, err := unix.Openat2(unix.AT_FDCWD, folder, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	return &Place{Path: filepath.Clean(path), folder: handle, name: name}, err == nil
 }
 
 // At calls use with the place of a path, and closes that afterwards.
@@ -189,15 +207,26 @@ func IsMissing(err error) bool {
 
 // Stat describes what is at the place.
 func (p *Place) Stat() (Info, error) {
-	handle, err := p.pin()
+	var raw unix.Stat_t
+	err := unix.Fstatat(p.folder, p.name, &raw, unix.AT_SYMLINK_NOFOLLOW)
+	info := infoOf(&raw)
+	if err == nil && info.IsLink() {
+		info, err = p.statLink()
+	}
 	if errors.Is(err, unix.ENOENT) {
 		return Info{}, nil
-	} else if err != nil {
-		return Info{}, p.fail("stat", err)
+	}
+	return info, p.fail("stat", err)
+}
+
+// statLink takes the owner and the target from one and the same link, though another be put in its place.
+func (p *Place) statLink() (Info, error) {
+	handle, err := p.pin()
+	if err != nil {
+		return Info{}, err
 	}
 	defer unix.Close(handle)
-	info, err := describe(handle)
-	return info, p.fail("stat", err)
+	return describe(handle)
 }
 
 // pin holds on to what is at the place, of any kind, without opening it for reading.
@@ -205,12 +234,16 @@ func (p *Place) pin() (int, error) {
 	return unix.Openat(p.folder, p.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }
 
+func infoOf(raw *unix.Stat_t) Info {
+	return Info{kind: raw.Mode & unix.S_IFMT, Mode: Mode(raw.Mode & 0o7777), UID: raw.Uid, GID: raw.Gid, Size: raw.Size}
+}
+
 func describe(handle int) (Info, error) {
 	var raw unix.Stat_t
 	if err := unix.Fstat(handle, &raw); err != nil {
 		return Info{}, err
 	}
-	info := Info{kind: raw.Mode & unix.S_IFMT, Mode: Mode(raw.Mode & 0o7777), UID: raw.Uid, GID: raw.Gid, Size: raw.Size}
+	info := infoOf(&raw)
 	if info.IsLink() {
 		text := make([]byte, unix.PathMax)
 		length, err := unix.Readlinkat(handle, "", text)

@@ -20,6 +20,8 @@ func (c call) withUmask(ctx context.Context) *result {
 	if err != nil {
 		return failure(value.Errorf(c.arg("umask").Pos, "umask must be octal, such as 022").Error())
 	}
+	c.host = new(*c.host)
+	c.host.OwnUmask = true
 	ended := make(chan *result)
 	go func() {
 		// Never unlocked, so the thread ends with the goroutine.

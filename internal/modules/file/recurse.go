@@ -14,6 +14,9 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
+// filesAtOnce is how many files of a tree are read or written at a time.
+const filesAtOnce = 16
+
 type recurseParameters struct {
 	Name    string   `salt:"name"`
 	Sources []string `salt:"source"`
@@ -158,14 +161,24 @@ func (m *mirror) copy(ctx context.Context, entries []execution.File) error {
 	if err := m.compare(ctx, files); err != nil {
 		return err
 	}
-	for _, f := range files {
-		written, err := f.apply(ctx)
-		if err != nil {
-			return err
-		}
-		m.note(f.path, written.Changes)
+	return m.write(ctx, files)
+}
+
+// write has several files wait for the disk at once, so that they share its flushes.
+func (m *mirror) write(ctx context.Context, files []*wholeFile) error {
+	width := filesAtOnce
+	if m.host.Test || m.host.OwnUmask {
+		width = 1
 	}
-	return nil
+	written := make([]execution.Outcome, len(files))
+	err := sideBySide(ctx, width, len(files), func(i int) (err error) {
+		written[i], err = files[i].apply(ctx)
+		return err
+	})
+	for i, f := range files {
+		m.note(f.path, written[i].Changes)
+	}
+	return err
 }
 
 func (m *mirror) note(path string, changes *value.Map) {
@@ -234,13 +247,13 @@ func (m *mirror) examine(target string, entry execution.File) (*wholeFile, error
 // compare finds the files that differ, and fetches all that is needed at once. Every template is
 // rendered before any file is written.
 func (m *mirror) compare(ctx context.Context, files []*wholeFile) error {
+	if !m.IsSet() {
+		if err := sideBySide(ctx, filesAtOnce, len(files), func(i int) error { return files[i].compare(ctx) }); err != nil {
+			return err
+		}
+	}
 	var needed []*source.File
 	for _, f := range files {
-		if !m.IsSet() {
-			if err := f.compare(ctx); err != nil {
-				return err
-			}
-		}
 		onlyNamed := m.host.Test && (!f.has.Exists() || f.content.file.Served.Size > maxDiffed)
 		if m.IsSet() && f.needsContent() || f.stale && !onlyNamed {
 			needed = append(needed, f.content.file)

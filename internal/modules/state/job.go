@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/state"
@@ -69,11 +70,15 @@ func (o options) start(ctx context.Context, host *execution.Host, work func(job)
 	if o.Env = cmp.Or(o.Env, settings.Env); settings.PillarFollows {
 		o.PillarEnv = cmp.Or(o.PillarEnv, o.Env)
 	}
+	own, python := *host, &pythonGrains{}
+	own.Env = cmp.Or(o.Env, "base")
+	// Each of these two is a round trip, and a pillar is never made from the state tree.
+	var listing sync.WaitGroup
+	listing.Go(func() { python.files = own.PythonFiles(ctx, "_grains") })
 	pillar, err := o.loadPillar(ctx, host)
-	if err != nil {
+	if listing.Wait(); err != nil {
 		return refusal(codePillar, "Pillar failed to render with the following messages:", err.Error()), nil
 	}
-	own := *host
 	own.Pillar = func(context.Context) (*value.Map, error) { return pillar, nil }
 	own.ReloadPillar = func(ctx context.Context) error {
 		if err := host.RefreshPillar(ctx); err != nil {
@@ -85,7 +90,6 @@ func (o options) start(ctx context.Context, host *execution.Host, work func(job)
 		}
 		return err
 	}
-	own.Env = cmp.Or(o.Env, "base")
 	// A run started by a dry run is a dry run, whatever it asks for.
 	own.Test = host.Test || *cmp.Or(o.Test, &settings.Test)
 	own.Options = host.Options.Clone()
@@ -95,7 +99,6 @@ func (o options) start(ctx context.Context, host *execution.Host, work func(job)
 			own.Options.Set(name, value.String(env))
 		}
 	}
-	python := &pythonGrains{}
 	if err := python.watch(ctx, &own); err != nil {
 		return execution.Result{}, err
 	}

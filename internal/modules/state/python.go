@@ -20,7 +20,7 @@ type pythonGrains struct {
 
 // watch has the host's grains report what they lack, and its templates fail for it.
 func (p *pythonGrains) watch(ctx context.Context, host *execution.Host) error {
-	if p.files = host.PythonFiles(ctx, "_grains"); len(p.files) == 0 {
+	if len(p.files) == 0 {
 		return nil
 	}
 	paths, err := host.Files.Fetch(ctx, host.Env, p.files...)
