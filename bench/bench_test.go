@@ -20,6 +20,7 @@ func BenchmarkNatron(b *testing.B) {
 		{"ping", measurePings}, {"reaction", measureReactions}, {"fleet", measureFleet}, {"replay", measureReplays}, {"states", measureStates}, {"deploy", measureDeploys},
 		{"dashboard", measureDashboard},
 		{"http", measureHTTP},
+		{"tree", measureTrees}, {"large", measureLargeFiles}, {"pillar", measurePillars}, {"distant", measureDistantStates},
 	} {
 		b.Run(part.name, func(b *testing.B) {
 			part.measure(b, &r)

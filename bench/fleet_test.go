@@ -36,19 +36,20 @@ const (
 )
 
 // simulatedFleet is real minions in this process, each with its own key and TLS connection. They have
-// only the test functions, report this host's grains, and have no data folder.
+// only the functions of modules, report this host's grains, and have no data folder.
 type simulatedFleet struct {
 	*e2e.Master
 	b       *testing.B
 	client  *client.Client
 	size    int
+	modules []func() execution.Module
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
-func startFleet(b *testing.B) *simulatedFleet {
-	f := &simulatedFleet{Master: e2e.Start(b, map[string]string{"master": "log_level: info\n"}), b: b}
+func startFleet(b *testing.B, files map[string]string) *simulatedFleet {
+	f := &simulatedFleet{Master: e2e.Start(b, files), b: b, modules: []func() execution.Module{test.Module}}
 	f.client = testenv.Must(client.Local(f.Dir))
 	f.ctx, f.stop = context.WithCancel(context.Background())
 	b.Cleanup(f.close)
@@ -73,7 +74,7 @@ func (f *simulatedFleet) grow(size int) {
 	seeding.SetLimit(16)
 	for arrivals := time.Tick(firstArrival); f.size < size; f.size++ {
 		config := minion.Config{
-			Settings: own, Key: testenv.Must(nkeys.CreateUser()), CA: []byte(credential.CA), Table: execution.NewTable(test.Module), Grains: load(), Log: zap.NewNop(),
+			Settings: own, Key: testenv.Must(nkeys.CreateUser()), CA: []byte(credential.CA), Table: execution.NewTable(f.modules...), Grains: load(), Log: zap.NewNop(),
 		}
 		config.Settings.ID = fmt.Sprintf("m%05d", f.size)
 		<-arrivals
@@ -120,7 +121,7 @@ func (f *simulatedFleet) restart() (back times) {
 
 func measureFleet(b *testing.B, r *report) {
 	bare := measureBareFanOut(b, fleetSize)
-	f := startFleet(b)
+	f := startFleet(b, map[string]string{"master": "log_level: info\n"})
 	reportReturn := func(goal time.Duration) {
 		back := f.restart()
 		returned := timed(fmt.Sprintf("%d minions answer after a restart", f.size), back)
