@@ -63,8 +63,12 @@ func Of(algorithm string, content io.Reader) (Digest, error) {
 	if err != nil {
 		return Digest{}, err
 	}
-	// Most files are small, and the wrapper keeps a file from allocating a larger buffer.
-	_, err = io.CopyBuffer(sum, struct{ io.Reader }{content}, make([]byte, 8<<10))
+	// Most files are small, and get only a small buffer.
+	const small = 8 << 10
+	size, err := io.Copy(sum, io.LimitReader(content, small))
+	if err == nil && size == small {
+		_, err = io.Copy(sum, content)
+	}
 	return Digest{algorithm, hex.EncodeToString(sum.Sum(nil))}, err
 }
 

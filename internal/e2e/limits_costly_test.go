@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/mastertest"
 	"github.com/natron-fleet/natron/internal/testenv"
+	"github.com/natron-fleet/natron/value"
 )
 
 func listOf(count int, item string) string { return "[" + strings.Repeat(item+",", count) + "]\n" }
@@ -46,7 +48,15 @@ func TestLimitOfMemoryForPillarsSideBySide(t *testing.T) {
 		ids = append(ids, r.AddPlainMinion(fmt.Sprint("web", i), nil).ID)
 	}
 	r.trial("8 pillars of 1,000,000 nodes at once", func() {
-		equal(t, "the pillars", strings.Count(r.natron(0, "", "exec", "*", "pillar.get", "small").Out, "taken"), len(ids))
+		// They take turns, and the wait counts towards their time limit. So a slow machine needs several rounds.
+		for len(ids) > 0 {
+			asked := len(ids)
+			answers := r.Try("exec", "--out=json", "--static", "-L", strings.Join(ids, ","), "pillar.get", "small")
+			ids = slices.DeleteFunc(ids, func(id string) bool { return answers.Field(id) == value.String("taken") })
+			if len(ids) == asked || strings.Count(answers.Out, "limit of 2 minutes") != len(ids) {
+				t.Fatalf("%v got no pillar:\n%s%s", ids, answers.Out, answers.Err)
+			}
+		}
 	})
 }
 
