@@ -25,7 +25,7 @@ func measureReplays(b *testing.B, r *report) {
 	js := testenv.Must(jetstream.New(conn))
 	bare := testenv.Must(js.CreateStream(b.Context(), jetstream.StreamConfig{Name: "returns", Subjects: []string{"return.>"}}))
 
-	f := startFleet(b)
+	f := startFleet(b, nil)
 	f.grow(replayFleet)
 	stored := len(replay(f))
 	for _, events := range []int{10_000, 100_000} {
