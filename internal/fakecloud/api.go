@@ -23,25 +23,28 @@ func Reply(w http.ResponseWriter, status int, body Object) {
 }
 
 // Page returns the page of items that a request asks for, with its number and whether another follows.
-func (c *Cloud) Page(r *http.Request, items []Object) (page []Object, number int, more bool) {
+func Page[T any](c *Cloud, r *http.Request, items []T) (page []T, number int, more bool) {
 	query := r.URL.Query()
 	number, _ = strconv.Atoi(query.Get("page"))
 	size, _ := strconv.Atoi(cmp.Or(query.Get("per_page"), query.Get("page_size"), "20"))
 	number, size = max(number, 1), min(max(size, 1), c.options.PageSize)
 	start, end := min((number-1)*size, len(items)), min(number*size, len(items))
-	return List(items[start:end]), number, end < len(items)
+	return items[start:end], number, end < len(items)
 }
 
 // List copies items so that none at all is written as [], and not as null.
 func List[T any](items []T) []T { return append([]T{}, items...) }
 
+// Only returns the items that pass a test, or with none all of them.
+func Only[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return keep != nil && !keep(item) })
+}
+
 // Objects describes the items that pass a test.
 func Objects[T any](items []T, keep func(T) bool, describe func(T) Object) []Object {
 	objects := []Object{}
-	for _, item := range items {
-		if keep == nil || keep(item) {
-			objects = append(objects, describe(item))
-		}
+	for _, item := range Only(items, keep) {
+		objects = append(objects, describe(item))
 	}
 	return objects
 }

@@ -34,7 +34,7 @@ func (f *Fake) begin(d *droplet, kind string) *action {
 }
 
 func (f *Fake) listActions(c call, d *droplet) {
-	c.list("actions", fakecloud.Objects(d.actions, nil, (*action).object))
+	list(c, "actions", d.actions, nil, (*action).object)
 }
 
 // free refuses a request while the droplet has an event under way.

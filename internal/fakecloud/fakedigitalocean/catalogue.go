@@ -25,7 +25,7 @@ func regionObject(slug string) object {
 }
 
 func (f *Fake) listRegions(c call) {
-	c.list("regions", fakecloud.Objects(regions(), nil, func(r region) object { return regionObject(r.slug) }))
+	list(c, "regions", regions(), nil, func(r region) object { return regionObject(r.slug) })
 }
 
 type size struct {
@@ -55,7 +55,7 @@ func (s size) object() object {
 	}
 }
 
-func (f *Fake) listSizes(c call) { c.list("sizes", fakecloud.Objects(sizes(), nil, size.object)) }
+func (f *Fake) listSizes(c call) { list(c, "sizes", sizes(), nil, size.object) }
 
 type image struct {
 	id                       int
@@ -94,7 +94,7 @@ func (i *image) object() object {
 }
 
 func (f *Fake) listImages(c call) {
-	c.list("images", fakecloud.Objects(f.images, func(i *image) bool { return !i.superseded }, (*image).object))
+	list(c, "images", f.images, func(i *image) bool { return !i.superseded }, (*image).object)
 }
 
 func (f *Fake) getImage(c call, i *image) { c.reply(http.StatusOK, object{"image": i.object()}) }
@@ -105,7 +105,7 @@ func VPC(region string) string {
 }
 
 func (f *Fake) listVPCs(c call) {
-	c.list("vpcs", fakecloud.Objects(everywhere(), nil, func(region string) object {
+	list(c, "vpcs", everywhere(), nil, func(region string) object {
 		return object{"id": VPC(region), "name": "default-" + region, "region": region, "default": true}
-	}))
+	})
 }

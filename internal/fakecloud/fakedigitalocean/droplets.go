@@ -165,8 +165,8 @@ func (f *Fake) listDroplets(c call) {
 		c.unprocessable("tag_name cannot be combined with another filter.")
 		return
 	}
-	c.list("droplets", fakecloud.Objects(f.droplets, func(d *droplet) bool {
+	list(c, "droplets", f.droplets, func(d *droplet) bool {
 		return d.listed && (d.size.slug == gpuSize) == (c.query("type") == "gpus") &&
 			(tag == "" || slices.Contains(d.Tags, tag)) && (name == "" || strings.EqualFold(name, d.Name))
-	}, f.describe))
+	}, f.describe)
 }

@@ -162,9 +162,10 @@ func (c call) read(into any) bool {
 }
 
 // list answers with one page. The last has no links at all.
-func (c call) list(key string, items []object) {
-	page, number, more := c.cloud.Page(c.r, items)
-	body := object{key: page, "meta": object{"total": len(items)}}
+func list[T any](c call, key string, all []T, keep func(T) bool, describe func(T) object) {
+	items := fakecloud.Only(all, keep)
+	page, number, more := fakecloud.Page(c.cloud, c.r, items)
+	body := object{key: fakecloud.Objects(page, nil, describe), "meta": object{"total": len(items)}}
 	if more {
 		query := c.r.URL.Query()
 		query.Set("page", strconv.Itoa(number+1))

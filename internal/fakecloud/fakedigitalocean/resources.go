@@ -50,7 +50,7 @@ func (f *Fake) createKey(c call) {
 	}
 }
 
-func (f *Fake) listKeys(c call)       { c.list("ssh_keys", fakecloud.Objects(f.keys, nil, (*key).object)) }
+func (f *Fake) listKeys(c call)       { list(c, "ssh_keys", f.keys, nil, (*key).object) }
 func (f *Fake) getKey(c call, k *key) { c.reply(http.StatusOK, object{"ssh_key": k.object()}) }
 
 func (f *Fake) deleteKey(c call, k *key) {
@@ -94,7 +94,7 @@ func (f *Fake) createVolume(c call) {
 }
 
 func (f *Fake) listVolumes(c call) {
-	c.list("volumes", fakecloud.Objects(f.volumes, nil, (*volume).object))
+	list(c, "volumes", f.volumes, nil, (*volume).object)
 }
 func (f *Fake) getVolume(c call, v *volume) { c.reply(http.StatusOK, object{"volume": v.object()}) }
 
@@ -139,7 +139,7 @@ func (f *Fake) createFirewall(c call) {
 }
 
 func (f *Fake) listFirewalls(c call) {
-	c.list("firewalls", fakecloud.Objects(f.firewalls, nil, (*firewall).object))
+	list(c, "firewalls", f.firewalls, nil, (*firewall).object)
 }
 
 func (f *Fake) getFirewall(c call, w *firewall) {
@@ -173,10 +173,10 @@ type reservedIP struct {
 }
 
 func (f *Fake) listReservedIPs(c call) {
-	c.list("reserved_ips", fakecloud.Objects(f.reserved, nil, func(ip *reservedIP) object {
+	list(c, "reserved_ips", f.reserved, nil, func(ip *reservedIP) object {
 		if ip.droplet == nil {
 			return object{"ip": ip.address, "droplet": nil}
 		}
 		return object{"ip": ip.address, "droplet": f.describe(ip.droplet)}
-	}))
+	})
 }

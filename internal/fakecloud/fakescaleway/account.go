@@ -18,9 +18,9 @@ func (f *Fake) getAPIKey(c call) {
 }
 
 func (f *Fake) listKeys(c call) {
-	c.list("ssh_keys", fakecloud.Objects(f.keys, nil, func(key string) object {
+	list(c, "ssh_keys", f.keys, nil, func(key string) object {
 		return object{"id": key, "public_key": key, "project_id": Project, "organization_id": Project}
-	}))
+	})
 }
 
 // Foreign describes a DEV1-M server that was there before Natron. The zero value runs in fr-par-1.

@@ -60,7 +60,7 @@ func (f *Fake) listStock(c call) {
 
 func listBySize(c call, describe func(size) object) {
 	all := fakecloud.Objects(sizesIn(c.zone()), nil, func(s size) object { return object{s.name: describe(s)} })
-	page, _, _ := c.cloud.Page(c.r, all)
+	page, _, _ := fakecloud.Page(c.cloud, c.r, all)
 	byName := object{}
 	for _, entry := range page {
 		maps.Copy(byName, entry)
@@ -115,9 +115,9 @@ func (i *image) object() object {
 }
 
 func (f *Fake) listLabels(c call) {
-	c.list("images", fakecloud.Objects(labels(), nil, func(l label) object {
+	list(c, "images", labels(), nil, func(l label) object {
 		return object{"id": fakecloud.Find(f.images, func(i *image) bool { return i.label == l.label }).id + "0", "name": l.name, "label": l.label, "valid_until": nil}
-	}))
+	})
 }
 
 // listLocalImages puts ARM first, and names sizes that the zone does not sell.
@@ -130,7 +130,7 @@ func (f *Fake) listLocalImages(c call) {
 	kindOf := func(i *image) string {
 		return map[storage]string{sbs: "instance_sbs", local: "instance_local"}[i.storage]
 	}
-	c.list("local_images", fakecloud.Objects(f.images,
+	list(c, "local_images", f.images,
 		func(i *image) bool {
 			return i.label == wanted && i.zone == c.query("zone") && slices.Contains([]string{"", "unknown_type", kindOf(i)}, c.query("type"))
 		},
@@ -142,11 +142,11 @@ func (f *Fake) listLocalImages(c call) {
 				}
 			}
 			return object{"id": i.id, "arch": i.arch, "zone": i.zone, "label": i.label, "type": kindOf(i), "compatible_commercial_types": compatible}
-		}))
+		})
 }
 
 func (f *Fake) listImages(c call) {
-	c.list("images", fakecloud.Objects(f.images, func(i *image) bool { return c.selects(i.place) }, (*image).object))
+	list(c, "images", f.images, func(i *image) bool { return c.selects(i.place) }, (*image).object)
 }
 
 func (f *Fake) getImage(c call) {
@@ -161,5 +161,5 @@ func (f *Fake) listLocalSnapshots(c call) { f.listSnapshots(c, local) }
 func (f *Fake) listBlockSnapshots(c call) { f.listSnapshots(c, sbs) }
 
 func (f *Fake) listSnapshots(c call, kind storage) {
-	c.list("snapshots", fakecloud.Objects(f.snapshots, func(v *volume) bool { return v.storage == kind && c.selects(v.place) }, (*volume).object))
+	list(c, "snapshots", f.snapshots, func(v *volume) bool { return v.storage == kind && c.selects(v.place) }, (*volume).object)
 }

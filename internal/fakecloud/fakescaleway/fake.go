@@ -224,9 +224,10 @@ func (c call) selects(p place) bool {
 }
 
 // list answers with one page. The Instance API gives the total in a header, and the others in the body.
-func (c call) list(key string, items []object) {
-	page, _, _ := c.cloud.Page(c.r, items)
-	body := object{key: page}
+func list[T any](c call, key string, all []T, keep func(T) bool, describe func(T) object) {
+	items := fakecloud.Only(all, keep)
+	page, _, _ := fakecloud.Page(c.cloud, c.r, items)
+	body := object{key: fakecloud.Objects(page, nil, describe)}
 	if strings.HasPrefix(c.r.URL.Path, "/instance/") {
 		c.w.Header().Set("X-Total-Count", strconv.Itoa(len(items)))
 	} else {

@@ -89,7 +89,7 @@ func (f *Fake) getGroup(c call, g *group) {
 }
 
 func (f *Fake) listGroups(c call) {
-	c.list("security_groups", fakecloud.Objects(f.groups, func(g *group) bool { return c.selects(g.place) }, f.describeGroup))
+	list(c, "security_groups", f.groups, func(g *group) bool { return c.selects(g.place) }, f.describeGroup)
 }
 
 func (f *Fake) deleteGroup(c call, g *group) {

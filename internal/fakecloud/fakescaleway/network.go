@@ -68,9 +68,9 @@ func (f *Fake) onIP(handle func(call, *ip)) func(call) {
 func (f *Fake) getIP(c call, i *ip) { c.reply(http.StatusOK, object{"ip": i.object()}) }
 
 func (f *Fake) listIPs(c call) {
-	c.list("ips", fakecloud.Objects(f.ips, func(i *ip) bool {
+	list(c, "ips", f.ips, func(i *ip) bool {
 		return c.selects(i.place) && (c.query("type") == "" || c.query("type") == i.object()["type"])
-	}, (*ip).object))
+	}, (*ip).object)
 }
 
 // deleteIP does not mind that the address is in use.
@@ -93,11 +93,11 @@ func (n *nic) object() object {
 }
 
 func (f *Fake) listNetworks(c call) {
-	c.list("private_networks", fakecloud.Objects(f.networks,
+	list(c, "private_networks", f.networks,
 		func(n *place) bool { return n.zone == c.r.PathValue("region") },
 		func(n *place) object {
 			return object{"id": n.id, "name": n.name, "region": n.zone, "project_id": n.project}
-		}))
+		})
 }
 
 func (f *Fake) createNIC(c call, s *server) {
@@ -124,9 +124,9 @@ func (f *Fake) listPrivateIPs(c call) {
 			nics = append(nics, s.nics...)
 		}
 	}
-	c.list("ips", fakecloud.Objects(nics,
+	list(c, "ips", nics,
 		func(n *nic) bool { return c.query("resource_id") == "" || c.query("resource_id") == n.id },
 		func(n *nic) object {
 			return object{"id": n.id + "0", "address": n.address + "/24", "resource": object{"type": "instance_private_nic", "id": n.id}}
-		}))
+		})
 }

@@ -240,11 +240,11 @@ func on[T any](all *[]*T, resource string, named func(call, *T) bool, handle fun
 func (f *Fake) getServer(c call, s *server) { c.reply(http.StatusOK, object{"server": s.object()}) }
 
 func (f *Fake) listServers(c call) {
-	servers := fakecloud.Objects(f.servers, func(s *server) bool { return s.listed && c.selects(s.place) }, (*server).object)
+	servers := slices.Clone(f.servers)
 	if c.query("order") != "creation_date_asc" {
 		slices.Reverse(servers)
 	}
-	c.list("servers", servers)
+	list(c, "servers", servers, func(s *server) bool { return s.listed && c.selects(s.place) }, (*server).object)
 }
 
 func (f *Fake) setUserData(c call, s *server) {

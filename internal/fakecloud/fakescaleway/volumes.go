@@ -68,7 +68,7 @@ func (f *Fake) onVolume(kind storage, handle func(call, *volume)) func(call) {
 
 func (f *Fake) listVolumes(kind storage) func(call) {
 	return func(c call) {
-		c.list("volumes", fakecloud.Objects(f.volumes, func(v *volume) bool { return v.storage == kind && c.selects(v.place) }, (*volume).object))
+		list(c, "volumes", f.volumes, func(v *volume) bool { return v.storage == kind && c.selects(v.place) }, (*volume).object)
 	}
 }
 
