@@ -2,12 +2,9 @@ package install
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -106,26 +103,6 @@ func Destination(homeOnly bool) (Layout, error) {
 	return layout, err
 }
 
-// OwnSHA256 returns the checksum of the running executable, in hex.
-func OwnSHA256() (string, error) {
-	source, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	return fileSHA256(source)
-}
-
-func fileSHA256(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return hex.EncodeToString(hash.Sum(nil)), err
-}
-
 func completeConfig(request Request, layout Layout) (*value.Map, error) {
 	parsed, err := value.ParseYAML("the minion's configuration", request.Config)
 	if err != nil {
@@ -150,7 +127,7 @@ func (i *installation) stageBinary() error {
 		return err
 	}
 	defer file.Close()
-	if sum, err := OwnSHA256(); err != nil {
+	if sum, err := fileSHA256(source); err != nil {
 		return err
 	} else if sum != i.request.SHA256 {
 		return fmt.Errorf("the minion binary is damaged: its SHA-256 is %s, not %s", sum, i.request.SHA256)

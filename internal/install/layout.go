@@ -1,23 +1,9 @@
-// Package install puts a minion on the host it runs on, and takes it off again. It is part of the
-// minion's own binary, so a deploy needs next to nothing from the host's shell.
-//
-// Everything new is written and synced beside its place before the old minion is stopped, so a bad
-// binary or a full disk leaves that minion running. Installs and removals on one host take turns.
-// Only the minion's own files are touched, never a master's or Salt's, and the only process ever
-// signalled is a minion: the one that holds the lock on the data folder, or the one on trial.
-//
-// An upgrade runs the new binary on trial from a folder beside the old one, which stays in its place
-// until the new one has reached the master. So whatever ends the trial, a power cut included, the next
-// start is the old binary's. A guard, which is the old binary too, ends a trial that hangs.
 package install
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"syscall"
 )
 
 // Files in the data folder.
@@ -89,55 +75,4 @@ func ownLayout(homeOnly bool) (Layout, error) {
 		return Layout{}, fmt.Errorf("HOME is %q, which is no absolute path; give the user a home folder, or run as root", home)
 	}
 	return Layout{Home: home}, nil
-}
-
-const (
-	recordFile    = "minion.installed"
-	recordVersion = 1
-)
-
-// Record describes an installed minion. It holds no secret, and anyone on the host may read it.
-type Record struct {
-	Version   int    `json:"version"`
-	ID        string `json:"id"`
-	PublicKey string `json:"public_key"`
-	Binary    string `json:"binary"`
-	SHA256    string `json:"sha256"`
-	Init      string `json:"init"`
-	Home      string `json:"home,omitempty"`
-	// Host is the host's name at the time, which tells it from one with a copy of its disk.
-	Host string `json:"host,omitempty"`
-}
-
-// ParseRecord reads the content of a record file.
-func ParseRecord(data []byte) (Record, error) {
-	var record Record
-	if err := json.Unmarshal(data, &record); err != nil {
-		return Record{}, err
-	}
-	if record.Version != recordVersion {
-		return Record{}, fmt.Errorf("it has format %d, and this version of Natron reads format %d", record.Version, recordVersion)
-	}
-	return record, nil
-}
-
-func readRecord(path string) (Record, error) {
-	// Root reads other users' records too, and those could be a pipe or endless.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
-	if err != nil {
-		return Record{}, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return Record{}, fmt.Errorf("%s is not a regular file", path)
-	}
-	data, err := io.ReadAll(io.LimitReader(file, 64<<10))
-	if err != nil {
-		return Record{}, err
-	}
-	record, err := ParseRecord(data)
-	if err != nil {
-		return Record{}, fmt.Errorf("%s cannot be read: %w", path, err)
-	}
-	return record, nil
 }

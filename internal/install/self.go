@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -47,6 +48,26 @@ func FindSelf(configDir, dataDir string) (Self, error) {
 
 // SHA256 returns the checksum of the binary that the next start would run, in hex.
 func (s Self) SHA256() (string, error) { return fileSHA256(s.Binary) }
+
+// OwnSHA256 returns the checksum of the running executable, in hex.
+func OwnSHA256() (string, error) {
+	source, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	return fileSHA256(source)
+}
+
+func fileSHA256(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
 
 // Replaced reports whether that is another file than this process was started from.
 func (s Self) Replaced() bool {
