@@ -18,6 +18,7 @@ func BenchmarkNatron(b *testing.B) {
 	}{
 		{"machine", measureMachine}, {"size", measureSizes}, {"memory", measureMemory},
 		{"ping", measurePings}, {"reaction", measureReactions}, {"fleet", measureFleet}, {"replay", measureReplays}, {"states", measureStates}, {"deploy", measureDeploys},
+		{"listing", measureListings}, {"distance", measureDistantDeploys}, {"hosts100", measureHosts(100)}, {"hosts500", measureHosts(500)},
 		{"dashboard", measureDashboard},
 		{"http", measureHTTP},
 		{"tree", measureTrees}, {"large", measureLargeFiles}, {"pillar", measurePillars}, {"distant", measureDistantStates},

@@ -5,7 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/natron-fleet/natron/arch"
 	"github.com/natron-fleet/natron/internal/e2e"
@@ -15,37 +19,85 @@ import (
 	"github.com/natron-fleet/natron/internal/testhost"
 )
 
-const deployRounds = 5
+const (
+	deployRounds = 5
+	// poolSize is how many deploys of one map run at once, unless a setting says otherwise.
+	poolSize = 100
+)
 
 func measureDeploys(b *testing.B, r *report) {
-	ssh := testenv.NeedTool(b, "ssh")
 	ansible, noAnsible := exec.LookPath("ansible-playbook")
 	m := e2e.Start(b, e2e.Saltify(nil))
 	for _, count := range []int{1, 10} {
-		var deploying, copying, playing times
+		var taken deployTimes
+		var playing times
 		for range deployRounds {
-			hosts, entries := make([]*testhost.Host, count), "metal:\n"
-			for i := range hosts {
-				hosts[i] = testhost.Start(b, testhost.Options{})
-				entries += e2e.Entry(hosts[i].Name, hosts[i])
-			}
-			m.Write(map[string]string{"fleet.map": entries})
-			copies := sshCopies(b, ssh, hosts)
-			copying.record(func() { runTogether(b, copies...) })
-			deploying.record(func() { m.Run("cloud", "-m", "fleet.map", "-P", "-y") })
+			hosts := startHosts(b, count)
+			taken.record(b, m, hosts)
 			if noAnsible == nil {
 				play := ansiblePlay(b, ansible, hosts)
 				playing.record(func() { runTogether(b, play) })
 			}
-			for _, host := range hosts {
-				m.Exec(host.Name, "test.ping")
-				host.Close()
-			}
+			closeHosts(hosts)
 		}
-		deployed := timed(fmt.Sprintf("SSH host to answering minion, %d at once", count), deploying)
-		r.add(deployed.beside("ssh copy", copying, deploying, 1))
-		r.add(deployed.beside("Ansible", playing, deploying, 0))
+		deployed := taken.row(fmt.Sprintf("%d at once", count))
+		r.add(deployed)
+		r.add(timed(deployed.what, taken.deploying).beside("Ansible", playing, taken.deploying, 0))
 	}
+}
+
+func startHosts(b *testing.B, count int) []*testhost.Host {
+	hosts := make([]*testhost.Host, count)
+	for i := range hosts {
+		hosts[i] = testhost.Start(b, testhost.Options{})
+	}
+	return hosts
+}
+
+// closeHosts works side by side, since the kernel takes its time over each network interface.
+func closeHosts(hosts []*testhost.Host) {
+	var closing sync.WaitGroup
+	for _, host := range hosts {
+		closing.Go(host.Close)
+	}
+	closing.Wait()
+}
+
+// deployTimes are those of deploys, and of ssh copying the same binary to the same hosts.
+type deployTimes struct{ deploying, copying times }
+
+func (t *deployTimes) row(how string) row {
+	return timed("SSH host to answering minion, "+how, t.deploying).beside("ssh copy", t.copying, t.deploying, 1)
+}
+
+// record times one round on fresh hosts, and checks every copy and every minion.
+func (t *deployTimes) record(b *testing.B, m *e2e.Master, hosts []*testhost.Host) {
+	var copying time.Duration
+	for pool := range slices.Chunk(hosts, poolSize) {
+		copying += timeCopies(b, pool)
+	}
+	t.copying = append(t.copying, copying)
+	var entries, names []string
+	for _, host := range hosts {
+		entries, names = append(entries, e2e.Entry(host.Name, host)), append(names, host.Name)
+	}
+	m.Write(map[string]string{"fleet.map": "metal:\n" + strings.Join(entries, "")})
+	t.deploying.record(func() { m.Run("cloud", "-m", "fleet.map", "-P", "-y") })
+	if answers := strings.Count(m.Run("exec", "-L", strings.Join(names, ","), "test.ping").Out, "True"); answers != len(hosts) {
+		b.Fatalf("%d of %d minions answered", answers, len(hosts))
+	}
+}
+
+// timeCopies removes the copies afterwards, since the hosts' disks are in memory.
+func timeCopies(b *testing.B, hosts []*testhost.Host) time.Duration {
+	var copying times
+	copies := sshCopies(b, testenv.NeedTool(b, "ssh"), hosts)
+	copying.record(func() { runTogether(b, copies...) })
+	size := testenv.Must(os.Stat(testbin.Minion(b, arch.AMD64))).Size()
+	for _, host := range hosts {
+		host.Run(b, fmt.Sprintf("[ $(wc -c </root/f) = %d ] && rm /root/f", size))
+	}
+	return copying[0]
 }
 
 func sshCopies(b *testing.B, ssh string, hosts []*testhost.Host) (commands []*exec.Cmd) {
