@@ -14,6 +14,25 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
+// resolve runs the check of a real create, so that a plan cannot drift from it.
+func (w *Worker) resolve(ctx context.Context, files *config.Files, spec *pb.Spec) (*pb.Plan, error) {
+	return orElsewhere(ctx, w, files, spec, askResolve, spec, func() (*pb.Plan, error) { return w.resolveHere(ctx, files, spec) })
+}
+
+func (w *Worker) resolveHere(ctx context.Context, files *config.Files, spec *pb.Spec) (*pb.Plan, error) {
+	record, err := w.Records.Load(ctx, spec.GetName())
+	if err != nil {
+		return nil, err
+	}
+	record.Spec, record.Phase, record.CreateId = spec, pb.Phase_PHASE_CREATING, cmp.Or(record.GetCreateId(), newID())
+	dry := &creation{operation: &operation{Worker: w, record: record, files: files}, dry: true}
+	if err := dry.check(ctx); err != nil {
+		return nil, err
+	}
+	record.Plan.Notices = dry.notices
+	return record.GetPlan(), nil
+}
+
 // check resolves everything that a create needs, before anything billable exists. It stores nothing.
 func (c *creation) check(ctx context.Context) error {
 	if err := c.readSettings(ctx); err != nil {
@@ -119,7 +138,7 @@ func (c *creation) loadSigner() (err error) {
 	if c.signer == nil && c.record.GetAdopted() && c.record.GetInstance().GetInstallation() == c.Secrets.InstallationID() {
 		c.signer = c.DeployKey
 	}
-	return err
+	return codeLogin.Mark(err)
 }
 
 // checkPaths tries the ways from the minion to the master and from here to the machine. A create that
@@ -131,7 +150,7 @@ func (c *creation) checkPaths(ctx context.Context, plan *pb.Plan) error {
 	if err := c.checkMasters(ctx, plan); err != nil {
 		return err
 	}
-	return c.checkGateway(ctx, plan)
+	return codeGateway.Mark(c.checkGateway(ctx, plan))
 }
 
 func (c *creation) checkLogin(plan *pb.Plan) error {
@@ -145,7 +164,7 @@ func (c *creation) checkLogin(plan *pb.Plan) error {
 			"ssh_agent is set, but natron-master has no SSH_AUTH_SOCK: start it with an agent, or set key_filename")
 	case existingHost(plan) || c.adopting():
 		if c.signer == nil && o.Password == "" && !o.Agent {
-			return errors.New("there is no way to log in: set key_filename, password or ssh_agent: True")
+			return codeLogin.Mark(errors.New("there is no way to log in: set key_filename, password or ssh_agent: True"))
 		}
 	case o.Password != "" && !keepsImageLogin(plan):
 		c.notice("the password is not used to log in, since this provider cannot set one; an SSH key is")

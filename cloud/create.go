@@ -114,12 +114,12 @@ func (c *creation) startAction(ctx context.Context) (err error) {
 		if jid := required.GetOperation().GetStartJob(); jid != "" {
 			waiting("the start_action of " + predecessor.GetName() + " is still running")
 			if err := c.Fleet.AwaitJob(ctx, jid, required.GetMinionId()); err != nil {
-				return fmt.Errorf("waiting for the start_action of %s: %w", predecessor.GetName(), err)
+				return codeScript.Mark(fmt.Errorf("waiting for the start_action of %s: %w", predecessor.GetName(), err))
 			}
 		}
 	}
 	if operation.StartJob, err = c.Fleet.Send(ctx, bus.Principal(operation.GetUser()), c.minion.ID, o.StartAction, "start-"+operation.GetId()); err != nil {
-		return fmt.Errorf("start_action: %w", err)
+		return codeScript.Mark(fmt.Errorf("start_action: %w", err))
 	}
 	return nil
 }

@@ -156,14 +156,27 @@ func (o *operation) deleteShared(ctx context.Context, resource *pb.Resource) err
 	if resource.GetCreateId() == "" {
 		return nil
 	}
+	// Of a large map's machines, few need to read every record: one deletes it, or finds a user for the rest.
+	if exists, err := o.provider.Exists(ctx, resource); err == nil && !exists {
+		return nil
+	}
 	o.shared.Lock()
 	defer o.shared.Unlock()
+	uses := func(other *Record) bool {
+		return other.GetPhase() != pb.Phase_PHASE_DESTROYING && (holds(other.GetResources(), resource) || other.GetAttempt() == resource.GetRole())
+	}
+	if o.lastUser != "" {
+		if other, err := o.Records.Load(ctx, o.lastUser); err == nil && uses(other) {
+			return nil
+		}
+	}
 	records, err := o.Records.All(ctx)
 	if err != nil {
 		return interruption{err}
 	}
-	for _, other := range records {
-		if other.GetPhase() != pb.Phase_PHASE_DESTROYING && (holds(other.GetResources(), resource) || other.GetAttempt() == resource.GetRole()) {
+	for name, other := range records {
+		if uses(other) {
+			o.lastUser = name
 			return nil
 		}
 	}

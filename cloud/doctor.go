@@ -5,68 +5,20 @@ import (
 	"errors"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/natron-fleet/natron/bus"
-	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/cloud/config"
 	"github.com/natron-fleet/natron/internal/settings"
 	pb "github.com/natron-fleet/natron/proto"
-	"github.com/natron-fleet/natron/value"
 )
 
 const (
-	providerCheck = "provider-check"
-	// askProviderCheck leads one level below the worker's other questions, to the service of ServeDoctor.
-	askProviderCheck = "master." + providerCheck
 	// doctorLimit bounds all the checks together. Those that it cuts short fail, and the rest are reported.
 	doctorLimit = 4 * time.Minute
 	// doctorMachine stands for the name of a machine, which a profile lacks.
 	doctorMachine = "natron-doctor"
 )
-
-// Remote is a Driver that talks to an API over HTTP.
-type Remote interface {
-	// APIURL returns where its requests go. It sends none.
-	APIURL(ctx context.Context) (string, error)
-}
-
-// Vocabulary is the names that a check of the files needs, for a program that links no driver.
-type Vocabulary struct {
-	// Settings has, for each driver, every setting that it knows.
-	Settings map[string][]string
-	// Unsupported settings are refused unless they are switched off.
-	Unsupported []string
-	// StockScript matches the names of Salt's install scripts, and RunsBootstrap the text of one.
-	StockScript, RunsBootstrap string
-}
-
-// VocabularyOf describes some drivers.
-func VocabularyOf(drivers ...Kind) Vocabulary {
-	v := Vocabulary{
-		Settings: map[string][]string{}, Unsupported: strings.Fields(unsupportedSettings),
-		StockScript: stockScript.String(), RunsBootstrap: runsBootstrap.String(),
-	}
-	for _, kind := range drivers {
-		v.Settings[kind.Name] = slices.Concat(value.Names(options{}), kind.Settings, strings.Fields(acceptedSettings), v.Unsupported)
-	}
-	return v
-}
-
-// ServeDoctor answers other workers' questions about credentials. It is called after Serve.
-func (w *Worker) ServeDoctor(ctx context.Context) error {
-	return rpc.Service{
-		Prefix:     w.address.prefix() + ".master",
-		Operations: map[string]rpc.Handler{providerCheck: rpc.Unary(w.checkProvider)},
-		// Only masters and workers can log in to the account.
-		Permit: func(bus.Principal, string) error { return nil },
-		Log:    w.Log,
-	}.Serve(ctx, w.Records.js.Conn())
-}
 
 // Doctor tries each provider's credentials, resolves each profile as a plan does, and looks for the
 // master at its own address. It makes and stores nothing. What the files alone show to be unusable,
@@ -74,7 +26,7 @@ func (w *Worker) ServeDoctor(ctx context.Context) error {
 func (p *Planner) Doctor(ctx context.Context) (*pb.DoctorReport, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, doctorLimit, errors.New("the checks took longer than the limit of 4 minutes"))
 	defer cancel()
-	files, err := config.Load(p.ConfigDir)
+	files, err := p.Worker.loadFiles()
 	if err != nil {
 		return nil, err
 	}
@@ -96,9 +48,9 @@ func (p *Planner) checkProviders(ctx context.Context, files *config.Files) (chec
 		check := &pb.ProviderCheck{Alias: configured.Alias, Driver: configured.Driver}
 		checks = append(checks, check)
 		asking.Go(func() {
-			found, err := p.Worker.checkProvider(ctx, "", check)
+			found, err := p.Worker.checkProvider(ctx, files, check)
 			if check.Route, check.Account, check.Error = found.GetRoute(), found.GetAccount(), found.GetError(); err != nil {
-				check.Error = wireText(err)
+				check.Error = wireText(err.Error())
 			}
 		})
 	}
@@ -106,21 +58,19 @@ func (p *Planner) checkProviders(ctx context.Context, files *config.Files) (chec
 	return checks
 }
 
-func wireText(err error) string { return strings.ToValidUTF8(err.Error(), "?") }
-
-func (w *Worker) checkProvider(ctx context.Context, _ bus.Principal, asked *pb.ProviderCheck) (*pb.ProviderCheck, error) {
-	return orElsewhere(ctx, w, providerSpec(asked.GetAlias(), asked.GetDriver(), ""), askProviderCheck, asked, func() (*pb.ProviderCheck, error) {
+func (w *Worker) checkProvider(ctx context.Context, files *config.Files, asked *pb.ProviderCheck) (*pb.ProviderCheck, error) {
+	return orElsewhere(ctx, w, files, providerSpec(asked.GetAlias(), asked.GetDriver(), ""), askProviderCheck, asked, func() (*pb.ProviderCheck, error) {
 		found := &pb.ProviderCheck{}
-		if err := w.tryProvider(ctx, asked.GetAlias()+":"+asked.GetDriver(), found); err != nil {
-			found.Error = wireText(err)
+		if err := w.tryProvider(ctx, files, asked.GetAlias()+":"+asked.GetDriver(), found); err != nil {
+			found.Error = wireText(err.Error())
 		}
 		return found, nil
 	})
 }
 
 // tryProvider fills in what it learns before anything fails.
-func (w *Worker) tryProvider(ctx context.Context, name string, found *pb.ProviderCheck) error {
-	files, configured, err := w.loadProvider(name)
+func (w *Worker) tryProvider(ctx context.Context, files *config.Files, name string, found *pb.ProviderCheck) error {
+	configured, err := files.Provider(name)
 	if err != nil {
 		return err
 	}
@@ -162,8 +112,6 @@ func (w *Worker) routeOf(ctx context.Context, remote Remote) (string, error) {
 }
 
 func (p *Planner) checkProfiles(ctx context.Context, files *config.Files, providers []*pb.ProviderCheck) (checks []*pb.ProfileCheck) {
-	var asking errgroup.Group
-	asking.SetLimit(parallelResolves)
 	for _, profile := range files.Profiles() {
 		i := slices.IndexFunc(providers, func(c *pb.ProviderCheck) bool {
 			return c.GetAlias() == profile.Provider && c.GetDriver() == profile.Driver
@@ -172,17 +120,16 @@ func (p *Planner) checkProfiles(ctx context.Context, files *config.Files, provid
 			continue
 		}
 		kind, _ := p.Worker.kind(profile.Driver) // The provider has been checked.
-		check := &pb.ProfileCheck{Name: profile.Name, Provider: profile.Provider, Skipped: providers[i].GetError() != "", Existing: kind.Existing}
-		if checks = append(checks, check); !check.GetSkipped() {
-			asking.Go(func() error {
-				if err := p.resolveProfile(ctx, files, check); err != nil {
-					check.Error = wireText(err)
-				}
-				return nil
-			})
-		}
+		checks = append(checks, &pb.ProfileCheck{Name: profile.Name, Provider: profile.Provider, Skipped: providers[i].GetError() != "", Existing: kind.Existing})
 	}
-	_ = asking.Wait()
+	sideBySide(checks, func(check *pb.ProfileCheck) {
+		if check.GetSkipped() {
+			return
+		}
+		if err := p.resolveProfile(ctx, files, check); err != nil {
+			check.Error = wireText(err.Error())
+		}
+	})
 	return checks
 }
 
@@ -195,8 +142,7 @@ func (p *Planner) resolveProfile(ctx context.Context, files *config.Files, check
 	if err != nil {
 		return err
 	}
-	plan := &pb.Plan{}
-	err = p.ask(ctx, askResolve, spec, plan)
+	plan, err := p.Worker.resolve(ctx, files, spec)
 	check.Zone, check.Size, check.Image, check.Notices = plan.GetZone(), plan.GetSize(), plan.GetImageName(), plan.GetNotices()
 	return err
 }
@@ -209,7 +155,7 @@ func (w *Worker) checkAddresses(ctx context.Context) (checks []*pb.AddressCheck)
 	for _, address := range addresses {
 		verdict := w.CheckMaster(ctx, address)
 		checks = append(checks, &pb.AddressCheck{
-			Setting: setting, Address: address, Ours: verdict.Ours, Foreign: verdict.Foreign, Text: strings.ToValidUTF8(verdict.Text, "?"),
+			Setting: setting, Address: address, Ours: verdict.Ours, Foreign: verdict.Foreign, Text: wireText(verdict.Text),
 		})
 	}
 	return checks

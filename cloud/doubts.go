@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/natron-fleet/natron/bus/streams"
-	"github.com/natron-fleet/natron/cloud/config"
+	"github.com/natron-fleet/natron/internal/process"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -91,7 +91,7 @@ func (d *doubt) age() time.Duration { return time.Since(d.GetOperation().GetStar
 
 // watchDoubts looks into each doubt, ever less often, until ctx ends.
 func (w *Worker) watchDoubts(ctx context.Context) {
-	for sleep(ctx, doubtTick) == nil {
+	for process.Sleep(ctx, doubtTick) == nil {
 		w.doubts.mu.Lock()
 		open := slices.Collect(maps.Values(w.doubts.open))
 		w.doubts.mu.Unlock()
@@ -141,7 +141,7 @@ func (o *operation) findStrays(ctx context.Context) (_ []*pb.Resource, err error
 	if o.record.GetMinionKey() != "" {
 		return nil, nil
 	}
-	if o.files, err = config.Load(o.Environment.ConfigDir); err != nil {
+	if o.files, err = o.loadFiles(); err != nil {
 		return nil, err
 	}
 	if err := o.barred(o.record.GetSpec()); err != nil {

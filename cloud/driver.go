@@ -66,6 +66,12 @@ type Dialer interface {
 	DialSSH(ctx context.Context, server *pb.Resource) (net.Conn, error)
 }
 
+// Remote is a Driver that talks to an API over HTTP.
+type Remote interface {
+	// APIURL returns where its requests go. It sends none.
+	APIURL(ctx context.Context) (string, error)
+}
+
 // Errors that tell the lifecycle what to do next. Drivers wrap them.
 var (
 	// ErrGone means that the provider has no such resource.

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -22,8 +21,8 @@ import (
 )
 
 const (
-	// gatewayPins, in the data folder, is a known_hosts file of the gateways that were trusted on first use.
-	gatewayPins = "gateway_known_hosts"
+	// GatewayPinsFile, in the data folder, is a known_hosts file of the gateways that were trusted on first use.
+	GatewayPinsFile = "gateway_known_hosts"
 	// gatewayTimeout is how long the check waits for a gateway that drops connections or does not answer.
 	gatewayTimeout = 15 * time.Second
 )
@@ -71,7 +70,7 @@ func (c *creation) gateway() (*deploy.Gateway, error) {
 	if login.KnownHostsFiles, err = c.knownHostsFiles(); err != nil {
 		return nil, err
 	}
-	pins := filepath.Join(c.Environment.DataDir, gatewayPins)
+	pins := filepath.Join(c.Environment.DataDir, GatewayPinsFile)
 	login.KnownHostsFiles = append(login.KnownHostsFiles, pins)
 	login.OnHostKey = func(key ssh.PublicKey, unknown bool) error {
 		if !unknown {
@@ -118,18 +117,4 @@ func (c *creation) checkGateway(ctx context.Context, plan *pb.Plan) error {
 		return err
 	}
 	return nil
-}
-
-// loadKey reads the private key in the file that a setting names. It returns nil if that names none.
-func (c *creation) loadKey(setting, path string) (ssh.Signer, error) {
-	if strings.Contains(path, "PRIVATE KEY") {
-		return nil, errors.New(setting + " holds a key where it should name the key's file")
-	} else if path == "" {
-		return nil, nil
-	}
-	path, err := settings.Path(c.Environment.ConfigDir, path)
-	if err != nil {
-		return nil, err
-	}
-	return deploy.LoadKeyOf(setting, path)
 }

@@ -183,3 +183,17 @@ func (d *deployment) runInlineScript(ctx context.Context) error {
 	}
 	return ctx.Err()
 }
+
+// runHook runs a command of the user's. The error quotes its last output, and goes into events that watchers see.
+func (d *deployment) runHook(ctx context.Context, command deploy.Command) error {
+	command.Secrets = secretTexts(value.Entry{Value: d.machine.Settings}, false)
+	for _, argument := range d.hooks.scriptArgs {
+		_, assigned, _ := strings.Cut(argument, "=")
+		command.Secrets = append(command.Secrets, argument, assigned)
+	}
+	_, err := d.host.Run(ctx, command)
+	if errors.Is(err, deploy.ErrCommandFailed) {
+		return codeScript.Mark(err)
+	}
+	return err
+}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/cloud/config"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -20,7 +19,7 @@ func (w *Worker) listAll(ctx context.Context, files *config.Files, providers []c
 		asking.Go(func() {
 			l := lister{Worker: w, files: files, configured: configured, withOwned: withOwned}
 			request := &pb.SurveyRequest{Provider: configured.Alias + ":" + configured.Driver, Leftovers: withOwned}
-			found, err := orElsewhere(ctx, w, providerSpec(configured.Alias, configured.Driver, ""), askListings, request, func() (*pb.ProviderListings, error) {
+			found, err := orElsewhere(ctx, w, files, providerSpec(configured.Alias, configured.Driver, ""), askListings, request, func() (*pb.ProviderListings, error) {
 				return &pb.ProviderListings{Listings: l.listProvider(ctx)}, nil
 			})
 			if listings[i] = found.GetListings(); err != nil {
@@ -32,8 +31,8 @@ func (w *Worker) listAll(ctx context.Context, files *config.Files, providers []c
 	return slices.Concat(listings...)
 }
 
-func (w *Worker) listingsFor(ctx context.Context, _ bus.Principal, request *pb.SurveyRequest) (*pb.ProviderListings, error) {
-	files, configured, err := w.loadProvider(request.GetProvider())
+func (w *Worker) listingsFor(ctx context.Context, files *config.Files, request *pb.SurveyRequest) (*pb.ProviderListings, error) {
+	configured, err := files.Provider(request.GetProvider())
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +101,19 @@ func (l lister) list(ctx context.Context, opened provider, profile string, err e
 		}
 	}
 	if err != nil {
-		listed.Provider.Error = strings.ToValidUTF8(err.Error(), "?")
+		listed.Provider.Error = wireText(err.Error())
 	}
 	return listed
+}
+
+// chooseProviders returns the providers of an alias or alias:driver, or with no name all of them.
+func chooseProviders(files *config.Files, name string) ([]config.Provider, error) {
+	if name == "" {
+		return files.Providers(), nil
+	}
+	first, err := files.Provider(name)
+	if err != nil || strings.Contains(name, ":") {
+		return []config.Provider{first}, err
+	}
+	return slices.DeleteFunc(files.Providers(), func(p config.Provider) bool { return p.Alias != name }), nil
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -25,6 +26,20 @@ const (
 	// seedGrace is how long an image's own host key may answer before cloud-init puts ours in.
 	seedGrace = time.Minute
 )
+
+// loadKey reads the private key in the file that a setting names. It returns nil if that names none.
+func (c *creation) loadKey(setting, path string) (ssh.Signer, error) {
+	if strings.Contains(path, "PRIVATE KEY") {
+		return nil, errors.New(setting + " holds a key where it should name the key's file")
+	} else if path == "" {
+		return nil, nil
+	}
+	path, err := settings.Path(c.Environment.ConfigDir, path)
+	if err != nil {
+		return nil, err
+	}
+	return deploy.LoadKey(setting, path)
+}
 
 // loginKey is the key that a new machine is told to accept.
 func (c *creation) loginKey() ssh.Signer {

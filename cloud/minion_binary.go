@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/natron-fleet/natron/arch"
+	"github.com/natron-fleet/natron/internal/process"
 )
 
 const compilePoll = 200 * time.Millisecond
@@ -24,7 +25,7 @@ func (c *creation) minionBinary(ctx context.Context, cpu arch.Arch) (arch.Binary
 	defer stop()
 	for ; errors.Is(err, arch.ErrCompiling); binary, err = c.Minion(cpu) {
 		waiting(err.Error())
-		if err := sleep(ctx, compilePoll); err != nil {
+		if err := process.Sleep(ctx, compilePoll); err != nil {
 			return binary, err
 		}
 	}

@@ -3,7 +3,6 @@ package cloud
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -60,7 +59,7 @@ func (o *operation) takeTurn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if o.files, err = config.Load(o.Environment.ConfigDir); err != nil {
+	if o.files, err = o.loadFiles(); err != nil {
 		return err
 	}
 	if o.record.GetPhase() == pb.Phase_PHASE_DESTROYING {
@@ -100,7 +99,7 @@ func (o *operation) reach(phase pb.Phase) announcement {
 // notice tells the user something that is no failure.
 func (o *operation) notice(texts ...string) {
 	for _, text := range texts {
-		o.notices = append(o.notices, strings.ToValidUTF8(text, "?"))
+		o.notices = append(o.notices, wireText(text))
 	}
 }
 
@@ -125,7 +124,7 @@ func (o *operation) fail(ctx context.Context, cause error) error {
 			}
 		}
 	}
-	o.record.Failure = failureOf(o.record.Machine, cause.Error())
+	o.record.Failure = failureOf(o.record.Machine, cause)
 	o.log.Warn("operation failed", zap.String("phase", bus.PhaseName(phase)), zap.Error(cause))
 	cleanUp := o.provider.options.OnFailure == onFailureDestroy && len(o.record.GetFailure().GetRemaining()) > 0 &&
 		!destroying && !connected && !o.record.GetAdopted()
@@ -151,20 +150,6 @@ func (r *Record) begin(phase pb.Phase, operation *pb.Operation) announcement {
 	operation.Started = timestamppb.Now()
 	r.Phase, r.Operation, r.Failure = phase, operation, nil
 	return announce(r.Machine)
-}
-
-func failureOf(machine *pb.Machine, cause string) *pb.Failure {
-	failure := &pb.Failure{Phase: bus.PhaseName(machine.GetPhase()), Cause: strings.ToValidUTF8(cause, "?")}
-	if machine.GetPhase() == pb.Phase_PHASE_ADOPTING {
-		return failure
-	}
-	for _, resource := range machine.GetResources() {
-		failure.Remaining = append(failure.Remaining, resource.Describe())
-	}
-	if machine.GetAttempt() != "" {
-		failure.Remaining = append(failure.Remaining, "perhaps a "+machine.GetAttempt()+", which the provider did not confirm")
-	}
-	return failure
 }
 
 // ownKey returns the accepted key of this machine's minion, or nil.

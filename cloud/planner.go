@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/cloud/config"
@@ -15,18 +13,13 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-// parallelResolves bounds the questions that one plan puts to the workers at once.
-const parallelResolves = 16
-
 // Planner is the master's part: it turns requests into steps, and steps into operations. Whatever
 // needs a provider's credentials, it asks of a worker.
 type Planner struct {
-	// Worker is the master's own, which has the same files. It asks others about providers that it does not take.
-	Worker *Worker
-	// ConfigDir holds the cloud files, which are read afresh for each request.
-	ConfigDir string
-	Records   *Records
-	Sealer    Sealer
+	// Worker is the master's own. It reads the cloud files, and asks others about providers that it does not take.
+	Worker  *Worker
+	Records *Records
+	Sealer  Sealer
 	// Key returns the accepted key of a minion, or nil.
 	Key func(id string) *pb.MinionKey
 }
@@ -57,7 +50,7 @@ type plannedStep struct {
 }
 
 func (s *plannedStep) refuse(format string, args ...any) {
-	s.Kind, s.Reason = pb.StepKind_STEP_KIND_REFUSED, fmt.Sprintf(format, args...)
+	s.Kind, s.Reason = pb.StepKind_STEP_KIND_REFUSED, wireText(fmt.Sprintf(format, args...))
 }
 
 func usage(format string, args ...any) error {
@@ -77,7 +70,7 @@ func (p *Planner) Plan(ctx context.Context, _ bus.Principal, request *pb.CloudRe
 }
 
 func (p *Planner) plan(ctx context.Context, request *pb.CloudRequest) (*planning, error) {
-	files, err := config.Load(p.ConfigDir)
+	files, err := p.Worker.loadFiles()
 	if err != nil {
 		return nil, err
 	}
@@ -189,9 +182,8 @@ func readMap(files *config.Files, file *pb.MapFile, defaults *value.Map) ([]conf
 	return machines, err
 }
 
-func (p *planning) takeSurvey(ctx context.Context) error {
-	p.survey = &pb.Survey{}
-	if err := p.ask(ctx, askSurvey, &pb.SurveyRequest{Details: p.request.GetGoal() == pb.Goal_GOAL_FIND}, p.survey); err != nil {
+func (p *planning) takeSurvey(ctx context.Context) (err error) {
+	if p.survey, err = p.Worker.survey(ctx, p.files, &pb.SurveyRequest{Details: p.request.GetGoal() == pb.Goal_GOAL_FIND}); err != nil {
 		return err
 	}
 	p.index()
@@ -251,48 +243,19 @@ func (p *planning) addStep(machine config.Machine) *plannedStep {
 
 // resolve has a worker check each create, and shows the settings that it would use.
 func (p *planning) resolve(ctx context.Context) {
-	var asking errgroup.Group
-	asking.SetLimit(parallelResolves)
-	for _, step := range p.steps {
+	sideBySide(p.steps, func(step *plannedStep) {
 		if step.GetKind() != pb.StepKind_STEP_KIND_CREATE {
-			continue
+			return
 		}
-		asking.Go(func() error {
-			spec, err := specOf(step.machine, p.Sealer)
-			if err == nil {
-				step.Plan, step.Settings = &pb.Plan{}, value.SettingsToProto(plannedSettings(step.machine.Settings))
-				err = p.ask(ctx, askResolve, spec, step.Plan)
-			}
-			if err != nil {
-				step.refuse("%v", err)
-			}
-			return nil
-		})
-	}
-	_ = asking.Wait()
-}
-
-const maskedSecret = value.String("(secret)")
-
-func plannedSettings(settings *value.Map) *value.Map {
-	shown := shownSettings(settings)
-	if id, set := shown.Entry(awsKeyID); set {
-		shown.SetEntry(value.Entry{Key: id.Key, Value: maskedSecret, Pos: id.Pos})
-	}
-	return shown
-}
-
-func shownSettings(settings *value.Map) *value.Map {
-	shown := value.NewMap()
-	for setting := range settings.All() {
-		if inner, nested := setting.Value.(*value.Map); nested && !holdsSecret(value.Entry{Key: setting.Key}) {
-			setting.Value = shownSettings(inner)
-		} else if holdsSecret(setting) {
-			setting = value.Entry{Key: setting.Key, Value: maskedSecret, Pos: setting.Pos}
+		spec, err := specOf(step.machine, p.Sealer)
+		if err == nil {
+			step.Settings = value.SettingsToProto(plannedSettings(step.machine.Settings))
+			step.Plan, err = p.Worker.resolve(ctx, p.files, spec)
 		}
-		shown.SetEntry(setting)
-	}
-	return shown
+		if err != nil {
+			step.refuse("%v", err)
+		}
+	})
 }
 
 func (p *planning) result() *pb.CloudPlan {

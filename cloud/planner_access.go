@@ -162,9 +162,9 @@ func anywhere(e value.Entry, is func(value.Entry) bool) bool {
 
 // listedAgain returns the worker's own listing of a machine. A driver builds addresses and paths from
 // a listing's ids and zones, so an operator's copy only says which machine is meant.
-func (p *Planner) listedAgain(ctx context.Context, given *pb.Listed) (*pb.Listed, error) {
-	survey := &pb.Survey{}
-	if err := p.ask(ctx, askSurvey, &pb.SurveyRequest{Provider: given.GetProvider()}, survey); err != nil {
+func (p *Planner) listedAgain(ctx context.Context, files *config.Files, given *pb.Listed) (*pb.Listed, error) {
+	survey, err := p.Worker.survey(ctx, files, &pb.SurveyRequest{Provider: given.GetProvider()})
+	if err != nil {
 		return nil, err
 	}
 	for _, machine := range survey.GetMachines() {

@@ -4,16 +4,23 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
-	"github.com/natron-fleet/natron/cloud/config"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-// defaultPoolSize is how many operations of one request run at once, unless pool_size says otherwise.
-const defaultPoolSize = 100
+const (
+	// defaultPoolSize is how many operations of one request run at once, unless pool_size says otherwise.
+	defaultPoolSize = 100
+	// largestWave bounds the operations that are recorded side by side.
+	largestWave = 100
+)
 
-const cancelledCause = "cancelled by a destroy"
+var errCancelled = codeCancelled.Mark(errors.New("cancelled by a destroy"))
 
 // Apply plans a request and starts its operations, which then go on whatever becomes of the caller.
 func (p *Planner) Apply(ctx context.Context, user bus.Principal, request *pb.CloudRequest) (*pb.CloudPlan, error) {
@@ -25,49 +32,109 @@ func (p *Planner) Apply(ctx context.Context, user bus.Principal, request *pb.Clo
 	if origin != nil {
 		work.confine(origin)
 	}
-	agreed := map[string]*pb.Step{}
+	a := &applying{
+		planning: work, agreed: map[string]*pb.Step{}, started: map[string]string{}, places: map[int]*pb.Predecessor{},
+		common: &pb.Operation{User: string(user), Pool: newID(), PoolSize: cmp.Or(max(work.global.PoolSize, 0), defaultPoolSize), Depth: origin.GetDepth()},
+	}
 	for _, step := range request.GetAgreed().GetSteps() {
-		agreed[step.GetName()] = step
+		a.agreed[step.GetName()] = step
 	}
-	var (
-		pool     = newID()
-		started  = map[string]string{}
-		previous *pb.Predecessor
-		pooled   []*pb.Predecessor
-	)
 	for _, step := range work.steps {
-		operation := &pb.Operation{Id: newID(), User: string(user), Pool: pool, PoolSize: cmp.Or(max(work.global.PoolSize, 0), defaultPoolSize)}
-		operation.Depth = origin.GetDepth()
-		// A worker counts only its own share of a pool, so among several each place in it is handed on.
-		if place := len(pooled) - int(operation.GetPoolSize()); place >= 0 && p.Worker.Sharing != nil {
-			operation.After = pooled[place : place+1 : place+1]
-		}
-		switch kind := step.GetKind(); {
-		case kind == pb.StepKind_STEP_KIND_JOIN:
-			started[step.GetName()] = step.GetOperation()
-			continue
-		case kind != pb.StepKind_STEP_KIND_CREATE && kind != pb.StepKind_STEP_KIND_ADOPT && kind != pb.StepKind_STEP_KIND_DESTROY:
-			continue
-		case request.GetAgreed() != nil && !sameStep(step.Step, agreed[step.GetName()]):
-			err = errChanged
-		case kind == pb.StepKind_STEP_KIND_DESTROY:
-			err = p.startDestroy(ctx, step, operation)
-		default:
-			operation.After = append(operation.GetAfter(), predecessors(step, started, previous)...)
-			if err = p.startCreate(ctx, step, operation); err == nil && !request.GetParallel() && !work.global.Parallel {
-				previous = &pb.Predecessor{Name: step.GetName(), Operation: operation.GetId()}
+		switch step.GetKind() {
+		case pb.StepKind_STEP_KIND_JOIN:
+			a.started[step.GetName()] = step.GetOperation()
+		case pb.StepKind_STEP_KIND_CREATE, pb.StepKind_STEP_KIND_ADOPT, pb.StepKind_STEP_KIND_DESTROY:
+			if !a.fitsWave(step) {
+				a.startWave(ctx)
 			}
-		}
-		// Even a step that did not start is waited for, so that what requires it is skipped.
-		started[step.GetName()] = operation.GetId()
-		if err != nil {
-			step.refuse("%v", err)
-		} else {
-			step.Operation = operation.GetId()
-			pooled = append(pooled, &pb.Predecessor{Name: step.GetName(), Operation: operation.GetId()})
+			a.addToWave(step)
+		default:
 		}
 	}
+	a.startWave(ctx)
 	return work.result(), nil
+}
+
+// applying starts a plan's steps in waves, whose records share writes. No step waits for one of its own
+// wave, since a worker takes an operation that is not on record for one that has ended.
+type applying struct {
+	*planning
+	// common is what all of the operations share.
+	common *pb.Operation
+	// agreed is by name, and so is started, which has the ids of operations.
+	agreed  map[string]*pb.Step
+	started map[string]string
+	// previous is the last create, where they run one at a time.
+	previous *pb.Predecessor
+	// places has the last operation in each place of the pool. Steps get them in turn.
+	places    map[int]*pb.Predecessor
+	nextPlace int
+	wave      []*start
+}
+
+type start struct {
+	*plannedStep
+	operation *pb.Operation
+	place     int
+	err       error
+}
+
+func (a *applying) runsInTurn(step *plannedStep) bool {
+	return step.GetKind() != pb.StepKind_STEP_KIND_DESTROY && !a.request.GetParallel() && !a.global.Parallel
+}
+
+func (a *applying) fitsWave(step *plannedStep) bool {
+	required := func(other *start) bool { return slices.Contains(step.machine.Requires, other.GetName()) }
+	return len(a.wave) < min(int(a.common.GetPoolSize()), largestWave) && !a.runsInTurn(step) && !slices.ContainsFunc(a.wave, required)
+}
+
+func (a *applying) addToWave(step *plannedStep) {
+	operation, place := proto.CloneOf(a.common), a.nextPlace
+	operation.Id, a.nextPlace = newID(), (place+1)%int(operation.GetPoolSize())
+	// A worker counts only its own share of a pool, so among several each place in it is handed on.
+	if holder := a.places[place]; holder != nil && a.Worker.Sharing != nil {
+		operation.After = append(operation.GetAfter(), holder)
+	}
+	if a.previous != nil && a.runsInTurn(step) {
+		operation.After = append(operation.GetAfter(), a.previous)
+	}
+	for _, name := range step.machine.Requires {
+		if required, ok := a.started[name]; ok && step.GetKind() == pb.StepKind_STEP_KIND_CREATE {
+			operation.After = append(operation.GetAfter(), &pb.Predecessor{Name: name, Operation: required, Required: true})
+		}
+	}
+	a.wave = append(a.wave, &start{plannedStep: step, operation: operation, place: place})
+}
+
+func (a *applying) startWave(ctx context.Context) {
+	var starting sync.WaitGroup
+	for _, s := range a.wave {
+		starting.Go(func() { s.err = a.start(ctx, s.plannedStep, s.operation) })
+	}
+	starting.Wait()
+	for _, s := range a.wave {
+		// Even a step that did not start is waited for, so that what requires it is skipped.
+		if a.started[s.GetName()] = s.operation.GetId(); s.err != nil {
+			s.refuse("%v", s.err)
+			continue
+		}
+		s.Operation = s.operation.GetId()
+		a.places[s.place] = &pb.Predecessor{Name: s.GetName(), Operation: s.GetOperation()}
+		if a.runsInTurn(s.plannedStep) {
+			a.previous = a.places[s.place]
+		}
+	}
+	a.wave = nil
+}
+
+func (a *applying) start(ctx context.Context, step *plannedStep, operation *pb.Operation) error {
+	switch {
+	case a.request.GetAgreed() != nil && !sameStep(step.Step, a.agreed[step.GetName()]):
+		return errChanged
+	case step.GetKind() == pb.StepKind_STEP_KIND_DESTROY:
+		return a.startDestroy(ctx, step, operation)
+	}
+	return a.startCreate(ctx, step, operation)
 }
 
 var errChanged = errors.New("another request has just changed this machine, so nothing was done: look with `natron cloud -Q`, and try again")
@@ -79,21 +146,8 @@ func sameStep(step, agreed *pb.Step) bool {
 		(isRecorded(now) || now.GetInstance().GetId() == then.GetInstance().GetId())
 }
 
-func predecessors(step *plannedStep, started map[string]string, previous *pb.Predecessor) []*pb.Predecessor {
-	var after []*pb.Predecessor
-	if previous != nil {
-		after = append(after, previous)
-	}
-	for _, name := range step.machine.Requires {
-		if operation, ok := started[name]; ok && step.GetKind() == pb.StepKind_STEP_KIND_CREATE {
-			after = append(after, &pb.Predecessor{Name: name, Operation: operation, Required: true})
-		}
-	}
-	return after
-}
-
 // startCreate starts a create, the rerun of one, or an adoption.
-func (p *Planner) startCreate(ctx context.Context, step *plannedStep, operation *pb.Operation) error {
+func (p *planning) startCreate(ctx context.Context, step *plannedStep, operation *pb.Operation) error {
 	record, err := p.Records.Load(ctx, step.GetName())
 	if err != nil {
 		return err
@@ -125,7 +179,7 @@ func (r *Record) takeOn(stranger *pb.Listed) {
 }
 
 // startDestroy takes the record over, from a create under way if need be.
-func (p *Planner) startDestroy(ctx context.Context, step *plannedStep, operation *pb.Operation) error {
+func (p *planning) startDestroy(ctx context.Context, step *plannedStep, operation *pb.Operation) error {
 	for {
 		record, err := p.recordToDestroy(ctx, step.GetExisting())
 		if err != nil {
@@ -137,7 +191,7 @@ func (p *Planner) startDestroy(ctx context.Context, step *plannedStep, operation
 		}
 		var events []announcement
 		if record.GetOperation() != nil && record.UnderWay() {
-			record.Failure = failureOf(record.Machine, cancelledCause)
+			record.Failure = failureOf(record.Machine, errCancelled)
 			record.Phase, record.Failure.CleanupOperation = pb.Phase_PHASE_FAILED, &operation.Id
 			events = append(events, announce(record.Machine))
 		}
@@ -150,7 +204,7 @@ func (p *Planner) startDestroy(ctx context.Context, step *plannedStep, operation
 }
 
 // recordToDestroy returns a machine's record, or makes one for a stranger.
-func (p *Planner) recordToDestroy(ctx context.Context, machine *pb.Listed) (*Record, error) {
+func (p *planning) recordToDestroy(ctx context.Context, machine *pb.Listed) (*Record, error) {
 	name := machine.GetName()
 	record, err := p.Records.Load(ctx, name)
 	if err != nil || isRecorded(machine) && record.GetCreateId() == machine.GetCreateId() {
@@ -170,11 +224,7 @@ func (p *Planner) recordToDestroy(ctx context.Context, machine *pb.Listed) (*Rec
 	if record.Exists() {
 		return record, nil
 	}
-	files, err := config.Load(p.ConfigDir)
-	if err != nil {
-		return nil, err
-	}
-	configured, err := files.Machine(strangerRequest(name, machine))
+	configured, err := p.files.Machine(strangerRequest(name, machine))
 	if err != nil {
 		return nil, err
 	}

@@ -3,35 +3,27 @@ package cloud
 import (
 	"context"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/natron-fleet/natron/bus"
-	"github.com/natron-fleet/natron/bus/rpc"
-	"github.com/natron-fleet/natron/cloud/config"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
 
-func (p *Planner) ask(ctx context.Context, question string, request, answer proto.Message) error {
-	return rpc.Caller{Conn: p.Records.js.Conn(), Principal: p.Worker.address, Watch: true}.Call(ctx, question, request, answer)
-}
-
 // Survey lists every machine, or those of a map.
 func (p *Planner) Survey(ctx context.Context, _ bus.Principal, request *pb.SurveyRequest) (*pb.Survey, error) {
-	var mapped []config.Machine
-	if request.GetMap() != nil {
-		files, err := config.Load(p.ConfigDir)
-		if err != nil {
-			return nil, err
-		}
-		if mapped, err = readMap(files, request.GetMap(), nil); err != nil {
-			return nil, err
-		}
-		request.Map, request.Leftovers = nil, false
+	files, err := p.Worker.loadFiles()
+	if err != nil {
+		return nil, err
 	}
-	survey := &pb.Survey{}
-	if err := p.ask(ctx, askSurvey, request, survey); err != nil || mapped == nil {
-		return survey, err
+	if request.GetMap() == nil {
+		return p.Worker.survey(ctx, files, request)
+	}
+	mapped, err := readMap(files, request.GetMap(), nil)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := p.Worker.survey(ctx, files, &pb.SurveyRequest{Provider: request.GetProvider(), Details: request.GetDetails()})
+	if err != nil {
+		return nil, err
 	}
 	work := planning{survey: survey}
 	work.index()
@@ -49,15 +41,18 @@ func (p *Planner) Survey(ctx context.Context, _ bus.Principal, request *pb.Surve
 
 // Power starts, stops or reboots a machine, and returns once that has happened.
 func (p *Planner) Power(ctx context.Context, _ bus.Principal, request *pb.PowerRequest) (*pb.Instance, error) {
+	files, err := p.Worker.loadFiles()
+	if err != nil {
+		return nil, err
+	}
 	if !forAdmin(ctx) {
-		machine, err := p.listedAgain(ctx, request.GetMachine())
+		machine, err := p.listedAgain(ctx, files, request.GetMachine())
 		if err != nil {
 			return nil, err
 		}
 		request = &pb.PowerRequest{Machine: machine, Power: request.GetPower()}
 	}
-	instance := &pb.Instance{}
-	return instance, p.ask(ctx, askPower, request, instance)
+	return p.Worker.power(ctx, files, request)
 }
 
 // Catalogue lists providers, profiles, or what providers offer.
@@ -67,6 +62,9 @@ func (p *Planner) Catalogue(ctx context.Context, _ bus.Principal, request *pb.Ca
 			return nil, err
 		}
 	}
-	reply := &pb.CatalogueReply{}
-	return reply, p.ask(ctx, askCatalogue, request, reply)
+	files, err := p.Worker.loadFiles()
+	if err != nil {
+		return nil, err
+	}
+	return p.Worker.catalogue(ctx, files, request)
 }

@@ -82,7 +82,7 @@ func (o *operation) awaitPredecessors(ctx context.Context) error {
 			return err
 		}
 		if phase := record.GetPhase(); predecessor.GetRequired() && phase != pb.Phase_PHASE_CREATED && phase != pb.Phase_PHASE_ADOPTED {
-			return fmt.Errorf("skipped, because it requires %s, which was not created: mend that and run the map again", predecessor.GetName())
+			return codeRequirement.Mark(fmt.Errorf("skipped, because it requires %s, which was not created: mend that and run the map again", predecessor.GetName()))
 		}
 	}
 	return nil

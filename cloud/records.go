@@ -8,16 +8,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/streams"
 	pb "github.com/natron-fleet/natron/proto"
 )
-
-// openBatches stays under the 50 atomic batches that the server allows a stream at once.
-const openBatches = 24
 
 // verdictPatience outlasts an election.
 const verdictPatience = 30 * time.Second
@@ -39,15 +35,15 @@ func (r *Record) UnderWay() bool { return r.Exists() && !bus.Final(r.GetPhase())
 
 // Records keeps the machines' records in the lifecycle stream.
 type Records struct {
-	js      jetstream.JetStream
-	stream  jetstream.Stream
-	batches *semaphore.Weighted
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	writer writer
 }
 
 // OpenRecords needs the lifecycle stream to exist.
 func OpenRecords(ctx context.Context, js jetstream.JetStream) (*Records, error) {
 	stream, err := js.Stream(ctx, streams.Lifecycle)
-	return &Records{js: js, stream: stream, batches: semaphore.NewWeighted(openBatches)}, err
+	return &Records{js: js, stream: stream, writer: writer{js: js}}, err
 }
 
 // Load returns the record of a name.
@@ -107,11 +103,7 @@ func (r *Records) commit(ctx context.Context, record *Record, events ...announce
 		}
 		messages = append(messages, message)
 	}
-	if err := r.batches.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer r.batches.Release(1)
-	revision, err := streams.Write(ctx, r.js, messages)
+	revision, err := r.writer.store(ctx, messages...)
 	if streams.IsConflict(err) {
 		return errSuperseded
 	}
@@ -130,7 +122,7 @@ func (r *Records) open(ctx context.Context, record *Record, events ...announceme
 	unsure := false
 	err := streams.Persist(ctx, func() error {
 		err := r.commit(ctx, record, events...)
-		if unsure = unsure || streams.IsPassing(err); !unsure || !errors.Is(err, errSuperseded) {
+		if unsure = unsure || streams.IsPassing(err) || ctx.Err() != nil; !unsure || !errors.Is(err, errSuperseded) {
 			return err
 		}
 		switch stored, err := r.Load(ctx, record.GetSpec().GetName()); {
@@ -151,7 +143,7 @@ func (r *Records) open(ctx context.Context, record *Record, events ...announceme
 func (r *Records) tell(ctx context.Context, event announcement) error {
 	message, err := event.message()
 	if err == nil {
-		_, err = streams.Write(ctx, r.js, []*nats.Msg{message})
+		_, err = r.writer.store(ctx, message)
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/natron-fleet/natron/internal/diagnosis"
+	"github.com/natron-fleet/natron/internal/process"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -66,7 +67,7 @@ func (d *deployment) awaitMinion(ctx context.Context, key *pb.MinionKey) error {
 	if log := d.host.MinionLog(asking); log != "" {
 		text += "\nIts log ends:\n" + log
 	}
-	return errors.New(text)
+	return codeMinion.Mark(errors.New(text))
 }
 
 func describeFaults(report diagnosis.Report) (text string) {
@@ -82,7 +83,7 @@ func describeFaults(report diagnosis.Report) (text string) {
 // watch diagnoses over and over. It returns a report whose faults cannot pass or have not passed, or nil when ctx ends.
 func (d *deployment) watch(ctx context.Context, key *pb.MinionKey) *diagnosis.Report {
 	var faultySince time.Time
-	for pause := diagnoseAfter; sleep(ctx, pause) == nil; {
+	for pause := diagnoseAfter; process.Sleep(ctx, pause) == nil; {
 		began := time.Now()
 		report, err := d.diagnose(ctx, key)
 		switch pause = diagnoseEvery; {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
@@ -16,9 +15,6 @@ import (
 	"github.com/natron-fleet/natron/internal/glob"
 	pb "github.com/natron-fleet/natron/proto"
 )
-
-// GatewayPinsFile is the file of a worker's data folder that a backup should have.
-const GatewayPinsFile = gatewayPins
 
 // Hold marks the unfinished among stored records as held. No worker takes them, since the events
 // that opened their operations are not restored.
@@ -50,7 +46,11 @@ func (r *Records) Held(ctx context.Context) (held []*Record, err error) {
 
 // Differences says, a line each, where the records and the providers disagree, and what to do about it.
 func (w *Worker) Differences(ctx context.Context) ([]string, error) {
-	survey, err := w.survey(ctx, "", &pb.SurveyRequest{Leftovers: true})
+	files, err := w.loadFiles()
+	if err != nil {
+		return nil, err
+	}
+	survey, err := w.survey(ctx, files, &pb.SurveyRequest{Leftovers: true})
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (p *Planner) DecideHeld(ctx context.Context, _ bus.Principal, decision *pb.
 	for _, record := range slices.DeleteFunc(held, func(r *Record) bool { return !chosen[r] }) {
 		outcome := &pb.HeldOutcome{Name: record.GetSpec().GetName()}
 		if err := d.outcome(ctx, record); err != nil {
-			outcome.Refusal = strings.ToValidUTF8(err.Error(), "?")
+			outcome.Refusal = wireText(err.Error())
 		}
 		reply.Outcomes = append(reply.Outcomes, outcome)
 	}
@@ -159,7 +159,7 @@ func (d *deciding) decide(ctx context.Context, record *Record) error {
 		}
 	}
 	if d.drop {
-		record.Failure = failureOf(record.Machine, "dropped after a restore")
+		record.Failure = failureOf(record.Machine, errors.New("dropped after a restore"))
 		event := o.reach(pb.Phase_PHASE_FAILED)
 		if opening == pb.Phase_PHASE_CREATING && record.GetPlan() == nil {
 			o.forget()
@@ -177,13 +177,16 @@ func (d *deciding) decide(ctx context.Context, record *Record) error {
 // otherwise make all that a second time.
 func (d *deciding) catchUp(ctx context.Context, o *operation) error {
 	spec := o.record.GetSpec()
-	made, err := d.Worker.madeFor(ctx, "", o.record.Machine)
+	files, err := d.Worker.loadFiles()
+	if err != nil {
+		return err
+	}
+	made, err := d.Worker.madeFor(ctx, files, o.record.Machine)
 	if err != nil {
 		return errors.New(unlisted(&pb.SurveyedProvider{Alias: spec.GetProvider(), Error: err.Error()}))
 	}
 	if len(made.GetOwned()) > 0 && o.record.GetPlan() == nil {
-		o.record.Plan = &pb.Plan{}
-		if err := d.ask(ctx, askResolve, spec, o.record.GetPlan()); err != nil {
+		if o.record.Plan, err = d.Worker.resolve(ctx, files, spec); err != nil {
 			return err
 		}
 	}
@@ -193,12 +196,9 @@ func (d *deciding) catchUp(ctx context.Context, o *operation) error {
 
 // madeFor lists what a create has made. It uses the machine's own settings, since a map may name a
 // region that no provider or profile does.
-func (w *Worker) madeFor(ctx context.Context, _ bus.Principal, machine *pb.Machine) (*pb.ProviderListing, error) {
-	return orElsewhere(ctx, w, machine.GetSpec(), askMade, machine, func() (_ *pb.ProviderListing, err error) {
-		o := &operation{Worker: w, record: &Record{Machine: machine}}
-		if o.files, err = config.Load(w.Environment.ConfigDir); err != nil {
-			return nil, err
-		}
+func (w *Worker) madeFor(ctx context.Context, files *config.Files, machine *pb.Machine) (*pb.ProviderListing, error) {
+	return orElsewhere(ctx, w, files, machine.GetSpec(), askMade, machine, func() (*pb.ProviderListing, error) {
+		o := &operation{Worker: w, record: &Record{Machine: machine}, files: files}
 		if err := o.openProvider(ctx); err != nil {
 			return nil, err
 		}

@@ -46,7 +46,7 @@ func (c *creation) awaitRunning(ctx context.Context) error {
 		case pb.InstanceState_INSTANCE_STATE_CHANGING:
 		default:
 			if settled || instance.GetState() != pb.InstanceState_INSTANCE_STATE_STOPPED {
-				return errors.New(state + ", and not running: look at the provider's console")
+				return codeProvider.Mark(errors.New(state + ", and not running: look at the provider's console"))
 			}
 			return notYet(state)
 		}

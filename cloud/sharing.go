@@ -54,12 +54,8 @@ func (w *Worker) barred(spec *pb.Spec) error {
 }
 
 // declines says why another worker should have a machine: mostly that this one lacks the provider or its credentials.
-func (w *Worker) declines(spec *pb.Spec) error {
+func (w *Worker) declines(files *config.Files, spec *pb.Spec) error {
 	if err := w.barred(spec); err != nil || w.Sharing == nil {
-		return err
-	}
-	files, err := config.Load(w.Environment.ConfigDir)
-	if err != nil {
 		return err
 	}
 	machine, err := w.existingMachine(files, spec)
@@ -69,9 +65,18 @@ func (w *Worker) declines(spec *pb.Spec) error {
 	return err
 }
 
+// takes is the opposite of declines, with the files as they are now.
+func (w *Worker) takes(spec *pb.Spec) bool {
+	if w.Sharing == nil {
+		return true
+	}
+	files, err := w.loadFiles()
+	return err == nil && w.declines(files, spec) == nil
+}
+
 func (w *Worker) serveOffers() error {
 	subscription, err := w.Records.js.Conn().Subscribe(offerSubject, func(message *nats.Msg) {
-		if spec := (&pb.Spec{}); proto.Unmarshal(message.Data, spec) == nil && w.declines(spec) == nil {
+		if spec := (&pb.Spec{}); proto.Unmarshal(message.Data, spec) == nil && w.takes(spec) {
 			_ = message.Respond([]byte(w.address))
 		}
 	})
@@ -95,8 +100,8 @@ func (w *Worker) taker(ctx context.Context, spec *pb.Spec) workerAddress {
 func orElsewhere[Request proto.Message, T any, Answer interface {
 	*T
 	proto.Message
-}](ctx context.Context, w *Worker, spec *pb.Spec, question string, request Request, here func() (Answer, error)) (Answer, error) {
-	if w.declines(spec) == nil {
+}](ctx context.Context, w *Worker, files *config.Files, spec *pb.Spec, question string, request Request, here func() (Answer, error)) (Answer, error) {
+	if w.declines(files, spec) == nil {
 		return here()
 	}
 	if other := w.taker(ctx, spec); other != "" {

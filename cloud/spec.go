@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -62,37 +61,6 @@ const awsKeyID = "id"
 
 func namesAWSLogin(setting value.Entry) bool {
 	return setting.KeyText() == "aws_profile" || setting.KeyText() == "role_arn"
-}
-
-// holdsSecret errs on the side of yes: a setting withheld for nothing is only read again from its file.
-func holdsSecret(setting value.Entry) bool {
-	if setting.Key != nil {
-		name := strings.ToLower(setting.KeyText())
-		if slices.Contains([]string{"key", "userdata", "script_env"}, name) {
-			return true
-		}
-		// These go with a vCenter's password, and change while its machines live.
-		if slices.Contains([]string{"url", "protocol", "port", "user", "verify_ssl", "ca_file", "ssl_thumbprint"}, name) {
-			return true
-		}
-		if text, _ := setting.Text(); strings.HasSuffix(name, "proxy") && strings.Contains(text, "@") {
-			return true
-		}
-		for _, word := range []string{"password", "passphrase", "secret", "token", "credential", "access_key", "api_key", "apikey"} {
-			if strings.Contains(name, word) {
-				return true
-			}
-		}
-	}
-	switch inner := setting.Value.(type) {
-	case value.String:
-		return strings.Contains(string(inner), "PRIVATE KEY-----")
-	case *value.List:
-		return slices.ContainsFunc(inner.Items, func(item value.Value) bool { return holdsSecret(value.Entry{Value: item}) })
-	case *value.Map:
-		return slices.ContainsFunc(inner.Entries(), holdsSecret)
-	}
-	return false
 }
 
 // Machine completes a spec with the secrets and sdb:// values of the worker's own host.

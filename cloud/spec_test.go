@@ -71,11 +71,10 @@ func TestPlanMasksTheKeyIDAndNotTheMinions(t *testing.T) {
 	testenv.WantText(t, string(value.EncodeJSON(shown, -1)), `"id": "(secret)"`, `"id": "web1"`)
 }
 
-func TestQuotedOutputOfAHookHasNoSecretOrEndOfOne(t *testing.T) {
+func TestAHooksSecretsAreFoundAtAnyDepthOfItsSettings(t *testing.T) {
 	settings := settingsOf(`size: enormous, token: "a long  token-secret", minion: {db: {password: db-secret}}, script_env: {A: "first line\nsecond line"}, port: 22`)
-	output := "+ curl a long  token-secret\n+ db-secret enormous 22\nsecond line\n"
-	got := redact("said: ...ng token-secret | + db-secret enormous 22 | second line", output, secretTexts(value.Entry{Value: settings}, false))
-	if want := "said: ...*** | + *** enormous 22 | ***"; got != want {
+	got := strings.Join(secretTexts(value.Entry{Value: settings}, false), ", ")
+	if want := "a long  token-secret, db-secret, first line\nsecond line, 22"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -15,11 +15,7 @@ import (
 )
 
 // survey joins the providers' listings with the records, so that each machine shows once.
-func (w *Worker) survey(ctx context.Context, _ bus.Principal, request *pb.SurveyRequest) (*pb.Survey, error) {
-	files, err := config.Load(w.Environment.ConfigDir)
-	if err != nil {
-		return nil, err
-	}
+func (w *Worker) survey(ctx context.Context, files *config.Files, request *pb.SurveyRequest) (*pb.Survey, error) {
 	providers, err := chooseProviders(files, request.GetProvider())
 	if err != nil {
 		return nil, err
@@ -42,14 +38,14 @@ func (w *Worker) survey(ctx context.Context, _ bus.Principal, request *pb.Survey
 			survey.Providers = append(survey.Providers, &pb.SurveyedProvider{Alias: alias, Error: err.Error()})
 		}
 	}
-	for _, machine := range survey.GetMachines() {
+	sideBySide(survey.GetMachines(), func(machine *pb.Listed) {
 		if record := records[machine.GetName()]; len(machine.GetSeenBy()) == 0 && !record.UnderWay() && wasListed(listings, machine) {
 			w.lookFor(ctx, files, record, machine)
 		}
 		if machine.GetInstance() != nil && !request.GetDetails() {
 			machine.Instance.Details = nil
 		}
-	}
+	})
 	var global struct {
 		Selection []string `salt:"query.selection"`
 	}
@@ -70,7 +66,7 @@ func (w *Worker) lookFor(ctx context.Context, files *config.Files, record *Recor
 	if server == nil {
 		return
 	}
-	found, err := orElsewhere(ctx, w, record.GetSpec(), askLookFor, machine, func() (*pb.Listed, error) {
+	found, err := orElsewhere(ctx, w, files, record.GetSpec(), askLookFor, machine, func() (*pb.Listed, error) {
 		_, opened, err := w.openRecorded(ctx, files, record)
 		if err != nil {
 			return nil, err
@@ -83,11 +79,7 @@ func (w *Worker) lookFor(ctx context.Context, files *config.Files, record *Recor
 	}
 }
 
-func (w *Worker) lookForListed(ctx context.Context, _ bus.Principal, machine *pb.Listed) (*pb.Listed, error) {
-	files, err := config.Load(w.Environment.ConfigDir)
-	if err != nil {
-		return nil, err
-	}
+func (w *Worker) lookForListed(ctx context.Context, files *config.Files, machine *pb.Listed) (*pb.Listed, error) {
 	record, err := w.Records.Load(ctx, machine.GetName())
 	if err == nil && record.GetCreateId() == machine.GetCreateId() {
 		w.lookFor(ctx, files, record, machine)

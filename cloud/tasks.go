@@ -159,7 +159,7 @@ func (w *Worker) perform(ctx context.Context, message jetstream.Msg, name, id st
 	if record.GetOperation().GetId() != id || !record.UnderWay() {
 		return checkCurrent(record, message)
 	}
-	if w.declines(record.GetSpec()) != nil && w.passOn(ctx, message, record.GetSpec()) {
+	if !w.takes(record.GetSpec()) && w.passOn(ctx, message, record.GetSpec()) {
 		return errSuperseded
 	}
 	if err := w.Fleet.Sync(ctx); err != nil {
@@ -188,7 +188,7 @@ func checkCurrent(record *Record, opening jetstream.Msg) error {
 func (t *tasks) cancelled(ending *pb.CloudEvent) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if running := t.active[ending.GetName()]; running != nil && running.operation == ending.GetOperation() && ending.GetFailure().GetCause() == cancelledCause {
+	if running := t.active[ending.GetName()]; running != nil && running.operation == ending.GetOperation() && ending.GetFailure().GetCause() == errCancelled.Error() {
 		running.cancel(errSuperseded)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/internal/process"
 )
 
 // errTimeUp is wrapped by the error of a wait that reached its limit.
@@ -54,7 +54,7 @@ func (p provider) poll(ctx context.Context, limit time.Duration, waiting func(st
 			return fmt.Errorf("%w after %v: %s", errTimeUp, limit, err.Error())
 		}
 		waiting(err.Error())
-		if err := sleep(ctx, min(delays.NextBackOff(), time.Until(deadline))); err != nil {
+		if err := process.Sleep(ctx, min(delays.NextBackOff(), time.Until(deadline))); err != nil {
 			return err
 		}
 	}
@@ -97,7 +97,7 @@ func (o *operation) progress(ctx context.Context) (waiting func(reason string), 
 			return
 		}
 		if latest != told {
-			event.Event, told = strings.ToValidUTF8(latest, "?"), latest
+			event.Event, told = wireText(latest), latest
 			if err := o.Records.tell(ctx, event); err != nil {
 				o.log.Debug("progress was not stored", zap.Error(err))
 			}

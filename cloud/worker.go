@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/natron-fleet/natron/arch"
 	"github.com/natron-fleet/natron/bus"
@@ -21,7 +22,7 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-// Worker carries out operations and answers masters' questions about providers. It alone reads
+// Worker carries out operations and answers questions about providers. It alone reads
 // credentials and key files, from its own host.
 type Worker struct {
 	Records     *Records
@@ -49,6 +50,8 @@ type Worker struct {
 	verdicts verdicts
 	// shared keeps a shared resource from being deleted while a create comes to rely on it.
 	shared sync.RWMutex
+	// lastUser, which shared guards, is the machine that last kept such a resource from being deleted.
+	lastUser string
 }
 
 // Secrets is what a worker needs of the installation's secret.
@@ -93,6 +96,9 @@ type Fleet interface {
 	// Retire has the minion remove itself from its host.
 	Retire(ctx context.Context, key *pb.MinionKey) error
 }
+
+// loadFiles reads the cloud files afresh, which is done once for each request and each operation.
+func (w *Worker) loadFiles() (*config.Files, error) { return config.Load(w.Environment.ConfigDir) }
 
 func (w *Worker) kind(name string) (Kind, error) {
 	var names []string
@@ -169,4 +175,17 @@ func (p provider) account(ctx context.Context, record *Record) (string, error) {
 			recorded, record.GetSpec().GetProvider(), account)
 	}
 	return account, err
+}
+
+// sideBySide calls ask for each item, but not for so many at once that they crowd a provider.
+func sideBySide[T any](items []T, ask func(T)) {
+	var asking errgroup.Group
+	asking.SetLimit(16)
+	for _, item := range items {
+		asking.Go(func() error {
+			ask(item)
+			return nil
+		})
+	}
+	_ = asking.Wait()
 }

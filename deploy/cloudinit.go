@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/natron-fleet/natron/internal/process"
 )
 
 // cloudInitTest succeeds while cloud-init has yet to finish. Its systemd generator writes "enabled",
@@ -21,7 +23,7 @@ func (h *Host) AwaitCloudInit(ctx context.Context, limit time.Duration) error {
 		if err != nil || running.status != 0 {
 			return err
 		}
-		if err := sleep(ctx, time.Second/4); err != nil {
+		if err := process.Sleep(ctx, time.Second/4); err != nil {
 			return err
 		}
 	}

@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"slices"
 	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/natron-fleet/natron/internal/process"
 )
 
 // errNotYetAdmitted is the one kind of ErrLoginRefused that waiting can mend.
@@ -100,7 +99,7 @@ func (c *connector) retry(ctx context.Context, waits []*wait) (*Host, error) {
 			current = w
 			c.target.Progress(w.note)
 		}
-		if err := sleep(ctx, min(w.pause, time.Until(w.deadline))); err != nil {
+		if err := process.Sleep(ctx, min(w.pause, time.Until(w.deadline))); err != nil {
 			return nil, err
 		}
 		w.pause = min(2*w.pause, w.longest)
@@ -114,15 +113,6 @@ func waitFor(err error, waits []*wait) *wait {
 		}
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(pause):
-		return nil
-	}
 }
 
 // tryUsers is one round: every user, with every credential.
@@ -165,34 +155,6 @@ func (c *connector) tryUsers(ctx context.Context, lastChance bool) (*Host, error
 	return nil, refusal(c.target, refused, len(agentKeys), agentErr)
 }
 
-func (c *connector) openAgent(ctx context.Context) (keys []ssh.Signer, closeAgent func(), err error) {
-	if c.target.AgentSocket == "" {
-		return nil, func() {}, nil
-	}
-	conn, err := (&net.Dialer{Timeout: c.target.StallTimeout}).DialContext(ctx, "unix", c.target.AgentSocket)
-	if err != nil {
-		return nil, func() {}, err
-	}
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	keys, err = agent.NewClient(agentConn{conn, c.target.StallTimeout}).Signers()
-	return keys, func() { stop(); _ = conn.Close() }, err
-}
-
-// agentConn gives each request to the agent a deadline.
-type agentConn struct {
-	conn  net.Conn
-	limit time.Duration
-}
-
-func (a agentConn) Read(p []byte) (int, error) { return a.conn.Read(p) }
-
-func (a agentConn) Write(p []byte) (int, error) {
-	if err := a.conn.SetDeadline(time.Now().Add(a.limit)); err != nil {
-		return 0, err
-	}
-	return a.conn.Write(p)
-}
-
 func (c *connector) newLogin(user string, agentKeys []ssh.Signer, lastChance bool) *login {
 	sent := c.passwordsSent[user]
 	l := &login{user: user, password: c.target.Password, preferInteractive: sent > 0}
@@ -231,77 +193,4 @@ func (c *connector) tryUser(ctx context.Context, l *login) (*Host, error) {
 			return nil, err
 		}
 	}
-}
-
-// handshake makes one connection. It fails with errNoMoreCredentials if that ended during the login.
-func (c *connector) handshake(ctx context.Context, l *login) (ssh.Conn, *link, error) {
-	stall := c.target.StallTimeout
-	greeting := stall
-	if c.target.ConnectTimeout > 0 {
-		greeting = min(stall, max(c.target.ConnectTimeout, 2*time.Second))
-	}
-	dialing, cancel := context.WithTimeout(ctx, greeting)
-	defer cancel()
-	conn, err := c.target.Dial(dialing, "tcp", c.target.address())
-	if _, ofGateway := errors.AsType[*failure](err); ofGateway {
-		return nil, nil, err
-	} else if err != nil {
-		return nil, nil, c.unreachable(err)
-	}
-	link := newLink(conn, greeting)
-	// Silence is not the only way to hold a handshake up: a server can also drip bytes.
-	whole, cancel := context.WithTimeoutCause(ctx, 4*stall, silenceError(4*stall))
-	defer cancel()
-	defer context.AfterFunc(whole, func() { link.fail(context.Cause(whole)) })()
-
-	config := &ssh.ClientConfig{
-		HostKeyAlgorithms: c.trust.algorithms(),
-		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-			link.setPatience(stall)
-			if err := c.trust.check(key); err != nil {
-				return hostKeyVerdict{err}
-			}
-			return nil
-		},
-	}
-	l.configure(config, link)
-	client, channels, requests, err := ssh.NewClientConn(link, c.target.address(), config)
-	if err != nil {
-		return nil, nil, c.explain(err, l, link)
-	}
-	return ssh.NewClient(client, channels, requests), link, nil
-}
-
-func (c *connector) explain(err error, l *login, link *link) error {
-	var verdict hostKeyVerdict
-	var silence silenceError
-	var negotiation *ssh.AlgorithmNegotiationError
-	switch {
-	case errors.As(err, &verdict):
-		return verdict.error
-	case errors.As(link.ended(), &silence):
-		return c.unreachable(fmt.Errorf("the port is open, but %w", silence))
-	case errors.Is(err, errNoMoreCredentials) || l.pending != nil:
-		return errNoMoreCredentials
-	case errors.As(err, &negotiation) && negotiation.What == "host key":
-		return c.trust.mismatch("only keys of other types")
-	case errors.As(err, &negotiation):
-		return &failure{kind: ErrLoginRefused, said: quote(fmt.Sprint(negotiation.RequestedAlgorithms)),
-			cause: fmt.Sprintf("%s offers no %s that is still considered safe", c.target.address(), negotiation.What), next: "update its SSH server"}
-	case errors.Is(err, io.EOF):
-		return c.unreachable(errors.New("the port is open, but the connection was closed before the login"))
-	}
-	return c.unreachable(err)
-}
-
-// hostKeyVerdict carries an error from the host key's check out through the SSH library.
-type hostKeyVerdict struct{ error }
-
-func (c *connector) unreachable(err error) error {
-	cause := "SSH does not answer at " + c.target.route()
-	if c.target.ConnectTimeout > 0 {
-		cause += " after " + c.target.ConnectTimeout.String()
-	}
-	return &failure{kind: ErrUnreachable, cause: cause + ": " + quote(err.Error()),
-		next: "check the address, ssh_port and the firewalls on the way, or raise ssh_connect_timeout"}
 }

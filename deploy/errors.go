@@ -56,14 +56,20 @@ func (f *failure) Unwrap() error { return f.kind }
 func quote(output string, secrets ...string) string {
 	lines := strings.FieldsFunc(redact(output, secrets), func(r rune) bool { return r == '\n' || r == '\r' })
 	for i, line := range lines {
-		lines[i] = strings.Join(strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+		lines[i] = evenOut(line)
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
-	text := strings.Join(lines[max(0, len(lines)-quotedLines):], " | ")
+	// A secret that was printed with other spacing is found only now.
+	text := redact(strings.Join(lines[max(0, len(lines)-quotedLines):], " | "), secrets)
 	if len(text) > quotedBytes {
 		text = "..." + text[len(text)-quotedBytes:]
 	}
 	return strings.ToValidUTF8(text, "")
+}
+
+// evenOut leaves one space between words, and no control characters.
+func evenOut(line string) string {
+	return strings.Join(strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }
 
 func redact(text string, secrets []string) string {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/natron-fleet/natron/internal/process"
 )
 
 // Gateway is an SSH server through which hosts are reached. It needs no shell unless Command is set, and it
@@ -164,7 +166,7 @@ func (g *Gateway) Check(ctx context.Context, port int) error {
 		if !errors.Is(err, ErrUnreachable) || time.Now().After(deadline) {
 			return err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := process.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}

@@ -36,8 +36,8 @@ func newHostTrust(target Target) (*hostTrust, error) {
 	}
 	var files []string
 	for _, file := range target.KnownHostsFiles {
-		if _, err := os.Stat(expandHome(file)); !errors.Is(err, fs.ErrNotExist) {
-			files = append(files, expandHome(file))
+		if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
+			files = append(files, file)
 		}
 	}
 	var err error

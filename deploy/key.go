@@ -7,8 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"golang.org/x/crypto/ssh"
 
@@ -18,12 +16,9 @@ import (
 const maxKeyFileSize = 1 << 20
 
 // LoadKey reads a private key in OpenSSH or PEM format. It never asks for a passphrase.
-// A leading ~ in the path is the home folder.
-func LoadKey(path string) (ssh.Signer, error) { return LoadKeyOf("key_filename", path) }
-
-// LoadKeyOf is LoadKey, with errors that name the setting from which the path came.
-func LoadKeyOf(setting, path string) (ssh.Signer, error) {
-	data, err := readKeyFile(expandHome(path))
+// Errors name the setting from which the path came.
+func LoadKey(setting, path string) (ssh.Signer, error) {
+	data, err := readKeyFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the SSH key %s does not exist; set %s to a private key on the host that deploys", path, setting)
 	} else if err != nil {
@@ -55,12 +50,4 @@ func readKeyFile(path string) ([]byte, error) {
 func isPublicKey(data []byte) bool {
 	_, _, _, _, err := ssh.ParseAuthorizedKey(data)
 	return err == nil || bytes.Contains(data, []byte("PUBLIC KEY"))
-}
-
-func expandHome(path string) string {
-	home, err := os.UserHomeDir()
-	if err != nil || (path != "~" && !strings.HasPrefix(path, "~/")) {
-		return path
-	}
-	return filepath.Join(home, path[1:])
 }

@@ -19,7 +19,6 @@ import (
 
 func TestLoadKeySaysWhatAFileIs(t *testing.T) {
 	home := t.TempDir()
-	t.Setenv("HOME", home)
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	public := must(ssh.NewPublicKey(key.Public()))
 	armour := func(kind string, der []byte) []byte { return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}) }
@@ -42,15 +41,15 @@ func TestLoadKeySaysWhatAFileIs(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(home, name), c.content, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		signer, err := deploy.LoadKey("~/" + name)
+		signer, err := deploy.LoadKey("key_filename", home+"/"+name)
 		if c.want != nil {
 			expectError(t, err, nil, append(c.want, name)...)
 		} else if err != nil || authorizedLine(signer.PublicKey()) != authorizedLine(public) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	_, err := deploy.LoadKey("~/missing")
-	expectError(t, err, nil, "~/missing does not exist")
-	_, err = deploy.LoadKey(home)
+	_, err := deploy.LoadKey("key_filename", home+"/missing")
+	expectError(t, err, nil, "/missing does not exist")
+	_, err = deploy.LoadKey("key_filename", home)
 	expectError(t, err, nil, "is a directory")
 }

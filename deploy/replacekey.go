@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/natron-fleet/natron/internal/process"
 )
 
 // hostKeyPath is where cloud-init puts a seeded ed25519 key.
@@ -52,7 +54,7 @@ func (h *Host) ReplaceHostKey(ctx context.Context, privateKeyPEM []byte) error {
 	}
 	reload, err := h.run(ctx, job{what: "reloading sshd", script: reloadScript})
 	for pause := 50 * time.Millisecond; err == nil && pause < h.target.StallTimeout; pause *= 2 {
-		if err = sleep(ctx, pause); err == nil && h.showsKey(ctx, public) {
+		if err = process.Sleep(ctx, pause); err == nil && h.showsKey(ctx, public) {
 			return nil
 		}
 	}

@@ -24,3 +24,11 @@ func TestQuotedOutputIsOneShortLineWithoutSecrets(t *testing.T) {
 		}
 	})
 }
+
+func TestAScriptsSecretsAreBlankedOutHoweverItSpacesThem(t *testing.T) {
+	command := Command{Secrets: []string{"a long  token-secret", "22"}, Env: map[string]string{"A": "first line\nsecond line"}}
+	got := quote("a long\ttoken-secret\nport 22\n+ second line\n", command.secrets()...)
+	if want := "*** | port 22 | + ***"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

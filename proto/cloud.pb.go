@@ -756,8 +756,10 @@ type Failure struct {
 	Remaining []string `protobuf:"bytes,3,rep,name=remaining,proto3" json:"remaining,omitempty"`
 	// The destroy that on_failure started, if any.
 	CleanupOperation *string `protobuf:"bytes,4,opt,name=cleanup_operation,json=cleanupOperation,proto3,oneof" json:"cleanup_operation,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The kind of failure, such as quota or ssh_login. Its spellings never change, and more may come.
+	Code          string `protobuf:"bytes,5,opt,name=code,proto3" json:"code,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
@@ -814,6 +816,13 @@ func (x *Failure) GetRemaining() []string {
 func (x *Failure) GetCleanupOperation() string {
 	if x != nil && x.CleanupOperation != nil {
 		return *x.CleanupOperation
+	}
+	return ""
+}
+
+func (x *Failure) GetCode() string {
+	if x != nil {
+		return x.Code
 	}
 	return ""
 }
@@ -1330,12 +1339,13 @@ const file_cloud_proto_rawDesc = "" +
 	"\n" +
 	"HostKeyPin\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x9b\x01\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\"\xaf\x01\n" +
 	"\aFailure\x12\x14\n" +
 	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x1c\n" +
 	"\tremaining\x18\x03 \x03(\tR\tremaining\x120\n" +
-	"\x11cleanup_operation\x18\x04 \x01(\tH\x00R\x10cleanupOperation\x88\x01\x01B\x14\n" +
+	"\x11cleanup_operation\x18\x04 \x01(\tH\x00R\x10cleanupOperation\x88\x01\x01\x12\x12\n" +
+	"\x04code\x18\x05 \x01(\tR\x04codeB\x14\n" +
 	"\x12_cleanup_operation\"\xc6\x04\n" +
 	"\x04Plan\x12\x12\n" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x12\n" +

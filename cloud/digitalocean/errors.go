@@ -55,13 +55,13 @@ func (d *driver) explain(err error, doing string) error {
 	case says(err, "pending event"):
 		err = cloud.ErrBusy
 	case hasStatus(err, http.StatusUnauthorized):
-		text += "; check personal_access_token"
+		err, text = cloud.CodeCredentials.Mark(err), text+"; check personal_access_token"
 	case hasStatus(err, http.StatusTooManyRequests):
-		text += "; the token's requests for this hour are used up, so try again later"
+		err, text = cloud.CodeThrottled.Mark(err), text+"; the token's requests for this hour are used up, so try again later"
 	case says(err, "exceed") && says(err, "limit"):
-		text += "; delete what you no longer need, or ask DigitalOcean for a higher limit"
+		err, text = cloud.CodeQuota.Mark(err), text+"; delete what you no longer need, or ask DigitalOcean for a higher limit"
 	case forbidden(err):
-		text += "; give the token the scope for this"
+		err, text = cloud.CodeCredentials.Mark(err), text+"; give the token the scope for this"
 	}
 	return translate.Failure(err, text, d.token)
 }

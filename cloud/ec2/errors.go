@@ -91,15 +91,15 @@ func (d *driver) explain(err error, doing string) error {
 	case code == "IncorrectInstanceState", code == "IncorrectState", code == "VolumeInUse", code == "DependencyViolation":
 		err = cloud.ErrBusy
 	case code == "AuthFailure", code == "InvalidClientTokenId", code == "SignatureDoesNotMatch", code == "RequestExpired", code == "ExpiredToken":
-		text += "; check id and key, this host's clock, and that the account has the region enabled"
+		err, text = cloud.CodeCredentials.Mark(err), text+"; check id and key, this host's clock, and that the account has the region enabled"
 	case code == "UnauthorizedOperation":
-		text += "; allow this in the IAM policy of the credentials"
+		err, text = cloud.CodeCredentials.Mark(err), text+"; allow this in the IAM policy of the credentials"
 	case code == "RequestLimitExceeded":
-		text += "; lower api_rate_limit or pool_size, and try again"
+		err, text = cloud.CodeThrottled.Mark(err), text+"; lower api_rate_limit or pool_size, and try again"
 	case strings.HasSuffix(code, "LimitExceeded"):
-		text += "; delete what you no longer need, or ask for a higher quota"
+		err, text = cloud.CodeQuota.Mark(err), text+"; delete what you no longer need, or ask for a higher quota"
 	case strings.HasPrefix(code, "Insufficient"):
-		text += "; try again later, or choose another size, zone or subnet"
+		err, text = cloud.CodeCapacity.Mark(err), text+"; try again later, or choose another size, zone or subnet"
 	}
 	return translate.Failure(err, text, d.Key)
 }

@@ -50,13 +50,13 @@ func (d *driver) explain(err error, doing string) error {
 	case is[*scw.TransientStateError](err), inUse(err):
 		err = cloud.ErrBusy
 	case is[*scw.DeniedAuthenticationError](err), status(err) == http.StatusUnauthorized:
-		text += "; check token, which must be the secret key of a current API key"
+		err, text = cloud.CodeCredentials.Mark(err), text+"; check token, which must be the secret key of a current API key"
 	case forbidden(err):
-		text += "; check the project, and that the API key has InstancesFullAccess and BlockStorageFullAccess there"
+		err, text = cloud.CodeCredentials.Mark(err), text+"; check the project, and that the API key has InstancesFullAccess and BlockStorageFullAccess there"
 	case is[*scw.QuotasExceededError](err):
-		text += "; delete what you no longer need, or ask Scaleway for a higher quota"
+		err, text = cloud.CodeQuota.Mark(err), text+"; delete what you no longer need, or ask Scaleway for a higher quota"
 	case is[*scw.OutOfStockError](err):
-		text += "; choose another size or location, or try later"
+		err, text = cloud.CodeCapacity.Mark(err), text+"; choose another size or location, or try later"
 	case status(err) == http.StatusNotFound:
 		text += "; check api_root"
 	}

@@ -15,12 +15,23 @@ import (
 // Origin knows where decoded settings were written, under whichever synonym.
 type Origin struct {
 	settings *value.Map
-	fields   reflect.Type
+	// fields has the names of each of the struct's fields, the documented one first.
+	fields [][]string
+}
+
+func originOf(settings *value.Map, fields reflect.Type) Origin {
+	origin := Origin{settings: settings}
+	for _, field := range reflect.VisibleFields(fields) {
+		if tag := field.Tag.Get("salt"); tag != "" {
+			origin.fields = append(origin.fields, strings.Split(tag, ","))
+		}
+	}
+	return origin
 }
 
 // Decode is value.Decode, and also returns where each setting came from.
 func Decode(settings *value.Map, into any) (Origin, error) {
-	return Origin{settings, reflect.TypeOf(into).Elem()}, value.Decode(settings, into)
+	return originOf(settings, reflect.TypeOf(into).Elem()), value.Decode(settings, into)
 }
 
 // Entry returns the entry that filled the field whose first name is given. Its value is None if
@@ -58,9 +69,9 @@ func (o Origin) overruled(name string) (lost []error) {
 // some structs read.
 func Overruled(settings *value.Map, structs ...any) (notices []string) {
 	for _, fields := range append(structs, profileSettings{}) {
-		origin := Origin{settings, reflect.TypeOf(fields)}
-		for _, name := range value.Names(fields) {
-			for _, lost := range origin.overruled(name) {
+		origin := originOf(settings, reflect.TypeOf(fields))
+		for _, synonyms := range origin.fields {
+			for _, lost := range origin.overruled(synonyms[0]) {
 				notices = append(notices, lost.Error())
 			}
 		}
@@ -78,8 +89,8 @@ func (o Origin) written(name string) bool {
 }
 
 func (o Origin) synonyms(name string) []string {
-	for _, field := range reflect.VisibleFields(o.fields) {
-		if synonyms := strings.Split(field.Tag.Get("salt"), ","); synonyms[0] == name {
+	for _, synonyms := range o.fields {
+		if synonyms[0] == name {
 			return synonyms
 		}
 	}
@@ -104,9 +115,8 @@ func DecodeClosed(m *value.Map, at value.Pos, what string, into any) (Origin, er
 			return Origin{}, value.Errorf(pos, "unknown setting %q in %s; did you mean %q?", name, what, meant)
 		}
 		var documented []string
-		for _, field := range reflect.VisibleFields(reflect.TypeOf(into).Elem()) {
-			first, _, _ := strings.Cut(field.Tag.Get("salt"), ",")
-			documented = append(documented, first)
+		for _, synonyms := range originOf(m, reflect.TypeOf(into).Elem()).fields {
+			documented = append(documented, synonyms[0])
 		}
 		return Origin{}, value.Errorf(pos, "unknown setting %q in %s, which takes %s", name, what, strings.Join(documented, ", "))
 	}

@@ -73,7 +73,7 @@ func (p *Profile) readVolumes(root, volumes value.Entry) error {
 }
 
 func isOneVolume(m *value.Map) bool {
-	origin := Origin{m, reflect.TypeFor[volumeSettings]()}
+	origin := originOf(m, reflect.TypeFor[volumeSettings]())
 	return origin.Entry("size").Value != (value.None{})
 }
 

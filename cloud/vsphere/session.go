@@ -99,7 +99,7 @@ func (s *session) login(ctx context.Context) (*login, error) {
 	made, err := s.attempts.Get(ctx, fmt.Sprint(expired), func() (attempt, error) {
 		fresh, err := s.logIn(repeatable(ctx, true))
 		if is[*types.InvalidLogin](err) {
-			return attempt{refusal: fmt.Errorf("%s refused the login of %s; check the provider's user and password", s.endpoint.Host, s.user)}, nil
+			return attempt{refusal: cloud.CodeCredentials.Mark(fmt.Errorf("%s refused the login of %s; check the provider's user and password", s.endpoint.Host, s.user))}, nil
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -10,7 +10,7 @@ import (
 )
 
 func (s *services) offerCloud(context.Context) error {
-	s.planner = &cloud.Planner{Worker: s.Worker, ConfigDir: s.Settings.Dir, Records: s.records, Sealer: s.secrets, Key: s.fleet.Key}
+	s.planner = &cloud.Planner{Worker: s.Worker, Records: s.records, Sealer: s.secrets, Key: s.fleet.Key}
 	s.operations[bus.OpCloudPlan] = rpc.Unary(s.planner.Plan)
 	s.operations[bus.OpCloudApply] = rpc.Unary(s.apply)
 	s.operations[bus.OpCloudSurvey] = rpc.Unary(s.planner.Survey)

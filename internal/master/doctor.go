@@ -10,9 +10,9 @@ import (
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-func (s *services) offerDoctor(ctx context.Context) error {
+func (s *services) offerDoctor(context.Context) error {
 	s.operations[bus.OpDoctor] = rpc.Unary(s.doctor)
-	return s.Worker.ServeDoctor(ctx)
+	return nil
 }
 
 func (s *services) doctor(ctx context.Context, _ bus.Principal, request *pb.DoctorRequest) (*pb.DoctorReport, error) {

@@ -1,8 +1,7 @@
 package metrics
 
 import (
-	"slices"
-	"strings"
+	"cmp"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -44,43 +43,8 @@ func (m *Meter) WatchLifecycle() func(*pb.Event) {
 		delete(underWay, machine.GetName())
 		ends.WithLabelValues(machine.GetDriver(), bus.PhaseName(phase)).Inc()
 		if failure := machine.GetFailure(); phase == pb.Phase_PHASE_FAILED {
-			failures.WithLabelValues(machine.GetDriver(), failure.GetPhase(), causeOf(failure.GetCause())).Inc()
+			// An earlier release's worker gives no code.
+			failures.WithLabelValues(machine.GetDriver(), failure.GetPhase(), cmp.Or(failure.GetCode(), "other")).Inc()
 		}
 	}
-}
-
-type kindOfFailure struct {
-	cause   string
-	phrases []string
-}
-
-// kindsOfFailure goes by a failure's words, mostly those of its next step, since the event has no code.
-func kindsOfFailure() []kindOfFailure {
-	return []kindOfFailure{
-		{"cancelled", []string{"cancelled by a destroy"}},
-		{"requirement", []string{"skipped, because it requires"}},
-		{"minion", []string{"wait_for_minion_timeout", "wait_for_network_timeout"}},
-		{"quota", []string{"a higher quota", "a higher limit"}},
-		{"capacity", []string{"choose another size"}},
-		{"throttled", []string{"lower api_rate_limit", "requests for this hour"}},
-		{"credentials", []string{
-			"check token", "check the project", "check id and key", "IAM policy", "check personal_access_token", "give the token the scope", "provider's user and password",
-		}},
-		{"provider", []string{"API is not answering", "no clear answer", "provider's console"}},
-		{"ssh_gateway", []string{"ssh_gateway", "SSH gateway"}},
-		{"ssh_host_key", []string{"host key", "ssh_host_key_check"}},
-		{"ssh_unreachable", []string{"ssh_connect_timeout", "the SSH connection to"}},
-		{"ssh_login", []string{"ssh_username", "key_filename", "sudo"}},
-		{"script", []string{"preflight_cmds", "the script ", "inline_script", "start_action"}},
-	}
-}
-
-// causeOf takes the first kind that fits.
-func causeOf(words string) string {
-	for _, kind := range kindsOfFailure() {
-		if slices.ContainsFunc(kind.phrases, func(phrase string) bool { return strings.Contains(words, phrase) }) {
-			return kind.cause
-		}
-	}
-	return "other"
 }

@@ -3,8 +3,6 @@ package metrics
 import (
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -62,24 +60,6 @@ func TestAPhaseLastsUntilItsOperationsNextEvent(t *testing.T) {
 		})
 	}
 	testenv.WantText(t, scrape(m), `_sum{driver="d",phase="requesting"} 13`+"\n", `_sum{driver="d",phase="deploying"} 2`+"\n", `_sum{driver="d",phase="destroying"} 5`+"\n")
-}
-
-func TestEachPhraseThatNamesACauseIsStillInUse(t *testing.T) {
-	var source strings.Builder
-	for _, files := range []string{"cloud/*.go", "cloud/*/*.go", "deploy/*.go"} {
-		for _, file := range testenv.Must(filepath.Glob("../../" + files)) {
-			if !strings.HasSuffix(file, "_test.go") {
-				source.Write(testenv.Must(os.ReadFile(file)))
-			}
-		}
-	}
-	for _, kind := range kindsOfFailure() {
-		for _, phrase := range kind.phrases {
-			if !strings.Contains(source.String(), phrase) {
-				t.Errorf("no error says %q any more, so %s is not counted as it was", phrase, kind.cause)
-			}
-		}
-	}
 }
 
 func BenchmarkCountingAReturn(b *testing.B) {

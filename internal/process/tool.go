@@ -81,11 +81,11 @@ func Output(ctx context.Context, argv ...string) (string, error) {
 	return Command{Argv: argv}.Output(ctx)
 }
 
-// Sleep waits, unless the context ends first.
+// Sleep waits, unless the context ends first. It then returns the cause.
 func Sleep(ctx context.Context, duration time.Duration) error {
 	select {
 	case <-ctx.Done():
-		return ctx.Err()
+		return context.Cause(ctx)
 	case <-time.After(duration):
 		return nil
 	}

@@ -114,7 +114,7 @@ func TestKeysAreJudgedAsADeployJudgesThem(t *testing.T) {
 		for _, f := range examine(t, dir).Findings() {
 			got += f.Message
 		}
-		if _, err := deploy.LoadKey(dir + "/key"); err != nil {
+		if _, err := deploy.LoadKey("key_filename", dir+"/key"); err != nil {
 			want = err.Error()
 		}
 		if got != want {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/internal/stubcloud"
 	"github.com/natron-fleet/natron/internal/testenv"
 	pb "github.com/natron-fleet/natron/proto"
@@ -36,7 +37,7 @@ func TestTheExampleCreatesAMachineAndTheMetricsShowIt(t *testing.T) {
 	python := testenv.NeedTool(t, "python3")
 	provider := &stubcloud.Cloud{Before: func(_ context.Context, _, machine string) error {
 		if machine == "unlucky" {
-			return errors.New("too many servers; ask for a higher quota")
+			return cloud.CodeQuota.Mark(errors.New("too many servers"))
 		}
 		return nil
 	}}
