@@ -97,7 +97,7 @@ func checkGo(tb testing.TB, p *page, sources func() []string) {
 			continue
 		}
 		holdsIt := func(source string) (found bool) {
-			for piece := range strings.SplitSeq(e.text, "// ...\n") {
+			for piece := range strings.SplitSeq(e.text, "\n\n") {
 				if _, source, found = strings.Cut(source, oneLine(piece)); !found {
 					break
 				}
