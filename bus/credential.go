@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/natron-fleet/natron/internal/plaintext"
 	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // LocalCredentialFile is where, in its data folder, a master leaves the credential for its own host.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
+	"github.com/natron-fleet/natron/internal/plaintexttest"
 	"github.com/natron-fleet/natron/internal/testenv"
 )
 

@@ -17,10 +17,10 @@ import (
 	"github.com/anmitsu/go-shlex"
 
 	"github.com/natron-fleet/natron/deploy"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // hooks is the user's own part of a deploy.

@@ -6,10 +6,10 @@ import (
 	"os"
 
 	"github.com/natron-fleet/natron/cloud/userdata"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/settings"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // buildUserData reads the user's own user data, and adds the keys that a login needs.

@@ -13,7 +13,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/natron-fleet/natron/internal/plaintext"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/natron-fleet/natron/internal/plaintext"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 const maxKeyFileSize = 1 << 20

@@ -15,10 +15,10 @@ import (
 
 	"github.com/natron-fleet/natron/internal/glob"
 	"github.com/natron-fleet/natron/internal/lazy"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/pyregexp"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // Policy is what the master's settings say about new keys. The zero value lets them all wait.

@@ -10,7 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/natron-fleet/natron/internal/plaintext"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // EncodeJSON writes v as Python's json module lays it out, with no final newline. A negative indent

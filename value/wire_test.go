@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
-	"github.com/natron-fleet/natron/internal/plaintext"
 	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 func TestJSONReadsBackTheSame(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/natron-fleet/natron/internal/plaintext"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // ParseWrittenYAML is ParseYAML for a file that a person wrote. It also refuses unquoted text in which a

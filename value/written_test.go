@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
+	"github.com/natron-fleet/natron/internal/plaintexttest"
 )
 
 func TestEveryWayOfSavingGivesTheSameValuesAndLines(t *testing.T) {

@@ -16,9 +16,9 @@ import (
 
 	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/cloud/translate"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 type providerSettings struct {

@@ -16,7 +16,7 @@ import (
 	"github.com/natron-fleet/natron/cloud/vsphere"
 	"github.com/natron-fleet/natron/internal/fakecloud"
 	"github.com/natron-fleet/natron/internal/fakecloud/fakevsphere"
-	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
+	"github.com/natron-fleet/natron/internal/plaintexttest"
 	"github.com/natron-fleet/natron/internal/testenv"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/client"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/wheel/saltkey"
 	pb "github.com/natron-fleet/natron/proto"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // seed accepts a key from a file. The operator has named both the id and the key, so it does not ask.

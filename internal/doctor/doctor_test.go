@@ -12,7 +12,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/doctor"
 	"github.com/natron-fleet/natron/internal/doctor/doctortest"
-	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
+	"github.com/natron-fleet/natron/internal/plaintexttest"
 	"github.com/natron-fleet/natron/internal/testenv"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/natron-fleet/natron/internal/jinja/python"
 	"github.com/natron-fleet/natron/internal/jinja/syntax"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // file is a template that a render has loaded.

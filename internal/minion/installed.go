@@ -18,9 +18,9 @@ import (
 	"github.com/natron-fleet/natron/internal/install"
 	"github.com/natron-fleet/natron/internal/jobhost"
 	"github.com/natron-fleet/natron/internal/modules"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // installed reads the key and CA that a deploy, a join or the minion itself left in its data folder.

@@ -18,8 +18,8 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/install"
 	"github.com/natron-fleet/natron/internal/output"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/settings"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 const joinUsage = `Usage: natron-minion join --master HOST[:PORT] [flags] < TOKEN-FILE

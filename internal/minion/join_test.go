@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/natron-fleet/natron/bus"
-	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
+	"github.com/natron-fleet/natron/internal/plaintexttest"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/internal/testenv"
 )

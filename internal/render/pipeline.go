@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/jinja/guard"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // pipelineOf returns the renderers for a file, and its normalized text.

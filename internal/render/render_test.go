@@ -15,7 +15,7 @@ import (
 	"github.com/natron-fleet/natron/internal/modules/grains"
 	"github.com/natron-fleet/natron/internal/modules/pillar"
 	"github.com/natron-fleet/natron/internal/modules/slsutil"
-	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
+	"github.com/natron-fleet/natron/internal/plaintexttest"
 	"github.com/natron-fleet/natron/internal/render"
 	"github.com/natron-fleet/natron/internal/testenv"
 	"github.com/natron-fleet/natron/value"

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/glob"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // maxIncludes stops files that include each other many times over.

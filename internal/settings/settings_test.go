@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
+	"github.com/natron-fleet/natron/internal/plaintexttest"
 	"github.com/natron-fleet/natron/value"
 )
 

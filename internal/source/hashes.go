@@ -11,7 +11,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/digest"
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/plaintext"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 func (s Spec) expectedHash(ctx context.Context, host *execution.Host, address string) (digest.Digest, error) {

@@ -16,7 +16,7 @@ import (
 	"github.com/natron-fleet/natron/internal/doctor"
 	"github.com/natron-fleet/natron/internal/doctor/cloudfiles"
 	"github.com/natron-fleet/natron/internal/doctor/doctortest"
-	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
+	"github.com/natron-fleet/natron/internal/plaintexttest"
 	"github.com/natron-fleet/natron/internal/testenv"
 	pb "github.com/natron-fleet/natron/proto"
 )

@@ -14,9 +14,9 @@ import (
 	"github.com/natron-fleet/natron/internal/doctor"
 	"github.com/natron-fleet/natron/internal/jinja"
 	"github.com/natron-fleet/natron/internal/lazy"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // isNew keeps a file that many machines share from being read for each.

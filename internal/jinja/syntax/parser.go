@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 const (

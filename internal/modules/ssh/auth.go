@@ -10,10 +10,10 @@ import (
 
 	"github.com/natron-fleet/natron/internal/account"
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/plaintext"
 	"github.com/natron-fleet/natron/internal/source"
 	"github.com/natron-fleet/natron/internal/textfile"
 	"github.com/natron-fleet/natron/value"
+	"github.com/natron-fleet/natron/value/plaintext"
 )
 
 // authorizedKey is a line of authorized_keys.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/execution/executiontest"
 	"github.com/natron-fleet/natron/internal/mastertest"
-	"github.com/natron-fleet/natron/internal/plaintext/plaintexttest"
+	"github.com/natron-fleet/natron/internal/plaintexttest"
 	"github.com/natron-fleet/natron/internal/reactor/reaction"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/internal/testenv"
