@@ -17,7 +17,7 @@ func BenchmarkNatron(b *testing.B) {
 		measure func(*testing.B, *report)
 	}{
 		{"machine", measureMachine}, {"size", measureSizes}, {"memory", measureMemory},
-		{"ping", measurePings}, {"reaction", measureReactions}, {"fleet", measureFleet}, {"replay", measureReplays}, {"states", measureStates}, {"deploy", measureDeploys},
+		{"ping", measurePings}, {"reaction", measureReactions}, {"restart", measureRestart}, {"fleet", measureFleet}, {"replay", measureReplays}, {"states", measureStates}, {"deploy", measureDeploys},
 		{"listing", measureListings}, {"distance", measureDistantDeploys}, {"hosts100", measureHosts(100)}, {"hosts500", measureHosts(500)},
 		{"dashboard", measureDashboard},
 		{"http", measureHTTP},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -33,6 +34,8 @@ const (
 	fleetRounds = 11
 	// firstArrival spaces out the first connections, as a fleet that grows does.
 	firstArrival = 2500 * time.Microsecond
+	// outage is long enough for every minion to have failed a few times, and to be at its slowest.
+	outage = 5 * time.Second
 )
 
 // simulatedFleet is real minions in this process, each with its own key and TLS connection. They have
@@ -110,8 +113,7 @@ func (f *simulatedFleet) ping() (answers int) {
 // restart returns how long after the master's start every minion has answered.
 func (f *simulatedFleet) restart() (back times) {
 	f.Signal(syscall.SIGKILL)
-	// By then every minion has failed a few times, and is at its slowest.
-	time.Sleep(5 * time.Second)
+	time.Sleep(outage)
 	back.record(func() {
 		f.Restart()
 		f.awaitAll()
@@ -121,21 +123,16 @@ func (f *simulatedFleet) restart() (back times) {
 
 func measureFleet(b *testing.B, r *report) {
 	bare := measureBareFanOut(b, fleetSize)
-	f := startFleet(b, map[string]string{"master": "log_level: info\n"})
-	reportReturn := func(goal time.Duration) {
-		back := f.restart()
-		returned := timed(fmt.Sprintf("%d minions answer after a restart", f.size), back)
-		returned.goal, returned.met = goal.String(), back.median() <= goal
-		r.add(returned)
-	}
+	f := startFleet(b, nil)
 	f.grow(50)
-	reportReturn(3 * time.Second)
 	before := residentKiB(f.Pid())
 	reportMemory := func(state string) {
 		time.Sleep(settle)
 		each := (residentKiB(f.Pid()) - before) / float64(f.size-50)
 		r.add(row{what: "Master's memory for each minion, " + state, natron: fmt.Sprintf("%.0f KiB", each), goal: "95 KiB", met: each <= 95})
 	}
+	f.grow(fleetSize / 10)
+	timeListings(f, r)
 	f.grow(fleetSize)
 	reportMemory("idle")
 
@@ -152,17 +149,43 @@ func measureFleet(b *testing.B, r *report) {
 	r.add(pinged)
 	reportMemory("after the pings")
 
-	for what, args := range map[string][]string{
-		"A compound target": {"exec", "-C", "G@kernel:Linux and E@m.*7$ and not m001*", "--preview-target"},
-		"key -L":            {"key", "-L"},
-	} {
-		var asking times
+	timeListings(f, r)
+	r.add(returnRow(f.size, f.restart(), 30*time.Second))
+}
+
+// timeListings times what the master answers by itself, beside a glob that matches the whole fleet.
+func timeListings(f *simulatedFleet, r *report) {
+	ask := func(want int, args ...string) (asking times) {
 		for range 5 {
-			asking.record(func() { f.Run(args...) })
+			var listed string
+			if asking.record(func() { listed = f.Run(args...).Out }); len(simulatedID.FindAllString(listed, -1)) != want {
+				f.b.Fatalf("%v did not list %d minions: %.300s", args, want, listed)
+			}
 		}
-		r.add(timed(fmt.Sprintf("%s, %d minions", what, f.size), asking))
+		return asking
 	}
-	reportReturn(30 * time.Second)
+	glob := ask(f.size, "exec", "*", "--preview-target")
+	compound := ask(f.size/10-10, "exec", "-C", "G@kernel:Linux and E@m.*7$ and not m001*", "--preview-target")
+	keys := ask(f.size, "key", "-L")
+	r.add(timed(fmt.Sprintf("A compound target, %d minions", f.size), compound).beside("a glob", glob, compound, 0))
+	r.add(timed(fmt.Sprintf("key -L, %d minions", f.size), keys).beside("a glob", glob, keys, 0))
+}
+
+var simulatedID = regexp.MustCompile(`m\d{5}`)
+
+func measureRestart(b *testing.B, r *report) {
+	f := startFleet(b, nil)
+	f.grow(50)
+	back := f.restart()
+	returned := returnRow(f.size, back, 3*time.Second)
+	r.add(returned)
+	r.add(timed(returned.what, back).beside("grlx", grlxRestart(b, f.size), back, 5))
+}
+
+func returnRow(size int, back times, goal time.Duration) row {
+	returned := timed(fmt.Sprintf("%d minions answer after a restart", size), back)
+	returned.goal, returned.met = goal.String(), back.median() <= goal
+	return returned
 }
 
 func residentKiB(pid int) (kibibytes float64) {

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/natron-fleet/natron/internal/e2e"
 )
@@ -31,17 +32,23 @@ func addMinions(m *e2e.Master, from, to int) {
 }
 
 func measurePings(b *testing.B, r *report) {
-	m, made := startMaster(b), 0
+	m, grlx, made := startMaster(b), startGrlx(b), 0
 	for _, c := range []struct {
 		minions int
 		goal    float64
 	}{{1, 20}, {50, 60}, {200, 60}} {
 		addMinions(m, made+1, c.minions)
-		made = c.minions
-		var asking, pinging, running, spawning times
+		if made = c.minions; grlx != nil {
+			grlx.grow(c.minions)
+		}
+		var asking, pinging, grlxPinging, running, spawning times
 		for range pingRounds {
 			recordJob(b, m, &asking, c.minions, "- m", "--preview-target")
 			recordJob(b, m, &pinging, c.minions, "True", "test.ping")
+			// The last confirmations are not to count against what comes next.
+			if time.Sleep(time.Duration(c.minions) * 250 * time.Microsecond); grlx != nil {
+				grlx.recordPing(&grlxPinging)
+			}
 			recordJob(b, m, &running, c.minions, "through", "cmd.run", "echo through")
 			shells := make([]*exec.Cmd, c.minions)
 			for i := range shells {
@@ -52,6 +59,7 @@ func measurePings(b *testing.B, r *report) {
 		pinged := timed(fmt.Sprintf("test.ping, %d at once", c.minions), pinging).beside("one request", asking, pinging, 0)
 		pinged.goal, pinged.met = fmt.Sprintf("%g ms", c.goal), milliseconds(pinging.median()) <= c.goal
 		r.add(pinged)
+		r.add(timed(pinged.what, pinging).beside("grlx", grlxPinging, pinging, 2))
 		r.add(timed(fmt.Sprintf("cmd.run, %d at once", c.minions), running).beside("bare shells", spawning, running, 0))
 	}
 }

@@ -3,7 +3,6 @@ package bench
 import (
 	"bufio"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -46,35 +45,6 @@ func timeReactions(b *testing.B, m *e2e.Master, rounds int, send func()) (reacti
 	return reacting
 }
 
-// saltReactions returns nil where there is no Salt. Its daemons listen on loopback, and keep their files in the master's folder.
-func saltReactions(b *testing.B, m *e2e.Master) times {
-	program, err := exec.LookPath("salt-master")
-	if err != nil {
-		return nil
-	}
-	const common = "root_dir: $DIR/salt\nenable_fqdns_grains: False\n"
-	m.Write(map[string]string{
-		"salt/master": common + "interface: 127.0.0.1\nauto_accept: True\n" + reactionFiles()["master.d/reactor.conf"],
-		"salt/minion": common + "id: m1\nmaster: 127.0.0.1\n",
-	})
-	command := func(name string, args ...string) *exec.Cmd {
-		return exec.CommandContext(b.Context(), filepath.Join(filepath.Dir(program), name), append([]string{"-c", filepath.Join(m.Dir, "salt")}, args...)...)
-	}
-	for _, name := range []string{"salt-master", "salt-minion"} {
-		daemon := command(name)
-		daemon.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		if err := daemon.Start(); err != nil {
-			b.Fatal(err)
-		}
-		defer func() {
-			_ = syscall.Kill(-daemon.Process.Pid, syscall.SIGKILL)
-			_ = daemon.Wait()
-		}()
-	}
-	testenv.Eventually(b, "Salt's minion answers", func() bool { return command("salt", "m1", "test.ping").Run() == nil })
-	return timeReactions(b, m, 11, func() { _ = command("salt", "m1", "event.send", "bench/go").Run() })
-}
-
 func measureReactions(b *testing.B, r *report) {
 	m := startMaster(b)
 	m.Write(reactionFiles())
@@ -85,6 +55,16 @@ func measureReactions(b *testing.B, r *report) {
 	natron := timeReactions(b, m, reactionRounds, func() { m.Try("exec", "m1", "event.send", "bench/go") })
 	reacted := timed("Event to reaction run on the minion", natron)
 	reacted.goal, reacted.met = "10 ms", milliseconds(natron.median()) <= 10
-	r.add(reacted.beside("Salt", saltReactions(b, m), natron, 6))
+	r.add(reacted)
+	if salt := startSalt(b, m, reactionFiles()["master.d/reactor.conf"]); salt != nil {
+		reacting := timeReactions(b, m, 11, func() { _ = salt("m1", "event.send", "bench/go") })
+		r.add(timed(reacted.what, natron).beside("Salt", reacting, natron, 6))
+		var natronPings, saltPings times
+		for range 5 {
+			recordJob(b, m, &natronPings, 1, "True", "test.ping")
+			saltPings.record(func() { testenv.Must(0, salt("m1", "test.ping")) })
+		}
+		r.add(timed("test.ping, 1 at once", natronPings).beside("Salt", saltPings, natronPings, 0))
+	}
 	r.note("A reaction is timed from its event's _stamp until its cmd.run writes to a pipe. Salt is measured if salt-master is on PATH.")
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,6 +31,19 @@ func (t times) String() string {
 		return fmt.Sprintf("%.3g ms", ms)
 	}
 	return fmt.Sprintf("%.0f ms", ms)
+}
+
+// startDaemon runs a peer's daemon, which leads a process group, until stop is called or the part ends.
+func startDaemon(b *testing.B, daemon *exec.Cmd) (stop func()) {
+	if err := daemon.Start(); err != nil {
+		b.Fatal(err)
+	}
+	stop = sync.OnceFunc(func() {
+		_ = syscall.Kill(-daemon.Process.Pid, syscall.SIGKILL)
+		_ = daemon.Wait()
+	})
+	b.Cleanup(stop)
+	return stop
 }
 
 // runTogether runs a peer's commands side by side. They must all succeed.
