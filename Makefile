@@ -15,6 +15,8 @@ MINION_FLAGS := arch/compiled/minion.flags
 flags = $(shell sed -n "/^$1/{s|@VERSION@|$(VERSION)|;s/.*/'&'/;p;}" $(MINION_FLAGS))
 BUILD := $(GO) build $(call flags,-ldflags)
 BUILD_MINION := $(GO) build $(call flags,-)
+# Both write the gzip format, and take about as long. The first makes the minion 4% smaller.
+DEFLATE ?= $(if $(shell command -v libdeflate-gzip),libdeflate-gzip -12,gzip -9n)
 goarch = GOOS=linux GOARCH=$(patsubst armv7,arm,$1)
 
 # Every target compiles alike, so that they share one build cache.
@@ -44,7 +46,7 @@ bin/minions/natron-minion-linux-%: FORCE
 $(EMBEDDED)/%.gz: bin/minions/%
 	@sum=$$(sha256sum < $< | cut -d' ' -f1); \
 	if [ ! -f $@ ] || [ "$$sum" != "$$(cat $(EMBEDDED)/$*.sha256)" ]; then \
-		gzip -9n < $< > $@ && echo $$sum > $(EMBEDDED)/$*.sha256; \
+		$(DEFLATE) < $< > $@ && echo $$sum > $(EMBEDDED)/$*.sha256; \
 	fi
 
 # Manual pages and shell completions, from the programs' own --help.

@@ -11,7 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"sort"
 	"time"
 
 	"github.com/natron-fleet/natron/internal/digest"
@@ -137,7 +137,7 @@ func (f Folder) MakeRoom(needed int64) {
 			needed += max(info.Size(), block)
 		}
 	}
-	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	sort.Slice(entries, func(i, j int) bool { return entries[i].ModTime().Before(entries[j].ModTime()) })
 	for _, entry := range entries {
 		age := time.Since(entry.ModTime()).Abs() // a board's clock may have been set back
 		if age > inUse && (needed > f.limit || age > maxAge) && os.Remove(filepath.Join(f.dir, entry.Name())) == nil {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/natron-fleet/natron/value"
@@ -57,7 +58,7 @@ func (h host) addInterfaces() {
 		hardware.Set(link.Name, value.String(cmp.Or(link.HardwareAddr.String(), "00:00:00:00:00:00")))
 		all = append(all, own...)
 	}
-	slices.SortFunc(all, netip.Addr.Compare)
+	sort.Slice(all, func(i, j int) bool { return all[i].Less(all[j]) })
 	all = slices.Compact(all)
 	h.grains.Set("ipv4", all.list(netip.Addr.Is4))
 	h.grains.Set("ipv6", all.list(netip.Addr.Is6))

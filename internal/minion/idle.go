@@ -1,10 +1,10 @@
 package minion
 
 import (
-	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -46,8 +46,11 @@ func cleanMappings(smaps string) (clean []mapping) {
 	for line := range strings.Lines(smaps) {
 		switch fields := strings.Fields(line); {
 		case len(fields) >= 5 && !strings.HasSuffix(fields[0], ":"):
-			_, err := fmt.Sscanf(fields[0], "%x-%x", &last.start, &last.end)
-			readOnly = err == nil && (fields[1] == "r-xp" || fields[1] == "r--p") && len(fields) > 5 && strings.HasPrefix(fields[5], "/")
+			from, to, _ := strings.Cut(fields[0], "-")
+			start, startErr := strconv.ParseUint(from, 16, 0)
+			end, endErr := strconv.ParseUint(to, 16, 0)
+			last = mapping{uintptr(start), uintptr(end)}
+			readOnly = startErr == nil && endErr == nil && (fields[1] == "r-xp" || fields[1] == "r--p") && len(fields) > 5 && strings.HasPrefix(fields[5], "/")
 		case readOnly && len(fields) == 3 && (fields[0] == "Anonymous:" || fields[0] == "Swap:") && fields[1] != "0":
 			readOnly = false
 		case readOnly && len(fields) > 0 && fields[0] == "VmFlags:":

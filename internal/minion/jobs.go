@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
+	"sort"
 	"time"
 
 	"go.uber.org/zap"
@@ -290,7 +290,7 @@ func (o otherJobs) Running() (jobs []execution.RunningJob) {
 			})
 		}
 	}
-	slices.SortFunc(jobs, func(a, b execution.RunningJob) int { return a.Started.Compare(b.Started) })
+	sort.Slice(jobs, func(i, j int) bool { return jobs[i].Started.Before(jobs[j].Started) })
 	return jobs
 }
 

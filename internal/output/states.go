@@ -1,8 +1,7 @@
 package output
 
 import (
-	"cmp"
-	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -62,6 +61,6 @@ func ReadStates(v value.Value) (states []State, ok bool) {
 		s.Changed = has && value.Truthy(changes)
 		states = append(states, s)
 	}
-	slices.SortStableFunc(states, func(a, b State) int { return cmp.Compare(a.number, b.number) })
+	sort.SliceStable(states, func(i, j int) bool { return states[i].number < states[j].number })
 	return states, ok
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/execution"
@@ -54,7 +55,7 @@ func globSLS(ctx context.Context, files execution.Files, env, pattern, folder st
 			}
 		}
 	}
-	slices.SortStableFunc(found, func(a, b Found) int { return strings.Compare(a.Name, b.Name) })
+	sort.SliceStable(found, func(i, j int) bool { return found[i].Name < found[j].Name })
 	return slices.CompactFunc(found, func(a, b Found) bool { return a.Name == b.Name }), nil
 }
 

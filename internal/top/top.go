@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/natron-fleet/natron/internal/execution"
@@ -158,7 +159,7 @@ func PillarRules(ctx context.Context, host *execution.Host, env string) ([]Rule,
 	}
 	groups, err := r.rules(sections, true)
 	for _, rules := range groups {
-		slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(a.order, b.order) })
+		sort.SliceStable(rules, func(i, j int) bool { return rules[i].order < rules[j].order })
 	}
 	return slices.Concat(groups...), err
 }

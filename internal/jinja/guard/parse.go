@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -69,8 +70,8 @@ func (g *Guard) Keyword(parsed string) (keyword value.Entry, ok bool) {
 // that YAML end up inside a scalar, the strings are quoted there.
 func (g *Guard) HideStrings(v value.Value) value.Value {
 	return mapStrings(v, value.Pos{}, func(text string) string {
-		quoted, _ := yaml.Marshal(&yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text})
-		return g.Hide(string(quoted[:max(len(quoted)-1, 0)]), value.String(text))
+		// YAML has each of Go's escapes.
+		return g.Hide(strconv.Quote(text), value.String(text))
 	})
 }
 

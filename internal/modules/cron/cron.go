@@ -188,8 +188,14 @@ func resolve(field, current string, low, high int) string {
 	if field == "random" && current != "*" {
 		return current
 	}
-	if _, err := fmt.Sscanf(field, "%d:%d", &low, &high); field != "random" && (err != nil || low > high || low < 0 || high > 59) {
-		return field
+	if field != "random" {
+		from, to, _ := strings.Cut(field, ":")
+		var fromErr, toErr error
+		low, fromErr = strconv.Atoi(from)
+		high, toErr = strconv.Atoi(to)
+		if fromErr != nil || toErr != nil || low > high || low < 0 || high > 59 {
+			return field
+		}
 	}
 	if number, err := strconv.Atoi(current); err == nil && low <= number && number <= high {
 		return current

@@ -6,8 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
-	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -70,7 +69,7 @@ func ask(find lookUp) func(context.Context, *execution.Host, question) (value.Va
 func addresses(family string) lookUp {
 	return func(ctx context.Context, resolver *net.Resolver, name string) ([]string, error) {
 		found, err := resolver.LookupNetIP(ctx, family, name)
-		slices.SortFunc(found, netip.Addr.Compare) // or a managed file would change with each rotation
+		sort.Slice(found, func(i, j int) bool { return found[i].Less(found[j]) }) // or a managed file would change with each rotation
 		records := make([]string, len(found))
 		for i, address := range found {
 			records[i] = address.Unmap().String()

@@ -5,8 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
+	"sort"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/lookup"
@@ -73,7 +72,7 @@ func get(_ context.Context, host *execution.Host, p struct {
 
 func list(_ context.Context, host *execution.Host, _ struct{}) (value.Value, error) {
 	names := lookup.Keys(host.Grains())
-	slices.SortFunc(names.Items, func(a, b value.Value) int { return strings.Compare(value.Text(a), value.Text(b)) })
+	sort.Slice(names.Items, func(i, j int) bool { return value.Text(names.Items[i]) < value.Text(names.Items[j]) })
 	return names, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -61,7 +62,7 @@ func networksOf(patterns []string) ([]netip.Prefix, error) {
 	for _, l := range found {
 		networks = append(networks, l.networks...)
 	}
-	slices.SortFunc(networks, func(a, b netip.Prefix) int { return a.Addr().Compare(b.Addr()) })
+	sort.Slice(networks, func(i, j int) bool { return networks[i].Addr().Less(networks[j].Addr()) })
 	return networks, err
 }
 
