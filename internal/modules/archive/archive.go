@@ -231,7 +231,7 @@ func (x *extraction) prepare(doomed []string) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{keepOwners: os.Geteuid() == 0 && !x.reader.ownOwner, keepModes: x.KeepModes == nil || *x.KeepModes, made: map[string]bool{}}
+	w := &writer{keepOwners: os.Geteuid() == 0 && !x.reader.ownOwner, keepModes: execution.UnlessOff(x.KeepModes), made: map[string]bool{}}
 	if x.OwnershipOn == "" {
 		w.owner = owner
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/value"
 )
@@ -22,7 +23,7 @@ func (o options) environment(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 	}
-	if o.CLocale == nil || *o.CLocale {
+	if execution.UnlessOff(o.CLocale) {
 		env = append(env, cLocale()...)
 	}
 	own, err := Variables(o.Env)

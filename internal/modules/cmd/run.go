@@ -139,7 +139,7 @@ func (o options) judge(ended ending) ending {
 	if o.succeeded(ended.Result) {
 		ended.Code = 0
 	}
-	if o.Strip == nil || *o.Strip {
+	if execution.UnlessOff(o.Strip) {
 		ended.Stdout = strings.TrimRightFunc(ended.Stdout, unicode.IsSpace)
 		ended.Stderr = strings.TrimRightFunc(ended.Stderr, unicode.IsSpace)
 	}

@@ -17,7 +17,7 @@ func succeeded(_ execution.Outcome, err error) (value.Value, error) { return val
 
 // shownChanges turns an edit's outcome into its diff, or into whether it changed anything.
 func shownChanges(show *bool, outcome execution.Outcome) value.Value {
-	if !unlessOff(show) {
+	if !execution.UnlessOff(show) {
 		return value.Bool(outcome.Changes.Len() > 0)
 	}
 	if shown, ok := outcome.Changes.Get("diff"); ok {

@@ -70,7 +70,7 @@ type prependParameters struct {
 
 func appendState(ctx context.Context, host *execution.Host, p appendParameters) (execution.Outcome, error) {
 	return p.apply(ctx, host, func(text string, chunks []string) (string, error) {
-		lacking, err := lackingChunks(text, chunks, unlessOff(p.IgnoreWhitespace))
+		lacking, err := lackingChunks(text, chunks, execution.UnlessOff(p.IgnoreWhitespace))
 		return ifNotFound{Append: true}.add(text, lacking), err
 	})
 }

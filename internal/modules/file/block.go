@@ -38,7 +38,7 @@ func blockreplace(ctx context.Context, host *execution.Host, p blockParameters) 
 	if strings.Contains(body, p.End) || strings.Contains(p.Start+p.End, "\n") {
 		return execution.Outcome{}, errors.New("each marker must be one line, and the content must not contain marker_end")
 	}
-	return edit{name: p.Name, backup: backupSuffix(p.Backup, ".bak"), hide: !unlessOff(p.ShowChanges)}.applyToLines(host, func(lines []string) ([]string, error) {
+	return edit{name: p.Name, backup: backupSuffix(p.Backup, ".bak"), hide: !execution.UnlessOff(p.ShowChanges)}.applyToLines(host, func(lines []string) ([]string, error) {
 		filled, found, err := p.fill(lines, body)
 		if found || err != nil {
 			return filled, err

@@ -96,7 +96,7 @@ type wholeFile struct {
 
 // examine looks at what is there. It comes first, since a file that is left alone needs no source.
 func (f *wholeFile) examine() (err error) {
-	f.has, err = safefile.Stat(f.path, unlessOff(f.Follow))
+	f.has, err = safefile.Stat(f.path, execution.UnlessOff(f.Follow))
 	if f.has.IsDir() {
 		return fmt.Errorf("specified target %s is a directory", f.path)
 	}
@@ -105,9 +105,9 @@ func (f *wholeFile) examine() (err error) {
 
 func (f *wholeFile) needsContent() bool {
 	if f.has.Exists() {
-		return unlessOff(f.Replace)
+		return execution.UnlessOff(f.Replace)
 	}
-	return unlessOff(f.Create)
+	return execution.UnlessOff(f.Create)
 }
 
 func (f *wholeFile) compare(ctx context.Context) error {
@@ -150,7 +150,7 @@ func (f *wholeFile) apply(ctx context.Context) (execution.Outcome, error) {
 		if f.stale {
 			return f.write(ctx)
 		}
-		return f.want.set(f.path, unlessOff(f.Follow))
+		return f.want.set(f.path, execution.UnlessOff(f.Follow))
 	})
 }
 
@@ -175,7 +175,7 @@ func (f *wholeFile) diff(ctx context.Context) (string, error) {
 	switch {
 	case f.has.IsLink():
 		return "Replace symbolic link", nil
-	case !unlessOff(f.ShowChanges):
+	case !execution.UnlessOff(f.ShowChanges):
 		return hiddenDiff, nil
 	case f.has.Size > maxDiffed || f.content.file != nil && f.content.file.Served.Size > maxDiffed:
 		return largeDiff, nil
@@ -210,7 +210,7 @@ func (f *wholeFile) write(ctx context.Context) error {
 		if err := f.backUp(); err != nil {
 			return err
 		}
-		return safefile.At(f.path, unlessOff(f.Follow), func(place *safefile.Place) error {
+		return safefile.At(f.path, execution.UnlessOff(f.Follow), func(place *safefile.Place) error {
 			return place.Write(content, safefile.Options{Attributes: f.want.Attributes})
 		})
 	})

@@ -62,7 +62,7 @@ func directory(_ context.Context, host *execution.Host, p directoryParameters) (
 	if p.Clean && p.MaxDepth != nil {
 		return execution.Outcome{}, errors.New("cannot specify both max_depth and clean")
 	}
-	path, has, err := inspect(p.Name, unlessOff(p.AllowSymlink))
+	path, has, err := inspect(p.Name, execution.UnlessOff(p.AllowSymlink))
 	if err != nil {
 		return execution.Outcome{}, err
 	}

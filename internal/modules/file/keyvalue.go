@@ -39,7 +39,7 @@ func keyvalue(_ context.Context, host *execution.Host, p keyValueParameters) (ex
 		return execution.Outcome{}, err
 	}
 	p.Separator = cmp.Or(p.Separator, "=")
-	return edit{name: p.Name, missing: choose(p.IgnoreMissing, skip, fail), hide: !unlessOff(p.ShowChanges)}.apply(host, func(text string) (string, error) {
+	return edit{name: p.Name, missing: choose(p.IgnoreMissing, skip, fail), hide: !execution.UnlessOff(p.ShowChanges)}.apply(host, func(text string) (string, error) {
 		lines, lacking := textfile.Lines(text), ""
 		for pair := range p.Pairs.All() {
 			key, setting := pair.KeyText(), value.Text(pair.Value)

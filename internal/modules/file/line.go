@@ -42,7 +42,7 @@ func line(_ context.Context, host *execution.Host, p lineParameters) (_ executio
 	} else if p.Content == nil && (p.Mode != "delete" || p.Match == "") {
 		return execution.Outcome{}, errors.New("needs content; only mode: delete can do with match alone")
 	}
-	e := edit{name: p.Name, missing: choose(p.Create, create, choose(p.Quiet, skip, fail)), backup: backupSuffix(p.Backup, ""), hide: !unlessOff(p.ShowChanges)}
+	e := edit{name: p.Name, missing: choose(p.Create, create, choose(p.Quiet, skip, fail)), backup: backupSuffix(p.Backup, ""), hide: !execution.UnlessOff(p.ShowChanges)}
 	if p.Create {
 		if e.want, err = p.with(host, p.FileMode); err != nil {
 			return execution.Outcome{}, err
@@ -89,7 +89,7 @@ func (p lineEdit) matching(lines []string) ([]int, error) {
 // block returns the content's lines, the first with the indentation of a neighbour.
 func (p lineEdit) block(neighbour string) []string {
 	lines := strings.Split(strings.TrimSuffix(*p.Content, "\n"), "\n")
-	if unlessOff(p.Indent) {
+	if execution.UnlessOff(p.Indent) {
 		lines[0] = indentation(neighbour) + strings.TrimLeft(lines[0], " \t")
 	}
 	return lines

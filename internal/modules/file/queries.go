@@ -141,7 +141,7 @@ func stats(_ context.Context, _ *execution.Host, p struct {
 	HashType string `salt:"hash_type"`
 	Follow   *bool  `salt:"follow_symlinks"`
 }) (value.Value, error) {
-	described, err := describe(p.expanded(), unlessOff(p.Follow))
+	described, err := describe(p.expanded(), execution.UnlessOff(p.Follow))
 	if err != nil || p.HashType == "" {
 		return described, err
 	}
@@ -158,7 +158,7 @@ type statParameters struct {
 // oneStat makes a function that returns one item of file.stats.
 func oneStat(key string) func(context.Context, *execution.Host, statParameters) (value.Value, error) {
 	return func(_ context.Context, _ *execution.Host, p statParameters) (value.Value, error) {
-		described, err := describe(p.expanded(), unlessOff(p.Follow))
+		described, err := describe(p.expanded(), execution.UnlessOff(p.Follow))
 		found, _ := described.Get(key)
 		return found, err
 	}

@@ -73,7 +73,7 @@ func replace(_ context.Context, host *execution.Host, p replaceParameters) (exec
 	}
 	mentioned := p.Pattern + repl
 	return edit{
-		name: p.Name, missing: choose(p.IgnoreMissing, skip, fail), backup: backupSuffix(p.Backup, ".bak"), hide: !unlessOff(p.ShowChanges),
+		name: p.Name, missing: choose(p.IgnoreMissing, skip, fail), backup: backupSuffix(p.Backup, ".bak"), hide: !execution.UnlessOff(p.ShowChanges),
 		raw: strings.Contains(mentioned, `\r`) || strings.Contains(mentioned, "\r"),
 	}.apply(host, func(text string) (string, error) {
 		replaced, count, err := compiled.Sub(repl, text, int(p.Count))

@@ -100,9 +100,7 @@ func configSet(ctx context.Context, host *execution.Host, p struct {
 	if slices.Equal(old, p.Values) {
 		return execution.Outcome{Comment: fmt.Sprintf("Key '%s' is already set", p.Name)}, nil
 	}
-	changes := value.NewMap()
-	changes.Branch(p.Name).Set("old", value.Strings(old))
-	changes.Branch(p.Name).Set("new", value.Strings(p.Values))
+	changes := value.MapOf(value.Pair(p.Name, execution.Transition(value.Strings(old), value.Strings(p.Values))))
 	return execution.Outcome{Changes: changes, Comment: fmt.Sprintf("Key '%s' %s set", p.Name, tense(host))}, p.write(ctx, host, p.Name, old, p.Values)
 }
 

@@ -280,7 +280,7 @@ func (u *update) fetch(ctx context.Context) error {
 	if tags != "" {
 		arguments = append(arguments, "+refs/tags/"+tags+":refs/tags/"+tags)
 	}
-	if u.SyncTags == nil || *u.SyncTags {
+	if execution.UnlessOff(u.SyncTags) {
 		arguments = append(arguments, "--prune")
 	}
 	if err := u.run(ctx, arguments...); err != nil {

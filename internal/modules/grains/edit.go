@@ -31,11 +31,7 @@ func (p path) top(all *value.Map) *value.Map {
 	return single(name, cmp.Or[value.Value](found, value.None{}))
 }
 
-func single(key string, v value.Value) *value.Map {
-	m := value.NewMap()
-	m.Set(key, v)
-	return m
-}
+func single(key string, v value.Value) *value.Map { return value.MapOf(value.Pair(key, v)) }
 
 func isCollection(v value.Value) bool {
 	switch v.(type) {

@@ -102,7 +102,7 @@ func listUpgrades(ctx context.Context, host *execution.Host, p listUpgradesParam
 	if err != nil {
 		return nil, err
 	}
-	pending, err := s.pending(ctx, upgradeParameters{Full: p.Full == nil || *p.Full}, true)
+	pending, err := s.pending(ctx, upgradeParameters{Full: execution.UnlessOff(p.Full)}, true)
 	upgrades := value.NewMap()
 	for _, name := range slices.Sorted(maps.Keys(pending)) {
 		upgrades.Set(name, value.String(pending[name]))

@@ -73,15 +73,8 @@ func (i *inventory) canonical(name string) string {
 // version is empty for a package that is not installed. Several are joined by commas, as in Salt.
 func (i *inventory) version(name string) string { return strings.Join(i.versions[name], ",") }
 
-func change(before, after value.Value) *value.Map {
-	pair := value.NewMap()
-	pair.Set("old", before)
-	pair.Set("new", after)
-	return pair
-}
-
 func versionChange(before, after string) *value.Map {
-	return change(value.String(before), value.String(after))
+	return execution.Transition(value.String(before), value.String(after))
 }
 
 // changesSince lists every package that differs, dependencies included.

@@ -42,7 +42,7 @@ type repository struct {
 }
 
 func (r repository) enabled() bool {
-	return (r.Enabled == nil || *r.Enabled) && (r.Disabled == nil || !*r.Disabled)
+	return execution.UnlessOff(r.Enabled) && (r.Disabled == nil || !*r.Disabled)
 }
 
 // edit is a file's new content. With none, the file goes.
@@ -55,9 +55,7 @@ type plan struct {
 }
 
 func (p *plan) note(key, before, after string) {
-	pair := p.changes.Branch(key)
-	pair.Set("old", value.String(before))
-	pair.Set("new", value.String(after))
+	p.changes.Set(key, execution.Transition(value.String(before), value.String(after)))
 }
 
 func (p *plan) write() error {

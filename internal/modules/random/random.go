@@ -65,7 +65,7 @@ func text(_ context.Context, _ *execution.Host, p struct {
 		{p.Lowercase, "abcdefghijklmnopqrstuvwxyz"}, {p.Uppercase, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"}, {p.Digits, "0123456789"},
 		{p.Punctuation, "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"}, {&p.Whitespace, " \t\n\r\v\f"},
 	} {
-		if p.Chars == "" && (p.Printable || class.wanted == nil || *class.wanted) {
+		if p.Chars == "" && (p.Printable || execution.UnlessOff(class.wanted)) {
 			alphabet = append(alphabet, []rune(class.members)...)
 		}
 	}

@@ -116,10 +116,7 @@ func (r request) put(v view) (execution.Outcome, error) {
 		if value.Equal(old, definition) {
 			return execution.Outcome{Comment: "Job " + r.Name + " in correct state", Warnings: job.Warnings}, nil
 		}
-		difference := value.NewMap()
-		difference.Set("old", old)
-		difference.Set("new", definition)
-		outcome = r.did(r.Name, difference, "Modified job: "+r.Name+" in schedule.", "Job: "+r.Name+" would be modified in schedule.")
+		outcome = r.did(r.Name, execution.Transition(old, definition), "Modified job: "+r.Name+" in schedule.", "Job: "+r.Name+" would be modified in schedule.")
 	}
 	v.Jobs.Set(r.Name, definition)
 	v.Switches.Delete(r.Name)

@@ -97,7 +97,7 @@ func list(ctx context.Context, host *execution.Host, p listing) (value.Value, er
 	default:
 		return nil, errors.New("where must be opts or pillar")
 	}
-	listed := v.describe(p.ShowDisabled == nil || *p.ShowDisabled)
+	listed := v.describe(execution.UnlessOff(p.ShowDisabled))
 	if p.AsYAML != nil && !*p.AsYAML {
 		return listed, nil
 	}

@@ -43,10 +43,7 @@ func begin(ctx context.Context, host *execution.Host, s *service) (*progress, st
 }
 
 func toggled(to bool) *value.Map {
-	pair := value.NewMap()
-	pair.Set("old", value.Bool(!to))
-	pair.Set("new", value.Bool(to))
-	return pair
+	return execution.Transition(value.Bool(!to), value.Bool(to))
 }
 
 // say takes a comment in which NAME stands for the service.

@@ -171,7 +171,7 @@ func knownPresent(ctx context.Context, host *execution.Host, p knownParameters) 
 	})
 	for _, key := range keys {
 		name := p.listedName()
-		if p.HashNames == nil || *p.HashNames {
+		if execution.UnlessOff(p.HashNames) {
 			salt := make([]byte, sha1.Size)
 			rand.Read(salt)
 			name = hashName(name, salt)

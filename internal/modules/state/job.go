@@ -54,7 +54,7 @@ type job struct {
 
 // locked is start for work that must not overlap another run.
 func (o options) locked(ctx context.Context, host *execution.Host, work func(job) (execution.Result, error)) (execution.Result, error) {
-	ctx, unlock, err := state.Lock(ctx, host, o.Queue == nil || *o.Queue)
+	ctx, unlock, err := state.Lock(ctx, host, execution.UnlessOff(o.Queue))
 	if err != nil {
 		return refusal(codeCompile, err.Error()), nil
 	}

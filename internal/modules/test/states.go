@@ -42,9 +42,7 @@ type pretence struct {
 func (p pretence) outcome(host *execution.Host, comment string) execution.Outcome {
 	outcome := execution.Outcome{Changes: value.NewMap(), Comment: comment, Failed: p.fails}
 	if p.changes {
-		testing := outcome.Changes.Branch("testing")
-		testing.Set("old", value.String("Unchanged"))
-		testing.Set("new", value.String("Something pretended to change"))
+		outcome.Changes.Set("testing", execution.Transition(value.String("Unchanged"), value.String("Something pretended to change")))
 	}
 	if host.Test {
 		outcome.Comment, outcome.Failed = cmp.Or(p.dryComment, comment), p.fails && !p.changes

@@ -86,7 +86,7 @@ type systemParameters struct {
 }
 
 func system(_ context.Context, host *execution.Host, p systemParameters) (execution.Outcome, error) {
-	changes, clock, utc := value.NewMap(), clockLines(), p.UTC == nil || *p.UTC
+	changes, clock, utc := value.NewMap(), clockLines(), execution.UnlessOff(p.UTC)
 	var steps []func() error
 	if named, err := os.ReadFile(nameFile); linkedZone() != p.Name || err == nil && strings.TrimSpace(string(named)) != p.Name {
 		changes.Set("timezone", value.String(p.Name))

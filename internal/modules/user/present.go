@@ -43,9 +43,6 @@ type wantedUser struct {
 	secrets
 }
 
-// unlessOff reads an argument that is True by default.
-func unlessOff(argument *bool) bool { return argument == nil || *argument }
-
 func (w wantedUser) gecos(current [5]string) [5]string {
 	for i, wanted := range []*string{w.FullName, w.RoomNumber, w.WorkPhone, w.HomePhone, w.Other} {
 		current[i] = *cmp.Or(wanted, &current[i])
@@ -118,7 +115,7 @@ func (w wantedUser) useraddFlags() flags {
 	f := flags{"--comment", joinGecos(w.gecos([5]string{}))}
 	if w.UID != nil {
 		f.when(true, "--uid", strconv.FormatInt(*w.UID, 10))
-		f.when(!unlessOff(w.Unique), "--non-unique")
+		f.when(!execution.UnlessOff(w.Unique), "--non-unique")
 	}
 	f.when(w.GID != "", "--gid", w.GID)
 	if w.GID == "" && w.OwnGroup != nil {
@@ -128,8 +125,8 @@ func (w wantedUser) useraddFlags() flags {
 	f.when(len(w.Groups) > 0, "--groups", strings.Join(w.Groups, ","))
 	f.when(w.Home != "", "--home-dir", w.Home)
 	f.when(w.Shell != "", "--shell", w.Shell)
-	f.when(unlessOff(w.CreateHome), "--create-home")
-	f.when(!unlessOff(w.CreateHome), "--no-create-home")
+	f.when(execution.UnlessOff(w.CreateHome), "--create-home")
+	f.when(!execution.UnlessOff(w.CreateHome), "--no-create-home")
 	f.when(w.System, "--system")
 	f.when(w.NoLogInit, "--no-log-init")
 	return f
@@ -171,7 +168,7 @@ func (w wantedUser) update(ctx context.Context, host *execution.Host, current *a
 	if err := w.plan(p, w.Name); err != nil {
 		return execution.Outcome{}, err
 	}
-	needsHome := unlessOff(w.CreateHome) && isMissing(wanted.home)
+	needsHome := execution.UnlessOff(w.CreateHome) && isMissing(wanted.home)
 	if needsHome {
 		p.changes.Set("home", value.String(wanted.home))
 	}
@@ -221,7 +218,7 @@ func (w wantedUser) identity(ctx context.Context, a account, dryRun bool) (*acco
 		a.gid, a.primary = primary.gid, primary.name
 	}
 	others := w.Groups
-	if !unlessOff(w.RemoveGroups) {
+	if !execution.UnlessOff(w.RemoveGroups) {
 		others = slices.Concat(others, a.others)
 	}
 	// To be listed in one's own group, or not, makes no difference.
@@ -234,7 +231,7 @@ func (w wantedUser) identity(ctx context.Context, a account, dryRun bool) (*acco
 
 func (w wantedUser) usermodFlags(current, wanted *account) (f flags) {
 	f.when(wanted.uid != current.uid, "--uid", strconv.FormatInt(wanted.uid, 10))
-	f.when(wanted.uid != current.uid && !unlessOff(w.Unique), "--non-unique")
+	f.when(wanted.uid != current.uid && !execution.UnlessOff(w.Unique), "--non-unique")
 	f.when(wanted.gid != current.gid, "--gid", w.GID)
 	f.when(!slices.Equal(wanted.others, current.others), "--groups", strings.Join(wanted.others, ","))
 	f.when(wanted.home != current.home, "--home", wanted.home)
