@@ -21,7 +21,7 @@ func Redacted(event *pb.Event) *pb.Event {
 		e := body.Auth
 		shown.Body = &pb.Event_Auth{Auth: &pb.AuthEvent{Id: e.GetId(), Act: e.Act, Result: e.GetResult(), Pub: e.GetPub()}}
 	case *pb.Event_Minion:
-		shown.Body = &pb.Event_Minion{Minion: redactedMinionEvent(event.GetTag(), body.Minion)}
+		shown.Body = &pb.Event_Minion{Minion: redactedMinionEvent(body.Minion, bus.IsStart(event))}
 	case *pb.Event_Job:
 		shown.Body = &pb.Event_Job{Job: redactedJob(body.Job)}
 	case *pb.Event_Return:
@@ -38,9 +38,9 @@ func Redacted(event *pb.Event) *pb.Event {
 
 // redactedMinionEvent keeps data only where the master wrote it. Any other is an argument of
 // event.send, or a state's result.
-func redactedMinionEvent(tag string, e *pb.MinionEvent) *pb.MinionEvent {
+func redactedMinionEvent(e *pb.MinionEvent, mastersOwn bool) *pb.MinionEvent {
 	shown := &pb.MinionEvent{Id: e.GetId(), Tag: e.GetTag(), Cmd: e.GetCmd(), Pretag: &pb.Value{}}
-	if tag == "minion_start" || tag == (bus.Topic{"salt", "minion", e.GetId(), "start"}).Tag() {
+	if mastersOwn {
 		shown.Data = e.GetData()
 	}
 	return shown

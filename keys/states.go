@@ -134,7 +134,7 @@ func (s *Store) Promote(ctx context.Context, key *pb.MinionKey) (*pb.MinionKey, 
 	if key.GetState() == stateAccepted {
 		return nil, nil
 	}
-	if err := cmp.Or(checkFree(s.Get(key.GetId()), ""), s.checkUnused(key)); err != nil {
+	if err := cmp.Or(checkFree(s.Get(key.GetId()), ""), s.CheckUnused(key)); err != nil {
 		return nil, err
 	}
 	// Of two who decide on a key at once, the one who takes it out wins. After a crash here, its

@@ -144,7 +144,7 @@ func checkFree(held *Key, createID string) error {
 // replaces only one that the same create seeded, and returns that one. A create replaces no rejection.
 func (s *Store) Accept(ctx context.Context, record *pb.MinionKey) (replaced *Key, err error) {
 	id := record.GetId()
-	if err := errors.Join(CheckID(id), s.checkUnused(record)); err != nil {
+	if err := errors.Join(CheckID(id), s.CheckUnused(record)); err != nil {
 		return nil, err
 	}
 	if createID := record.GetCreateId(); createID != "" {
@@ -172,8 +172,8 @@ func (s *Store) Accept(ctx context.Context, record *pb.MinionKey) (replaced *Key
 	return replaced, nil
 }
 
-// checkUnused keeps one public key from standing for two minions.
-func (s *Store) checkUnused(record *pb.MinionKey) error {
+// CheckUnused keeps one public key from standing for two minions.
+func (s *Store) CheckUnused(record *pb.MinionKey) error {
 	if other := s.WithPublicKey(record.GetPublicKey()); other != nil && other.GetId() != record.GetId() {
 		return refuse("the key offered for %s is already that of %s: give that host a key of its own", record.GetId(), other.GetId())
 	}

@@ -57,7 +57,11 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 		if streams.IsPassing(err) && !errors.Is(err, streams.ErrNoRoom) {
 			return err
 		}
-		f.logUnstored(err)
+		if err != nil && hello.GetStartup() != nil {
+			f.config.Log.Error("a minion's startup_states did not run; apply them by hand", zap.String("id", key.GetId()), zap.Error(err))
+		} else {
+			f.logUnstored(err)
+		}
 	}
 	if hello.GetListening() {
 		if err := f.sendQueued(ctx, key); err != nil {

@@ -87,16 +87,16 @@ func (f *Fleet) changeKeys(ctx context.Context, held []*pb.MinionKey, act string
 	return &changes, nil
 }
 
-// cutOff forgets minions whose keys have gone, and closes their connections. Each search goes through
+// cutOff closes the connections of minions whose keys have gone, and forgets them. Each search goes through
 // every connection, so one serves all. Meanwhile a minion without a key gets no job and is not heard.
 func (f *Fleet) cutOff(minions []bus.Minion) {
-	for _, minion := range minions {
-		f.roster.remove(minion)
-	}
 	if len(minions) == 1 {
 		f.config.Evict(minions[0].String())
 	} else if len(minions) > 1 {
 		f.config.Evict("")
+	}
+	for _, minion := range minions {
+		f.roster.remove(minion)
 	}
 }
 

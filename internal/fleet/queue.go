@@ -181,7 +181,12 @@ func (f *Fleet) withdraw(ctx context.Context, jid string, key *keys.Key) error {
 	}
 	stored := make(chan error, 1)
 	f.storeReturn(j, key, &pb.Return{Value: value.ToProto(value.String(verdict)), Retcode: 1}, func(err error) { stored <- err })
-	return <-stored
+	select {
+	case err := <-stored:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // sweepQueue gives a verdict on each wait that has ended, until ctx does.

@@ -68,7 +68,7 @@ func (r Registry) AcceptKeys(ctx context.Context, _ bus.Principal, request *pb.K
 		if accepted[key.GetId()] {
 			return nil, nil
 		}
-		if err := r.checkNotAwaited(ctx, key.GetId()); err != nil {
+		if err := r.checkAcceptable(ctx, key); err != nil {
 			return nil, err
 		}
 		if holder := r.Fleet.Key(key.GetId()); holder != nil && holder.GetPublicKey() == key.GetDeniedFor() {
@@ -82,8 +82,13 @@ func (r Registry) AcceptKeys(ctx context.Context, _ bus.Principal, request *pb.K
 	})
 }
 
-// checkNotAwaited keeps a name for the key that its machine's create is going to seed.
-func (r Registry) checkNotAwaited(ctx context.Context, id string) error {
+// checkAcceptable comes before the key that a name has now is deleted. It keeps a name for the key that its
+// machine's create is going to seed.
+func (r Registry) checkAcceptable(ctx context.Context, key *pb.MinionKey) error {
+	if err := r.Gate.Store.CheckUnused(key); err != nil {
+		return err
+	}
+	id := key.GetId()
 	machine, err := r.Gate.Machine(ctx, id)
 	if machine == keys.Unfinished {
 		return keys.Refusal(fmt.Sprintf("the key for %s was not accepted, since a create or destroy of that machine is under way or has failed: finish that first", id))
@@ -101,7 +106,7 @@ func (r Registry) SeedKey(ctx context.Context, _ bus.Principal, request *pb.Seed
 	}
 	seeded := []*pb.MinionKey{{Id: request.GetId(), PublicKey: request.GetPublicKey()}}
 	return r.Fleet.changeKeys(ctx, seeded, keys.ActAccept, func(ctx context.Context, listed *pb.MinionKey) (*pb.MinionKey, error) {
-		err := r.checkNotAwaited(ctx, listed.GetId())
+		err := r.checkAcceptable(ctx, listed)
 		switch holder := r.Fleet.Key(listed.GetId()); {
 		case err != nil || holder == nil:
 		case holder.GetPublicKey() == listed.GetPublicKey():

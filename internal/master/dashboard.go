@@ -13,7 +13,6 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
-	"github.com/natron-fleet/natron/internal/web"
 	"github.com/natron-fleet/natron/internal/web/dashboard"
 	"github.com/natron-fleet/natron/internal/web/session"
 	pb "github.com/natron-fleet/natron/proto"
@@ -27,17 +26,13 @@ func (s *services) offerDashboard(context.Context) error {
 }
 
 func (s *services) dashboardLink(_ context.Context, user bus.Principal, _ *emptypb.Empty) (*pb.DashboardLink, error) {
-	configured, err := web.ReadSettings(s.Settings)
-	if err != nil {
-		return nil, err
-	}
-	if configured.Port == 0 {
+	if s.web.Port == 0 {
 		return nil, errors.New("the master serves no HTTP, and so no dashboard. Add this line to " + s.Settings.Dir +
 			"/master on its host, and restart natron-master:\n\n    http_port: 8000\n\nIt then listens on loopback only.")
 	}
 	// A link must not outlast the note that it was used, which is kept as long as jobs are.
 	lifetime := min(linkLifetime, cmp.Or(s.Settings.KeepJobs, linkLifetime))
-	return &pb.DashboardLink{Url: configured.URL() + dashboard.Link(s.signer(), user, lifetime), Lifetime: durationpb.New(lifetime)}, nil
+	return &pb.DashboardLink{Url: s.web.URL() + dashboard.Link(s.signer(), user, lifetime), Lifetime: durationpb.New(lifetime)}, nil
 }
 
 func (s *services) mountDashboard(mux *http.ServeMux, signer *session.Signer) {

@@ -14,32 +14,31 @@ func (s *services) signer() *session.Signer {
 }
 
 func (s *services) startHTTP(context.Context) error {
-	configured, err := web.ReadSettings(s.Settings)
-	for _, warning := range configured.Warnings {
+	for _, warning := range s.web.Warnings {
 		s.Log.Warn(warning)
 	}
-	if err != nil || configured.Port == 0 {
-		return err
+	if s.web.Port == 0 {
+		return nil
 	}
 	mux, signer := http.NewServeMux(), s.signer()
-	api.Mount(mux, s.apiConfig(configured))
+	api.Mount(mux, s.apiConfig())
 	s.mountDashboard(mux, signer)
 	if err := s.measureFleet(); err != nil {
 		return err
 	}
-	return s.serveHTTP(configured, mux)
+	return s.serveHTTP(mux)
 }
 
-func (s *services) apiConfig(configured web.Settings) api.Config {
+func (s *services) apiConfig() api.Config {
 	log := s.Log.Named("http")
 	return api.Config{
 		Signer: s.signer(), Authoriser: s.authoriser, Keys: s.keysBucket, Store: s.journal.Store, Metrics: s.meter.Handler(log),
-		Clients: configured.Clients, TokenLifetime: configured.TokenLifetime, Log: log,
+		Clients: s.web.Clients, TokenLifetime: s.web.TokenLifetime, Log: log,
 	}
 }
 
-func (s *services) serveHTTP(configured web.Settings, mux *http.ServeMux) error {
-	stop, err := web.Serve(configured, s.secrets.CA, mux, s.Log.Named("http"))
+func (s *services) serveHTTP(mux *http.ServeMux) error {
+	stop, err := web.Serve(s.web, s.secrets.CA, mux, s.Log.Named("http"))
 	if err == nil {
 		s.undo = append(s.undo, stop)
 	}

@@ -145,6 +145,17 @@ func TestDeniedKeyTakesOverAndRejectedMinionIsCutOff(t *testing.T) {
 	testenv.Eventually(t, "the rejected minion is cut off", conn.IsClosed)
 }
 
+func TestKeyThatIsRefusedDoesNotCostTheNameItsOwn(t *testing.T) {
+	t.Parallel()
+	m := mastertest.Start(t, nil)
+	web, db := newIdentity("web").enrol(t, m), newIdentity("db").enrol(t, m)
+	changes := testenv.Must(m.Client.SeedKey(t.Context(), &pb.SeedRequest{Id: "web", PublicKey: db.Key.GetPublicKey(), Replace: true}))
+	testenv.WantText(t, fmt.Sprint(changes.GetRefusals()), "already that of db")
+	if held := testenv.Must(m.Client.Keys(t.Context(), "web")); len(held) != 1 || held[0].GetPublicKey() != web.Key.GetPublicKey() {
+		t.Errorf("web has the keys %v", held)
+	}
+}
+
 func TestRefusedJoinerLearnsWhyAndCanDoNothingElse(t *testing.T) {
 	t.Parallel()
 	m := mastertest.Start(t, nil)

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/nats-io/nats.go"
@@ -17,19 +18,21 @@ import (
 )
 
 // openMetrics comes before the first job or call to a provider. Without HTTP, nothing is counted.
-func (s *services) openMetrics() error {
-	configured, err := web.ReadSettings(s.Settings)
-	if err != nil || configured.Port == 0 {
-		return err
+func (s *services) openMetrics(context.Context) (err error) {
+	if s.web, err = web.ReadSettings(s.Settings); err == nil && s.web.Port != 0 {
+		s.meter = metrics.New(modules.All())
 	}
-	s.meter = metrics.New(modules.All())
-	s.Worker.Environment.Accounts.Observer = s.meter
-	if s.WorkerOnly {
-		mux := http.NewServeMux()
-		api.MountMetrics(mux, s.apiConfig(configured))
-		return s.serveHTTP(configured, mux)
+	return err
+}
+
+// serveMetricsAlone is the HTTP of a worker.
+func (s *services) serveMetricsAlone() error {
+	if s.meter == nil {
+		return nil
 	}
-	return nil
+	mux := http.NewServeMux()
+	api.MountMetrics(mux, s.apiConfig())
+	return s.serveHTTP(mux)
 }
 
 // measureFleet adds what every master of a cluster sees alike.

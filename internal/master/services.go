@@ -16,6 +16,7 @@ import (
 	"github.com/natron-fleet/natron/internal/fleet"
 	"github.com/natron-fleet/natron/internal/metrics"
 	"github.com/natron-fleet/natron/internal/modules"
+	"github.com/natron-fleet/natron/internal/web"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -34,6 +35,7 @@ type services struct {
 	evictor             server.Evictor
 	fleet               *fleet.Fleet
 	planner             *cloud.Planner
+	web                 web.Settings
 	// meter is nil without HTTP.
 	meter *metrics.Meter
 	// epoch names the restore that made the stores, if one did.
@@ -46,7 +48,7 @@ type services struct {
 func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) error {
 	s := &services{Master: m, js: js, operations: map[string]rpc.Handler{}}
 	for _, start := range []func(context.Context) error{
-		s.openStores, s.openGate, s.openAccess, s.openFleet, s.openWorker, s.offerCloud, s.offerHeld, s.offerKeys, s.offerEvents, s.offerRunners, s.offerMine,
+		s.openStores, s.openGate, s.openAccess, s.openFleet, s.openMetrics, s.openWorker, s.offerCloud, s.offerHeld, s.offerKeys, s.offerEvents, s.offerRunners, s.offerMine,
 		s.offerDoctor, s.offerDashboard, s.keepRoom,
 	} {
 		if err := start(ctx); err != nil {
@@ -54,7 +56,7 @@ func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) erro
 		}
 	}
 	if m.drain = s.drain; m.WorkerOnly {
-		return nil
+		return s.serveMetricsAlone()
 	}
 	react, err := s.prepareReactor(ctx)
 	if err != nil {

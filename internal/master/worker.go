@@ -24,8 +24,8 @@ func (s *services) openWorker(ctx context.Context) error {
 		},
 		Sharing: sharing, Intake: &s.door.others, Dial: masterDialer(loopbackOnly), Log: s.Log.Named("cloud"),
 	}
-	if err := s.openMetrics(); err != nil {
-		return err
+	if s.meter != nil {
+		s.Worker.Environment.Accounts.Observer = s.meter
 	}
 	return s.Worker.Serve(ctx)
 }

@@ -51,9 +51,7 @@ func (m *minion) start(ctx context.Context, job *pb.Job) {
 		}
 		// A second ping does no harm, so it is spared the write.
 		if job.GetFun() != "test.ping" {
-			m.mu.Lock()
 			m.seen.add(job.GetJid())
-			m.mu.Unlock()
 		}
 		// What a job says when the minion's own end cuts it short is no result. The caller hears that it was lost.
 		if result := run(job.GetJid()); ctx.Err() == nil {

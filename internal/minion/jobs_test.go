@@ -50,14 +50,15 @@ func TestLedgerKnowsEveryRecentJobAcrossRestartsAndTornWrites(t *testing.T) {
 func TestLedgerStaysBounded(t *testing.T) {
 	dir := t.TempDir()
 	l := openLedger(dir, zap.NewNop())
-	for i := range 2*ledgerJobs - 2 {
-		l.jids = append(l.jids, fmt.Sprint(i))
+	var earlier []string
+	for i := range 2*ledgerJobs - 1 {
+		earlier = append(earlier, fmt.Sprint(i))
 	}
-	for l.whole = false; len(l.jids) > ledgerJobs; {
-		l.add("last")
-	}
-	if l = openLedger(dir, zap.NewNop()); len(l.jids) != ledgerJobs || !l.has("last") || l.has("0") {
-		t.Errorf("%d jobs, from %s", len(l.jids), l.jids[0])
+	l.jids.Store(&earlier)
+	l.whole = true
+	l.add("last")
+	if l = openLedger(dir, zap.NewNop()); len(*l.jids.Load()) != ledgerJobs || !l.has("last") || l.has("0") {
+		t.Errorf("%d jobs", len(*l.jids.Load()))
 	}
 }
 

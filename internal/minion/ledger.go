@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/google/renameio/v2"
 	"go.uber.org/zap"
@@ -25,7 +27,10 @@ const (
 type ledger struct {
 	path string
 	log  *zap.Logger
-	jids []string
+	// jids is replaced and never changed, so that asking after a job does not wait for the disk.
+	jids atomic.Pointer[[]string]
+
+	writing sync.Mutex
 	// whole is false until the file is known to end in a complete line.
 	whole bool
 }
@@ -36,34 +41,39 @@ func openLedger(dataDir string, log *zap.Logger) *ledger {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		log.Warn("cannot read which jobs have run", zap.Error(err))
 	}
-	if jids, ours := strings.CutPrefix(string(text), ledgerFormat+"\n"); ours {
-		l.jids, l.whole = strings.Fields(jids), strings.HasSuffix(string(text), "\n")
+	var jids []string
+	if lines, ours := strings.CutPrefix(string(text), ledgerFormat+"\n"); ours {
+		jids, l.whole = strings.Fields(lines), strings.HasSuffix(string(text), "\n")
 	}
+	l.jids.Store(&jids)
 	return l
 }
 
-func (l *ledger) has(jid string) bool { return slices.Contains(l.jids, jid) }
+func (l *ledger) has(jid string) bool { return slices.Contains(*l.jids.Load(), jid) }
 
 // add returns once a job is noted on disk.
 func (l *ledger) add(jid string) {
-	l.jids = append(l.jids, jid)
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	jids := append(*l.jids.Load(), jid)
 	var err error
-	if len(l.jids) >= 2*ledgerJobs || !l.whole {
-		err = l.rewrite()
+	if len(jids) >= 2*ledgerJobs || !l.whole {
+		jids = slices.Clone(jids[max(len(jids)-ledgerJobs, 0):])
+		err = l.rewrite(jids)
 	} else {
 		err = l.append(jid)
 	}
+	l.jids.Store(&jids)
 	if l.whole = err == nil; err != nil {
 		l.log.Warn("cannot note a job on disk, so it could run again after a restart", zap.Error(err))
 	}
 }
 
-func (l *ledger) rewrite() error {
-	l.jids = slices.Clone(l.jids[max(len(l.jids)-ledgerJobs, 0):])
+func (l *ledger) rewrite(jids []string) error {
 	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(l.path, []byte(ledgerFormat+"\n"+strings.Join(l.jids, "\n")+"\n"), 0o600)
+	return renameio.WriteFile(l.path, []byte(ledgerFormat+"\n"+strings.Join(jids, "\n")+"\n"), 0o600)
 }
 
 func (l *ledger) append(jid string) error {
