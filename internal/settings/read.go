@@ -42,6 +42,11 @@ func (r *Reader) Read(dir, name, includeGlob string) (*value.Map, error) {
 		return nil, err
 	}
 	main, err := readOptional(path)
+	// A deploy writes this file, so what only looks like a slip must not keep the minion from its master.
+	if err != nil && name == "minion" {
+		r.Warnings = append(r.Warnings, err.Error())
+		main, err = value.ReadYAML(path)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,15 @@ func wantError(t *testing.T, err error, part string) {
 	}
 }
 
+func TestMinionStartsOnAFileWithLookalikesAndSaysWhere(t *testing.T) {
+	minion, err := LoadMinion(folder(t, files{"minion": "id: web1\ngrains:\n  motd: “hello”\n"}))
+	if motd, _ := minion.Grains.Get("motd"); err != nil || motd != value.String("“hello”") || !strings.Contains(fmt.Sprint(minion.Warnings), "minion:3") {
+		t.Errorf("got %v with the warnings %q: %v", motd, minion.Warnings, err)
+	}
+	_, err = LoadMaster(folder(t, files{"master": "advertise: “hello”\n"}))
+	wantError(t, err, "curly quotes")
+}
+
 func TestDirPrefersTheFlagThenTheEnvironment(t *testing.T) {
 	dir := folder(t, files{"flag/master": "", "env/master": ""})
 	t.Chdir(dir)
