@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/natron-fleet/natron/arch"
 	"github.com/natron-fleet/natron/internal/e2e"
 	"github.com/natron-fleet/natron/internal/mastertest"
@@ -48,8 +50,17 @@ func measureDeploys(b *testing.B, r *report) {
 
 func startHosts(b *testing.B, count int) []*testhost.Host {
 	hosts := make([]*testhost.Host, count)
+	b.Cleanup(func() { closeHosts(hosts) })
+	var booting errgroup.Group
+	booting.SetLimit(20)
 	for i := range hosts {
-		hosts[i] = testhost.Start(b, testhost.Options{})
+		booting.Go(func() (err error) {
+			hosts[i], err = testhost.Launch(testhost.Options{})
+			return err
+		})
+	}
+	if err := booting.Wait(); err != nil {
+		b.Fatal(err)
 	}
 	return hosts
 }
@@ -58,7 +69,9 @@ func startHosts(b *testing.B, count int) []*testhost.Host {
 func closeHosts(hosts []*testhost.Host) {
 	var closing sync.WaitGroup
 	for _, host := range hosts {
-		closing.Go(host.Close)
+		if host != nil {
+			closing.Go(host.Close)
+		}
 	}
 	closing.Wait()
 }
