@@ -88,7 +88,7 @@ func (w *Worker) tryProvider(ctx context.Context, files *config.Files, name stri
 		return nil
 	}
 	// The account may be remembered from earlier, so only a listing shows that the credentials still work.
-	if _, err := opened.List(ctx); err != nil {
+	if _, err := opened.List(ctx, Brief); err != nil {
 		return err
 	}
 	found.Account, err = vendor.Account(ctx)

@@ -32,7 +32,7 @@ type Driver interface {
 	Inspect(ctx context.Context, server *pb.Resource) (*pb.Instance, error)
 
 	// List returns every server that the provider's credentials see, from every page.
-	List(ctx context.Context) ([]*pb.Instance, error)
+	List(ctx context.Context, detail Detail) ([]*pb.Instance, error)
 
 	// Owned returns the resources that carry owner's marks, with role and create id. An empty
 	// CreateID means all of the installation's, and an empty zone means every zone.
@@ -45,6 +45,12 @@ type Driver interface {
 	// Exists reports whether a resource is still there.
 	Exists(ctx context.Context, resource *pb.Resource) (bool, error)
 }
+
+// Detail says whether a listing needs Instance.Details, which take longer to make than all the rest.
+type Detail bool
+
+// A driver may give details even when asked to be Brief.
+const Brief, Full Detail = false, true
 
 // Vendor is a Driver for a real cloud, with an account, a catalogue and a power switch.
 type Vendor interface {

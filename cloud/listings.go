@@ -12,12 +12,12 @@ import (
 )
 
 // listAll asks the providers side by side. Each one's own listing comes before those of its profiles.
-func (w *Worker) listAll(ctx context.Context, files *config.Files, providers []config.Provider, withOwned bool) []*pb.ProviderListing {
+func (w *Worker) listAll(ctx context.Context, files *config.Files, providers []config.Provider, withOwned bool, detail Detail) []*pb.ProviderListing {
 	listings := make([][]*pb.ProviderListing, len(providers))
 	var asking sync.WaitGroup
 	for i, configured := range providers {
 		asking.Go(func() {
-			l := lister{Worker: w, files: files, configured: configured, withOwned: withOwned}
+			l := lister{Worker: w, files: files, configured: configured, withOwned: withOwned, detail: detail}
 			request := &pb.SurveyRequest{Provider: configured.Alias + ":" + configured.Driver, Leftovers: withOwned}
 			found, err := orElsewhere(ctx, w, files, providerSpec(configured.Alias, configured.Driver, ""), askListings, request, func() (*pb.ProviderListings, error) {
 				return &pb.ProviderListings{Listings: l.listProvider(ctx)}, nil
@@ -31,12 +31,13 @@ func (w *Worker) listAll(ctx context.Context, files *config.Files, providers []c
 	return slices.Concat(listings...)
 }
 
+// listingsFor gives details unasked, since workers of earlier releases count on them.
 func (w *Worker) listingsFor(ctx context.Context, files *config.Files, request *pb.SurveyRequest) (*pb.ProviderListings, error) {
 	configured, err := files.Provider(request.GetProvider())
 	if err != nil {
 		return nil, err
 	}
-	return &pb.ProviderListings{Listings: w.listAll(ctx, files, []config.Provider{configured}, request.GetLeftovers())}, nil
+	return &pb.ProviderListings{Listings: w.listAll(ctx, files, []config.Provider{configured}, request.GetLeftovers(), Full)}, nil
 }
 
 // lister lists one provider.
@@ -45,6 +46,7 @@ type lister struct {
 	files      *config.Files
 	configured config.Provider
 	withOwned  bool
+	detail     Detail
 }
 
 func (l lister) listProvider(ctx context.Context) []*pb.ProviderListing {
@@ -90,7 +92,7 @@ func (l lister) listProfiles(ctx context.Context, own provider) (listings []*pb.
 func (l lister) list(ctx context.Context, opened provider, profile string, err error) *pb.ProviderListing {
 	listed := &pb.ProviderListing{Provider: &pb.SurveyedProvider{Alias: l.configured.Alias, Driver: l.configured.Driver}}
 	if err == nil {
-		listed.Instances, err = opened.List(ctx)
+		listed.Instances, err = opened.List(ctx, l.detail)
 	}
 	if err == nil && l.withOwned {
 		listed.Owned, err = opened.Owned(ctx, Owner{Installation: l.Secrets.InstallationID()}, "")

@@ -42,7 +42,7 @@ func TestRerunAfterARestoreTakesUpTheServersThatWereMadeSince(t *testing.T) {
 	quota.Store(false)
 	testenv.Must(0, stub.Delete(t.Context(), r.survey().GetMachines()[1].GetResources()[1]))
 	r.want("-m fleet.map", "lost", "created", "late", "created")
-	live := fmt.Sprint(stub.List(t.Context()))
+	live := fmt.Sprint(stub.List(t.Context(), cloud.Full))
 
 	testenv.WantText(t, restore(), "lost has a newer server")
 	if survey := r.survey(); len(survey.GetMachines()) != 2 || len(survey.GetLeftovers()) > 0 || survey.GetMachines()[1].GetGone() {
@@ -50,7 +50,7 @@ func TestRerunAfterARestoreTakesUpTheServersThatWereMadeSince(t *testing.T) {
 	}
 	r.want("-m fleet.map", "lost", "created", "late", "created")
 	r.want("-m fleet.map", "lost", "Already running.", "late", "Already running.")
-	if now := fmt.Sprint(stub.List(t.Context())); now != live {
+	if now := fmt.Sprint(stub.List(t.Context(), cloud.Full)); now != live {
 		t.Errorf("the servers were %s, and are %s", live, now)
 	}
 }

@@ -20,7 +20,7 @@ func (w *Worker) survey(ctx context.Context, files *config.Files, request *pb.Su
 	if err != nil {
 		return nil, err
 	}
-	listings := w.listAll(ctx, files, providers, request.GetLeftovers())
+	listings := w.listAll(ctx, files, providers, request.GetLeftovers(), Detail(request.GetDetails()))
 	// Read after the listings, the records know of every server in them that Natron made.
 	records, err := w.Records.All(ctx)
 	if err != nil {

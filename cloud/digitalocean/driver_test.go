@@ -215,7 +215,7 @@ func TestListHasEveryPageAndGPUDroplets(t *testing.T) {
 	}
 	fake.AddServer(fakedigitalocean.Foreign{Name: "web-1", Terminating: true})
 	fake.AddServer(fakedigitalocean.Foreign{Name: "trainer", GPU: true})
-	instances, err := account.List(t.Context())
+	instances, err := account.List(t.Context(), cloud.Full)
 	if err != nil || len(instances) != 9 {
 		t.Fatalf("got %d, %v", len(instances), err)
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/digitalocean/godo"
 
+	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/cloud/translate"
 	pb "github.com/natron-fleet/natron/proto"
-	"github.com/natron-fleet/natron/value"
 )
 
 const (
@@ -51,7 +51,7 @@ func (d *driver) Inspect(ctx context.Context, server *pb.Resource) (*pb.Instance
 	if err != nil {
 		return nil, err
 	}
-	instances, err := d.instancesOf(ctx, []godo.Droplet{*droplet}, latest)
+	instances, err := d.instancesOf(ctx, []godo.Droplet{*droplet}, latest, cloud.Full)
 	if err != nil {
 		return nil, err
 	}
@@ -65,18 +65,18 @@ func beingMade(droplet *godo.Droplet) bool {
 	return droplet.Status == statusNew && time.Since(created) < 3*time.Minute
 }
 
-func (d *driver) List(ctx context.Context) ([]*pb.Instance, error) {
+func (d *driver) List(ctx context.Context, detail cloud.Detail) ([]*pb.Instance, error) {
 	droplets, err := d.droplets(ctx, d.api.Droplets.List)
 	if err != nil {
 		return nil, err
 	}
-	return d.instancesOf(ctx, droplets, event{})
+	return d.instancesOf(ctx, droplets, event{}, detail)
 }
 
-func (d *driver) instancesOf(ctx context.Context, droplets []godo.Droplet, latest event) ([]*pb.Instance, error) {
+func (d *driver) instancesOf(ctx context.Context, droplets []godo.Droplet, latest event, detail cloud.Detail) ([]*pb.Instance, error) {
 	var instances []*pb.Instance
 	for _, droplet := range droplets {
-		instance, err := instanceOf(droplet, latest)
+		instance, err := instanceOf(droplet, latest, detail)
 		if err != nil {
 			return nil, err
 		}
@@ -112,8 +112,8 @@ func addressesOf(droplet godo.Droplet, kind string) []string {
 
 func regionOf(region *godo.Region) string { return cmp.Or(region, new(godo.Region)).Slug }
 
-func instanceOf(droplet godo.Droplet, latest event) (*pb.Instance, error) {
-	details, err := translate.Describe(&droplet)
+func instanceOf(droplet godo.Droplet, latest event, detail cloud.Detail) (*pb.Instance, error) {
+	details, err := translate.Details(&droplet, detail)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func instanceOf(droplet godo.Droplet, latest event) (*pb.Instance, error) {
 	instance := &pb.Instance{
 		Id: dropletID(droplet), Name: droplet.Name, Zone: regionOf(droplet.Region), Size: droplet.SizeSlug, Arch: cpu,
 		PublicIps: addressesOf(droplet, "public"), PrivateIps: addressesOf(droplet, "private"),
-		Installation: marks.Installation, CreateId: marks.CreateID, Details: value.MapToProto(details),
+		Installation: marks.Installation, CreateId: marks.CreateID, Details: details,
 	}
 	instance.State, instance.StateText = stateOf(droplet, latest)
 	if droplet.Image != nil {

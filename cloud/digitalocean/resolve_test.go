@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/cloud/digitalocean"
 	"github.com/natron-fleet/natron/cloud/drivertest"
 	"github.com/natron-fleet/natron/internal/fakecloud"
@@ -131,7 +132,7 @@ func TestAWrongEndpointIsNeverTakenForADropletBeingGone(t *testing.T) {
 func TestATokenThatTheProviderQuotesIsHidden(t *testing.T) {
 	_, err := stub(t, func(w http.ResponseWriter, r *http.Request) {
 		fakecloud.Reply(w, http.StatusUnauthorized, fakecloud.Object{"message": "bad " + r.Header.Get("Authorization")})
-	}).List(t.Context())
+	}).List(t.Context(), cloud.Full)
 	if drivertest.Says(t, err, "bad Bearer [token]"); strings.Contains(fmt.Sprintf("%+v", err), "very-secret") {
 		t.Errorf("%v quotes the token", err)
 	}
@@ -143,7 +144,7 @@ func TestAPagingLinkThatLoopsIsAnError(t *testing.T) {
 			fakecloud.Reply(w, http.StatusOK, fakecloud.Object{
 				"droplets": []fakecloud.Object{{"id": 1}}, "links": fakecloud.Object{"pages": fakecloud.Object{"next": "http://" + r.Host + r.URL.Path + next}},
 			})
-		}).List(t.Context())
+		}).List(t.Context(), cloud.Full)
 		drivertest.Says(t, err, "loop")
 	}
 }

@@ -58,7 +58,7 @@ func (d *driver) Inspect(_ context.Context, server *pb.Resource) (*pb.Instance, 
 		State: pb.InstanceState_INSTANCE_STATE_RUNNING, StateText: "on", PublicIps: []string{"127.0.0.1"}}, err
 }
 
-func (d *driver) List(ctx context.Context) (all []*pb.Instance, err error) {
+func (d *driver) List(ctx context.Context, _ cloud.Detail) (all []*pb.Instance, err error) {
 	files, err := os.ReadDir(d.Folder)
 	for _, file := range files {
 		if instance, err := d.Inspect(ctx, &pb.Resource{Id: file.Name()}); err == nil {
@@ -69,7 +69,7 @@ func (d *driver) List(ctx context.Context) (all []*pb.Instance, err error) {
 }
 
 func (d *driver) Owned(ctx context.Context, owner cloud.Owner, _ string) (owned []*pb.Resource, err error) {
-	all, err := d.List(ctx)
+	all, err := d.List(ctx, cloud.Brief)
 	for _, i := range all {
 		if i.GetInstallation() == owner.Installation && (owner.CreateID == "" || owner.CreateID == i.GetId()) {
 			owned = append(owned, &pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Role: "server", Id: i.GetId(), CreateId: i.GetId()})

@@ -191,7 +191,7 @@ func (r *run) ownedFindsEverything() {
 
 func (r *run) awaitListed(times int) {
 	r.must("List", func(ctx context.Context) error {
-		instances, err := r.List(ctx)
+		instances, err := r.List(ctx, cloud.Brief)
 		instances = slices.DeleteFunc(instances, func(i *pb.Instance) bool {
 			return i.GetId() != r.instance.GetId() || i.GetCreateId() != r.order.Owner.CreateID
 		})

@@ -52,7 +52,7 @@ func wantAccount(t *testing.T, account *drivertest.Account, region string) {
 }
 
 func listingError(t *testing.T, account *drivertest.Account) error {
-	_, err := account.List(t.Context())
+	_, err := account.List(t.Context(), cloud.Full)
 	return err
 }
 

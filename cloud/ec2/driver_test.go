@@ -210,7 +210,7 @@ func TestNewInstanceIsUnknownAndThenUnlistedBeforeItShows(t *testing.T) {
 	if err := account.Boot(t.Context(), order); !errors.Is(err, cloud.ErrBusy) {
 		t.Errorf("Boot while it is pending: %v", err)
 	}
-	if listed := testenv.Must(account.List(t.Context())); len(listed) > 0 {
+	if listed := testenv.Must(account.List(t.Context(), cloud.Full)); len(listed) > 0 {
 		t.Errorf("listed already: %v", listed)
 	}
 	fake.Advance(4)
@@ -269,7 +269,7 @@ func TestListingReadsEveryPagePastTerminatedInstances(t *testing.T) {
 	order, _ := account.Create("web-1", small)
 	fake.Advance(20)
 	var names []string
-	for _, instance := range testenv.Must(account.List(t.Context())) {
+	for _, instance := range testenv.Must(account.List(t.Context(), cloud.Full)) {
 		names = append(names, instance.GetName())
 	}
 	if got := strings.Join(names, " "); got != "salt-15 salt-16 salt-17 salt-18 salt-19 web-1" {
@@ -304,7 +304,7 @@ func TestWhatIsNotTheAPIsAnswerIsNeverAnEmptyListingOrAGoneInstance(t *testing.T
 				_, err := account.Exists(t.Context(), &pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Id: "i-1"})
 				looked <- err
 			}()
-			_, err := account.List(t.Context())
+			_, err := account.List(t.Context(), cloud.Full)
 			drivertest.Says(t, err, c.says)
 			drivertest.Says(t, <-looked, c.says)
 		})

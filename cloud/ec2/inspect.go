@@ -8,9 +8,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/cloud/translate"
 	pb "github.com/natron-fleet/natron/proto"
-	"github.com/natron-fleet/natron/value"
 )
 
 func stateOf(instance types.Instance) types.InstanceStateName {
@@ -41,16 +41,16 @@ func (d *driver) Inspect(ctx context.Context, server *pb.Resource) (*pb.Instance
 	if err != nil {
 		return nil, err
 	}
-	return d.instanceOf(instance)
+	return d.instanceOf(instance, cloud.Full)
 }
 
-func (d *driver) List(ctx context.Context) (listed []*pb.Instance, err error) {
+func (d *driver) List(ctx context.Context, detail cloud.Detail) (listed []*pb.Instance, err error) {
 	instances, err := d.liveInstances(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, instance := range instances {
-		one, err := d.instanceOf(instance)
+		one, err := d.instanceOf(instance, detail)
 		if err != nil {
 			return nil, err
 		}
@@ -71,8 +71,8 @@ func (d *driver) volumesOf(instance types.Instance) (volumes []*pb.Resource) {
 	return volumes
 }
 
-func (d *driver) instanceOf(instance types.Instance) (*pb.Instance, error) {
-	details, err := translate.Describe(&instance)
+func (d *driver) instanceOf(instance types.Instance, detail cloud.Detail) (*pb.Instance, error) {
+	details, err := translate.Details(&instance, detail)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (d *driver) instanceOf(instance types.Instance) (*pb.Instance, error) {
 		Id: id, Name: cmp.Or(nameOf(instance.Tags), id), Zone: d.Region, Image: aws.ToString(instance.ImageId), Size: string(instance.InstanceType),
 		Arch: string(instance.Architecture), StateText: stateText(instance), Parts: d.volumesOf(instance),
 		PublicIps: addresses(instance.PublicIpAddress, instance.Ipv6Address), PrivateIps: addresses(instance.PrivateIpAddress),
-		Installation: marks.Installation, CreateId: marks.CreateID, Details: value.MapToProto(details),
+		Installation: marks.Installation, CreateId: marks.CreateID, Details: details,
 	}
 	switch stateOf(instance) {
 	case types.InstanceStateNameRunning:

@@ -156,7 +156,7 @@ func (d *driver) Inspect(_ context.Context, server *pb.Resource) (*pb.Instance, 
 	return folder.instance()
 }
 
-func (d *driver) List(context.Context) ([]*pb.Instance, error) {
+func (d *driver) List(context.Context, cloud.Detail) ([]*pb.Instance, error) {
 	entries, err := os.ReadDir(machinesDir(d.env))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -178,7 +178,7 @@ func (d *driver) List(context.Context) ([]*pb.Instance, error) {
 }
 
 func (d *driver) Owned(ctx context.Context, owner cloud.Owner, _ string) ([]*pb.Resource, error) {
-	instances, err := d.List(ctx)
+	instances, err := d.List(ctx, cloud.Brief)
 	var owned []*pb.Resource
 	for _, instance := range instances {
 		if instance.GetInstallation() == owner.Installation && (owner.CreateID == "" || instance.GetCreateId() == owner.CreateID) {

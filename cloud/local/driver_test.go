@@ -145,7 +145,7 @@ func TestRepeatedRequestsEndWithOneMachine(t *testing.T) {
 		boots.Wait()
 		m.run(t, "true")
 		testenv.Eventually(t, "one supervisor is left", func() bool { return len(processesWith(m.folder())) == 1 })
-		if all, err := m.List(t.Context()); err != nil || len(all) != 1 || all[0].String() != before.String() {
+		if all, err := m.List(t.Context(), cloud.Full); err != nil || len(all) != 1 || all[0].String() != before.String() {
 			t.Errorf("got %v, %v; want %v", all, err, before)
 		}
 	})
@@ -208,7 +208,7 @@ func TestUnreadableRecordListsAsBrokenAndCanBeDestroyed(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(m.folder(), "machine.json"), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		all, err := m.List(t.Context())
+		all, err := m.List(t.Context(), cloud.Full)
 		if err != nil || len(all) != 1 || all[0].GetState() != pb.InstanceState_INSTANCE_STATE_BROKEN || !strings.Contains(all[0].GetStateText(), want) {
 			t.Errorf("%s lists as %v, %v", text, all, err)
 		}

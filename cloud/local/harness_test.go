@@ -78,7 +78,7 @@ func newEnvironment(tb testing.TB) cloud.Environment {
 func newMaster(tb testing.TB, env cloud.Environment) master {
 	m := openMaster(env)
 	tb.Cleanup(func() {
-		instances, err := m.List(context.Background())
+		instances, err := m.List(context.Background(), cloud.Full)
 		for _, instance := range instances {
 			err = errors.Join(err, m.Delete(context.Background(), &pb.Resource{Id: instance.GetId()}))
 		}

@@ -42,7 +42,7 @@ func (driver) Boot(context.Context, cloud.Order) error { return errNoResources }
 
 func (driver) Inspect(context.Context, *pb.Resource) (*pb.Instance, error) { return nil, cloud.ErrGone }
 
-func (driver) List(context.Context) ([]*pb.Instance, error) { return nil, nil }
+func (driver) List(context.Context, cloud.Detail) ([]*pb.Instance, error) { return nil, nil }
 
 func (driver) Owned(context.Context, cloud.Owner, string) ([]*pb.Resource, error) { return nil, nil }
 

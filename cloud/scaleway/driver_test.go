@@ -157,7 +157,7 @@ func TestPrivateNetworksGiveAddresses(t *testing.T) {
 	if len(instance.GetPublicIps()) != 0 || len(instance.GetPrivateIps()) != 1 {
 		t.Errorf("the addresses are %v and %v", instance.GetPublicIps(), instance.GetPrivateIps())
 	}
-	listed, err := account.List(t.Context())
+	listed, err := account.List(t.Context(), cloud.Full)
 	if err != nil || len(listed) != 2 || !slices.Equal(listed[1].GetPrivateIps(), instance.GetPrivateIps()) || slices.Equal(listed[0].GetPrivateIps(), instance.GetPrivateIps()) {
 		t.Errorf("listed %v, %v", listed, err)
 	}
@@ -213,7 +213,7 @@ func TestListCoversEveryZoneAndPageAndTellsNamesakesApart(t *testing.T) {
 		fake.AddServer(fakescaleway.Foreign{Name: "web-10", Zone: "pl-waw-2"})
 	}
 	order, _ := account.Create("web-1", small)
-	instances, err := account.List(t.Context())
+	instances, err := account.List(t.Context(), cloud.Full)
 	states := map[string]pb.InstanceState{}
 	for _, instance := range instances {
 		states[instance.GetId()] = instance.GetState()
@@ -238,7 +238,7 @@ func TestOneFailingZoneFailsTheListing(t *testing.T) {
 		}
 		return fakecloud.NoFault
 	}})
-	instances, err := account.List(t.Context())
+	instances, err := account.List(t.Context(), cloud.Full)
 	if drivertest.Says(t, err, "pl-waw-3", "503"); instances != nil {
 		t.Errorf("got a partial listing: %v", instances)
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/scaleway/scaleway-sdk-go/api/ipam/v1"
 	"github.com/scaleway/scaleway-sdk-go/scw"
 
+	"github.com/natron-fleet/natron/cloud"
 	"github.com/natron-fleet/natron/cloud/translate"
 	pb "github.com/natron-fleet/natron/proto"
-	"github.com/natron-fleet/natron/value"
 )
 
 func (d *driver) getServer(ctx context.Context, server *pb.Resource) (*instance.Server, error) {
@@ -28,14 +28,14 @@ func (d *driver) Inspect(ctx context.Context, resource *pb.Resource) (*pb.Instan
 	if err != nil {
 		return nil, err
 	}
-	instances, err := d.instancesOf(ctx, []*instance.Server{server})
+	instances, err := d.instancesOf(ctx, []*instance.Server{server}, cloud.Full)
 	if err != nil {
 		return nil, err
 	}
 	return instances[0], nil
 }
 
-func (d *driver) List(ctx context.Context) ([]*pb.Instance, error) {
+func (d *driver) List(ctx context.Context, detail cloud.Detail) ([]*pb.Instance, error) {
 	project, err := d.Account(ctx)
 	if err != nil {
 		return nil, err
@@ -45,19 +45,19 @@ func (d *driver) List(ctx context.Context) ([]*pb.Instance, error) {
 		if err != nil {
 			return nil, err
 		}
-		return d.instancesOf(ctx, servers)
+		return d.instancesOf(ctx, servers, detail)
 	})
 }
 
 // instancesOf reports on servers of one zone and project.
-func (d *driver) instancesOf(ctx context.Context, servers []*instance.Server) ([]*pb.Instance, error) {
+func (d *driver) instancesOf(ctx context.Context, servers []*instance.Server, detail cloud.Detail) ([]*pb.Instance, error) {
 	private, err := d.privateIPs(ctx, servers)
 	if err != nil {
 		return nil, err
 	}
 	instances := make([]*pb.Instance, len(servers))
 	for i, server := range servers {
-		if instances[i], err = instanceOf(server); err != nil {
+		if instances[i], err = instanceOf(server, detail); err != nil {
 			return nil, err
 		}
 		for _, nic := range server.PrivateNics {
@@ -95,17 +95,16 @@ func (d *driver) privateIPs(ctx context.Context, servers []*instance.Server) (ma
 	return byNIC, nil
 }
 
-func instanceOf(server *instance.Server) (*pb.Instance, error) {
-	details, err := translate.Describe(server)
+func instanceOf(server *instance.Server, detail cloud.Detail) (*pb.Instance, error) {
+	details, err := translate.Details(server, detail, "admin_password_encrypted_value")
 	if err != nil {
 		return nil, err
 	}
-	details.Delete("admin_password_encrypted_value")
 	marks := translate.MarksInTags(server.Tags)
 	found := &pb.Instance{
 		Id: server.ID, Name: server.Name, Zone: server.Zone.String(), Size: server.CommercialType, Arch: string(server.Arch),
 		State: stateOf(server), StateText: stateText(server), Installation: marks.Installation, CreateId: marks.CreateID,
-		Details: value.MapToProto(details),
+		Details: details,
 	}
 	if server.Image != nil {
 		found.Image = server.Image.Name

@@ -75,7 +75,7 @@ func TestRecordedCataloguesResolve(t *testing.T) {
 
 func TestARecordedListingIsRead(t *testing.T) {
 	t.Parallel()
-	instances, err := recorded(t, "cli/test-list-server-simple").List(t.Context())
+	instances, err := recorded(t, "cli/test-list-server-simple").List(t.Context(), cloud.Full)
 	if err != nil || len(instances) != 3 || instances[0].GetName() != "cli-srv-priceless-black" || instances[0].GetImage() != "Ubuntu 22.04 Jammy Jellyfish" {
 		t.Errorf("got %v, %v", instances, err)
 	}

@@ -213,7 +213,7 @@ func TestPagesThatRepeatAreAnError(t *testing.T) {
 		w.Header().Set("X-Total-Count", "2")
 		fakecloud.Reply(w, http.StatusOK, fakecloud.Object{"servers": []fakecloud.Object{{"id": "the-same"}}})
 	})
-	_, err := account.List(t.Context())
+	_, err := account.List(t.Context(), cloud.Full)
 	drivertest.Says(t, err, "loop")
 }
 

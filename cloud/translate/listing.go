@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/natron-fleet/natron/cloud"
+	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -66,6 +68,21 @@ func Describe[T any](item *T) (*value.Map, error) {
 	parsed, err := value.ParseJSON(text)
 	described, _ := parsed.(*value.Map)
 	return described, err
+}
+
+// Details is Describe for Instance.Details. A brief listing has none.
+func Details[T any](item *T, detail cloud.Detail, secret ...string) (*pb.Map, error) {
+	if detail == cloud.Brief {
+		return nil, nil
+	}
+	described, err := Describe(item)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range secret {
+		described.Delete(name)
+	}
+	return value.MapToProto(described), nil
 }
 
 // Catalogue describes items under the names that a profile gives them.

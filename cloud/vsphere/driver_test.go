@@ -149,7 +149,7 @@ func TestUserDataReachesTheGuestAndIsThenRemoved(t *testing.T) {
 	order.UserData = []byte("#cloud-config\nssh_keys: {}\n")
 	order = account.MakeAll(order)
 	testenv.Eventually(t, "the first start", func() bool { return account.Boot(t.Context(), order) != nil && fake.Calls("PowerOnVM_Task") > 0 })
-	if listed := fmt.Sprint(testenv.Must(account.List(t.Context()))); strings.Contains(listed, "guestinfo") || strings.Contains(listed, "I2Nsb3VkLWNvbmZpZw") {
+	if listed := fmt.Sprint(testenv.Must(account.List(t.Context(), cloud.Full))); strings.Contains(listed, "guestinfo") || strings.Contains(listed, "I2Nsb3VkLWNvbmZpZw") {
 		t.Errorf("the listing shows guestinfo: %s", listed)
 	}
 	account.Start(order)
@@ -181,7 +181,7 @@ func TestListingPagesAndLeavesOutTemplates(t *testing.T) {
 	account.Create("web1", small)
 	list := func() string {
 		var listed []string
-		for _, instance := range testenv.Must(account.List(t.Context())) {
+		for _, instance := range testenv.Must(account.List(t.Context(), cloud.Full)) {
 			path, _ := value.MapFromProto(instance.GetDetails()).Get("path")
 			listed = append(listed, instance.GetZone()+" "+value.Text(path))
 		}
@@ -252,7 +252,7 @@ func TestDestroyOfAnothersVMTakesOnlyItsFirstDisk(t *testing.T) {
 	fake.AddVM("old")
 	attachDisk(t, fake, "old", "[LocalDS_0] data.vmdk")
 	disks := disksAtDestroy(fake, "old")
-	account.Destroy(&pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Id: testenv.Must(account.List(t.Context()))[0].GetId()})
+	account.Destroy(&pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Id: testenv.Must(account.List(t.Context(), cloud.Full))[0].GetId()})
 	equal(t, "disks deleted", disks.Load(), 1)
 }
 
@@ -261,7 +261,7 @@ func TestDestroyOfAnothersVMWithSeveralControllersTakesNoDisk(t *testing.T) {
 	fake.AddVM("old")
 	attachDiskTo(t, fake, "old", "[LocalDS_0] data.vmdk", "ide", "")
 	disks := disksAtDestroy(fake, "old")
-	account.Destroy(&pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Id: testenv.Must(account.List(t.Context()))[0].GetId()})
+	account.Destroy(&pb.Resource{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Id: testenv.Must(account.List(t.Context(), cloud.Full))[0].GetId()})
 	equal(t, "disks deleted, and VMs left", fmt.Sprint(disks.Load(), fake.Count()), "0 0")
 }
 

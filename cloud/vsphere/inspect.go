@@ -36,7 +36,7 @@ func (d *driver) Exists(ctx context.Context, server *pb.Resource) (bool, error) 
 	return translate.Exists(err)
 }
 
-func (d *driver) List(ctx context.Context) (instances []*pb.Instance, err error) {
+func (d *driver) List(ctx context.Context, _ cloud.Detail) (instances []*pb.Instance, err error) {
 	machines, err := d.machines(ctx)
 	if err != nil {
 		return nil, err

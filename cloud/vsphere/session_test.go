@@ -65,7 +65,7 @@ func listSideBySide(t *testing.T, kind cloud.Kind, provider string, env cloud.En
 	for range 8 {
 		account := drivertest.Open(t, kind, provider, env)
 		listing.Go(func() {
-			instances, err := account.List(t.Context())
+			instances, err := account.List(t.Context(), cloud.Full)
 			check(len(instances), err)
 		})
 	}
@@ -96,7 +96,7 @@ func TestAReadOutlastsAPassingError(t *testing.T) {
 	fake, account := start(t)
 	fake.AddVM("old")
 	fake.SetHook(once("RetrievePropertiesEx", fakecloud.ServerError))
-	equal(t, "listed", len(testenv.Must(account.List(t.Context()))), 1)
+	equal(t, "listed", len(testenv.Must(account.List(t.Context(), cloud.Full))), 1)
 }
 
 func TestAProxyInTheWayIsNamed(t *testing.T) {

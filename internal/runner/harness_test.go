@@ -63,11 +63,11 @@ type stallingCloud struct {
 	stallIn *atomic.Int32
 }
 
-func (c stallingCloud) List(ctx context.Context) ([]*pb.Instance, error) {
+func (c stallingCloud) List(ctx context.Context, detail cloud.Detail) ([]*pb.Instance, error) {
 	if c.stallIn.Add(-1) == 0 {
 		<-ctx.Done()
 	}
-	return c.Cloud.List(ctx)
+	return c.Cloud.List(ctx, detail)
 }
 
 func (r *rig) driver() cloud.Kind {

@@ -158,7 +158,7 @@ func (c *Cloud) listed(visit func(*resource)) {
 }
 
 // List implements cloud.Driver.
-func (c *Cloud) List(context.Context) (instances []*pb.Instance, _ error) {
+func (c *Cloud) List(context.Context, cloud.Detail) (instances []*pb.Instance, _ error) {
 	c.listed(func(r *resource) {
 		if r.GetKind() == pb.ResourceKind_RESOURCE_KIND_SERVER {
 			instances = append(instances, r.instance())
