@@ -32,10 +32,10 @@ type Host struct {
 	target Target
 	client ssh.Conn
 	link   *link
-	// paced is set when input is sent in bursts, each after the server has dealt with the last. OpenSSH
-	// copies its whole backlog for every packet that it adds, so data that outruns the reader costs it
-	// more than all the rest of a deploy. Over a longer path, waiting would cost more than that.
-	paced bool
+	// OpenSSH copies its whole backlog for every packet that it adds, so data that outruns the reader costs
+	// it more than all the rest of a deploy. paced is set when input is sent in bursts, each after the server
+	// has dealt with the last. Over a longer path, waiting would cost more than that.
+	openSSH, paced bool
 
 	home              string
 	hasGzip           bool
@@ -59,7 +59,8 @@ type Identity struct {
 
 func newHost(target Target, client ssh.Conn, link *link, key ssh.PublicKey) *Host {
 	h := &Host{User: client.User(), HostKey: key, target: target, client: client, link: link}
-	h.paced = bytes.Contains(client.ServerVersion(), []byte("OpenSSH")) && isNearby(link.Conn)
+	h.openSSH = bytes.Contains(client.ServerVersion(), []byte("OpenSSH"))
+	h.paced = h.openSSH && isNearby(link.Conn)
 	go link.keepAlive(client)
 	return h
 }

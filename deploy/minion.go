@@ -142,8 +142,8 @@ func (h *Host) binaryStream(binary arch.Binary) (receiver string, stream io.Read
 	case !h.hasGzip:
 		stream, err = gzip.NewReader(binary.Compressed())
 		return `cat >"$minion"`, stream, err
-	case h.paced:
-		// cat keeps up with the bursts, and gzip would not.
+	case h.openSSH:
+		// cat keeps the backlog short, and gzip would not.
 		return `cat >"$minion.gz" && gzip -df "$minion.gz"`, binary.Compressed(), nil
 	}
 	return `gzip -dc >"$minion"`, binary.Compressed(), nil
