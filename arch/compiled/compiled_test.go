@@ -23,13 +23,14 @@ import (
 )
 
 const (
-	module  = "github.com/natron-fleet/natron"
-	working = `package main; import "` + module + `/internal/version"; func main() { println(version.String()) }`
+	module = "github.com/natron-fleet/natron"
+	minion = `package main; import "` + module + `/internal/version"; func main() { println(version.String()) }`
 )
 
-// publish puts a small module with this minion on a proxy in a folder, and points Go at nothing else.
-func publish(t *testing.T, version, minion string) Source {
+// publish puts a small module with a minion on a proxy in a folder, and points Go at nothing else.
+func publish(t *testing.T) Source {
 	t.Helper()
+	const version = "v1.2.3"
 	proxy, goMod := t.TempDir(), "module "+module+"\n\ngo 1.26\n"
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)
@@ -87,7 +88,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 }
 
 func TestAMinionIsCompiledOnceAndOutlastsARestart(t *testing.T) {
-	source, dir, builds := publish(t, "v1.2.3", working), t.TempDir(), filepath.Join(t.TempDir(), "builds")
+	source, dir, builds := publish(t), t.TempDir(), filepath.Join(t.TempDir(), "builds")
 	wrapGo(t, `[ "$1" != build ] || echo build >>`+builds)
 	t.Setenv("GOFLAGS", "-race")
 	t.Setenv("GOPROXY", "off")
@@ -121,7 +122,7 @@ func TestAMinionIsCompiledOnceAndOutlastsARestart(t *testing.T) {
 }
 
 func TestASlowCompilerHoldsUpNeitherAnotherCPUNorAStop(t *testing.T) {
-	source, pidFile := publish(t, "v1.2.3", working), filepath.Join(t.TempDir(), "pid")
+	source, pidFile := publish(t), filepath.Join(t.TempDir(), "pid")
 	wrapGo(t, `[ "$GOARCH$GOARM" != arm7 ] || { echo $$ >`+pidFile+`; exec sleep 600; }`)
 	minions := open(t, source, t.TempDir())
 	var pid []byte
@@ -141,7 +142,7 @@ func TestASlowCompilerHoldsUpNeitherAnotherCPUNorAStop(t *testing.T) {
 }
 
 func TestAFailureIsQuotedAndLaterTriedAgain(t *testing.T) {
-	source, broken := publish(t, "v1.2.3", working), filepath.Join(t.TempDir(), "broken")
+	source, broken := publish(t), filepath.Join(t.TempDir(), "broken")
 	testenv.Must(0, os.WriteFile(broken, nil, 0o644))
 	wrapGo(t, `[ "$1" != build -o ! -e `+broken+` ] || { echo no space left >&2; exit 1; }`)
 	minions := open(t, source, t.TempDir())
@@ -158,7 +159,7 @@ func TestAFailureIsQuotedAndLaterTriedAgain(t *testing.T) {
 }
 
 func TestOnlyTheMastersOwnSourceIsCompiled(t *testing.T) {
-	published := publish(t, "v1.2.3", working)
+	published := publish(t)
 	for want, source := range map[string]Source{
 		"but this master was built from h1:other": {Module: module, Version: published.Version, Sum: "h1:other"},
 		"cannot fetch " + module + "@v1.2.4":      {Module: module, Version: "v1.2.4"},
