@@ -23,11 +23,6 @@ type stamp struct {
 	size, modified, changed int64
 }
 
-func stampOf(info fs.FileInfo) stamp {
-	raw := info.Sys().(*syscall.Stat_t)
-	return stamp{device: raw.Dev, inode: raw.Ino, size: raw.Size, modified: raw.Mtim.Nano(), changed: raw.Ctim.Nano()}
-}
-
 // origin is what a walk learns of a file without opening it.
 type origin struct {
 	// path is the name served. The content is at inRoot below root, with links resolved.

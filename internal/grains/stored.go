@@ -1,3 +1,6 @@
+// Only a minion stores grains. `natron`, which also runs on macOS, needs no more than their names.
+//go:build linux
+
 package grains
 
 import (
