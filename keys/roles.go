@@ -40,7 +40,7 @@ func leastRole(operation string, pattern bus.Pattern) pb.Role {
 		// A reaction lets a webhook choose its targets, as it lets no other event.
 		return pb.Role_ROLE_OPERATE
 	case bus.OpRunner, bus.OpWheel:
-		// These do their work through further requests in the caller's name, each checked here.
+		// What these change, they change through further requests in the caller's name, each checked here.
 		return pb.Role_ROLE_OPERATE
 	}
 	return pb.Role_ROLE_ADMIN

@@ -59,7 +59,12 @@ func (b *builder) read() (*Map, error) {
 // ParseYAML reads one YAML document with Salt's typing. An empty one is None. Every alias becomes a
 // copy of its anchor. The file name is used only in positions and errors.
 func ParseYAML(file string, data []byte) (Value, error) {
-	return (&builder{ctx: context.Background(), file: file}).parse(data)
+	return ParseYAMLWithin(context.Background(), file, data)
+}
+
+// ParseYAMLWithin is ParseYAML for a task that may have a share of a Budget, which pays for the copies.
+func ParseYAMLWithin(ctx context.Context, file string, data []byte) (Value, error) {
+	return (&builder{ctx: ctx, file: file}).parse(data)
 }
 
 func (b *builder) parse(data []byte) (Value, error) {

@@ -187,9 +187,23 @@ func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb
 		if activity, moreActivity, err = (&tail{f.js, f.activity, ActivityPrefix + subject, at.activity}).look(ctx); err != nil {
 			return false, err
 		}
-		if len(activity) == 0 || activity[0].Sequence > at.activity+1 {
-			if err := f.skipExpired(ctx, at, reply); err != nil {
+		// Messages may have expired before any of the page's reads.
+		unbroken := 0
+		for unbroken < len(activity) && activity[unbroken].Sequence == at.activity+uint64(unbroken)+1 {
+			unbroken++
+		}
+		if reached := at.activity + uint64(unbroken); reached < activityEnd {
+			info, err := extent(ctx, f.js, Activity)
+			if err != nil {
 				return false, err
+			}
+			switch first := info.State.FirstSeq; {
+			case first <= reached+1:
+			case unbroken > 0:
+				activity, moreActivity = activity[:unbroken], true
+			default:
+				// JetStream would skip them silently.
+				reply.Gap, at.activity = true, first-1
 			}
 		}
 	}
@@ -224,16 +238,4 @@ func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb
 			reply.Events = append(reply.Events, &pb.PlacedEvent{Cursor: at.cursor(f.epoch), Event: event})
 		}
 	}
-}
-
-// skipExpired reports a gap if ACTIVITY has dropped what comes next. JetStream would skip it silently.
-func (f *Feed) skipExpired(ctx context.Context, at *position, reply *pb.EventsReply) error {
-	info, err := extent(ctx, f.js, Activity)
-	if err != nil {
-		return err
-	}
-	if first := info.State.FirstSeq; first > at.activity+1 {
-		reply.Gap, at.activity = true, first-1
-	}
-	return nil
 }

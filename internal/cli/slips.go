@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/natron-fleet/natron/bus/rpc"
+	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -36,7 +38,7 @@ func flagError(command *cobra.Command, err error) error {
 
 // withQuotingAdvice explains a target that matches nothing because the shell has put file names in its place.
 func withQuotingAdvice(err error, target string) error {
-	if ExitCode(err) != exitNoMatch {
+	if rpc.CodeOf(err) != pb.ErrorCode_ERROR_CODE_NO_MATCH {
 		return err
 	}
 	if _, missing := os.Lstat(target); missing == nil {

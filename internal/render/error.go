@@ -46,17 +46,21 @@ func (j *job) explain(err error) error {
 	if !errors.As(err, &located) {
 		return err
 	}
-	return &Error{Pos: located.Pos, Message: located.Message, Line: lineOf(j.sources[located.Pos.File], located.Pos.Line)}
+	return &Error{Pos: located.Pos, Message: located.Message, Line: shown(lineOf(j.sources[located.Pos.File], located.Pos.Line))}
 }
 
 func lineOf(text string, number int) string {
 	for line := range strings.Lines(plaintext.Normalize(text)) {
 		if number--; number == 0 {
-			if line = strings.TrimSpace(line); len(line) > longestShownLine {
-				line = strings.ToValidUTF8(line[:longestShownLine], "") + "..."
-			}
-			return strings.ToValidUTF8(line, "\ufffd")
+			return line
 		}
 	}
 	return ""
+}
+
+func shown(line string) string {
+	if line = strings.TrimSpace(line); len(line) > longestShownLine {
+		line = strings.ToValidUTF8(line[:longestShownLine], "") + "..."
+	}
+	return strings.ToValidUTF8(line, "\ufffd")
 }

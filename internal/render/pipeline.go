@@ -2,8 +2,10 @@ package render
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/natron-fleet/natron/internal/jinja/guard"
 	"github.com/natron-fleet/natron/value"
@@ -52,6 +54,10 @@ func (j *job) parse(format string, p page) (value.Value, error) {
 	if p.origin == nil {
 		return data, err
 	}
+	if located, ok := errors.AsType[*value.Error](err); ok && format == "yaml" && j.guard == nil && j.isASCII(p.origin(located.Pos.Line)) {
+		// A lookalike of YAML's punctuation on that line was printed from data, and is no slip of the author's.
+		data, err = value.ParseYAMLWithin(j.ctx, j.name, []byte(p.text))
+	}
 	if located, ok := err.(*value.Error); ok { //nolint:errorlint // only the parser's own error has a rendered line
 		return nil, value.Errorf(p.origin(located.Pos.Line), "%s", located.Message)
 	} else if err != nil {
@@ -59,6 +65,10 @@ func (j *job) parse(format string, p page) (value.Value, error) {
 	}
 	value.Relocate(data, func(pos value.Pos) value.Pos { return p.origin(pos.Line) })
 	return data, nil
+}
+
+func (j *job) isASCII(line value.Pos) bool {
+	return !strings.ContainsFunc(lineOf(j.sources[line.File], line.Line), func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
 func parseJSON(name, text string) (value.Value, error) {

@@ -170,6 +170,13 @@ func TestEveryWayOfSavingATreeRendersAlike(t *testing.T) {
 	}
 }
 
+func TestLookalikesThatATemplatePrintsAreData(t *testing.T) {
+	host := newHost(t, map[string]string{"x.sls": "{% set motd = '“Hello”' %}\nmotd: {{ motd }}\n"})
+	if data, err := render.SLS(t.Context(), host, "base", "x.sls", nil); err != nil || value.Repr(data) != "{'motd': '“Hello”'}" {
+		t.Errorf("got %v, %v", data, err)
+	}
+}
+
 func TestLatin1AndLookalikesAreRefusedAtTheirLine(t *testing.T) {
 	imports := map[string]string{"l.jinja": "\n{% set a = 'caf\xe9' %}", "l.json": "[\n\"caf\xe9\"]", "q.yaml": "a: 1\nb: “x”"}
 	for text, want := range map[string][]string{
@@ -179,6 +186,7 @@ func TestLatin1AndLookalikesAreRefusedAtTheirLine(t *testing.T) {
 		"\n{{ pillar.caf\xe9 }}":                      {"x.sls:2:", "UTF-8"},
 		"{% import_json 'l.json' as a %}":             {"line 2 of l.json", "UTF-8"},
 		"{% import_yaml 'q.yaml' as a %}":             {"line 2 of q.yaml", "curly quotes"},
+		"{# note #}\na: {{ 1 }}\u00a0":                {"x.sls:2:", "no-break space"},
 		"{# note #}\na:\n  - match:\u00a0grain":       {"x.sls:3:", "no-break space"},
 	} {
 		imports["x.sls"] = text

@@ -102,11 +102,12 @@ func LoadMinion(dir string) (Minion, error) {
 	}
 	minion.Options = p.settings
 	minion.Options.Set("id", value.String(minion.ID))
-	static, err := readOptional(filepath.Join(dir, "grains"))
+	reader := Reader{lenient: true}
+	static, err := reader.readOptional(filepath.Join(dir, "grains"))
 	if err != nil {
 		return Minion{}, err
 	}
-	minion.Grains = value.Merge(static, file.Grains)
+	minion.Grains, minion.Warnings = value.Merge(static, file.Grains), append(minion.Warnings, reader.Warnings...)
 	return minion, nil
 }
 

@@ -18,7 +18,7 @@ type program struct {
 }
 
 func loadProgram(dir, name string) (program, error) {
-	var reader Reader
+	reader := Reader{lenient: name == "minion"}
 	settings, err := reader.Read(dir, name, name+".d/*.conf")
 	if err != nil {
 		return program{}, err

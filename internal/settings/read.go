@@ -31,6 +31,8 @@ type Reader struct {
 	// that the file seems to set is entered here with the error, and must then not be used.
 	Unreadable map[string]error
 
+	// lenient makes a lookalike of YAML's punctuation a warning. A minion that refused its files could not be reached to mend them.
+	lenient   bool
 	including []fs.FileInfo // the files whose includes are being read
 	included  int
 }
@@ -41,12 +43,7 @@ func (r *Reader) Read(dir, name, includeGlob string) (*value.Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	main, err := readOptional(path)
-	// A deploy writes this file, so what only looks like a slip must not keep the minion from its master.
-	if err != nil && name == "minion" {
-		r.Warnings = append(r.Warnings, err.Error())
-		main, err = value.ReadYAML(path)
-	}
+	main, err := r.readOptional(path)
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +62,20 @@ func (r *Reader) Read(dir, name, includeGlob string) (*value.Map, error) {
 	return main, nil
 }
 
-func readOptional(path string) (*value.Map, error) {
-	m, err := value.ReadWrittenYAML(path)
+func (r *Reader) readFile(path string) (*value.Map, error) {
+	m, slip := value.ReadWrittenYAML(path)
+	if slip == nil || !r.lenient {
+		return m, slip
+	}
+	m, err := value.ReadYAML(path)
+	if err == nil {
+		r.Warnings = append(r.Warnings, slip.Error())
+	}
+	return m, err
+}
+
+func (r *Reader) readOptional(path string) (*value.Map, error) {
+	m, err := r.readFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return value.NewMap(), nil
 	}
@@ -109,7 +118,7 @@ func (r *Reader) readIncluded(path string, from value.Pos) (*value.Map, error) {
 	if r.included++; r.included > maxIncludes {
 		return nil, value.Errorf(from, "more than the limit of 10,000 included files, at %s", path)
 	}
-	m, err := value.ReadWrittenYAML(path)
+	m, err := r.readFile(path)
 	if _, malformed := errors.AsType[*value.Error](err); malformed && r.Unreadable != nil && info.Size() <= value.MaxFileSize {
 		return value.NewMap(), r.skip(path, err)
 	}

@@ -40,11 +40,13 @@ func wantError(t *testing.T, err error, part string) {
 }
 
 func TestMinionStartsOnAFileWithLookalikesAndSaysWhere(t *testing.T) {
-	minion, err := LoadMinion(folder(t, files{"minion": "id: web1\ngrains:\n  motd: “hello”\n"}))
-	if motd, _ := minion.Grains.Get("motd"); err != nil || motd != value.String("“hello”") || !strings.Contains(fmt.Sprint(minion.Warnings), "minion:3") {
-		t.Errorf("got %v with the warnings %q: %v", motd, minion.Warnings, err)
+	for name, text := range map[string]string{"minion": "grains:\n  motd: “hello”\n", "minion.d/a.conf": "grains:\n  motd: “hello”\n", "grains": "\nmotd: “hello”\n"} {
+		minion, err := LoadMinion(folder(t, files{name: text}))
+		if motd, _ := minion.Grains.Get("motd"); err != nil || motd != value.String("“hello”") || !strings.Contains(fmt.Sprint(minion.Warnings), name+":2: curly") {
+			t.Errorf("%s: got %v with the warnings %q: %v", name, motd, minion.Warnings, err)
+		}
 	}
-	_, err = LoadMaster(folder(t, files{"master": "advertise: “hello”\n"}))
+	_, err := LoadMaster(folder(t, files{"master": "advertise: “hello”\n"}))
 	wantError(t, err, "curly quotes")
 }
 
@@ -260,8 +262,6 @@ func TestEveryWayOfSavingGivesTheSameMinion(t *testing.T) {
 	}
 	_, err := LoadMinion(folder(t, files{"minion_id": "zo\xeb\n"}))
 	wantError(t, err, "minion_id:1: this id is not UTF-8")
-	_, err = LoadMinion(folder(t, files{"grains": "a: 1\nrole: “web”\n"}))
-	wantError(t, err, "grains:2: curly quotes")
 }
 
 func TestAWildcardSkipsBackupsThatItDoesNotName(t *testing.T) {
