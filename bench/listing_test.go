@@ -14,6 +14,7 @@ import (
 	"github.com/natron-fleet/natron/internal/fakecloud/fakedigitalocean"
 	"github.com/natron-fleet/natron/internal/fakecloud/fakescaleway"
 	"github.com/natron-fleet/natron/internal/testenv"
+	"github.com/natron-fleet/natron/internal/testhost"
 )
 
 const listingRounds = 5
@@ -28,6 +29,7 @@ type listedCloud struct {
 }
 
 func measureListings(b *testing.B, r *report) {
+	testhost.Need(b)
 	// The pages are as large as the real ones.
 	ocean, scaleway := fakedigitalocean.Start(b, fakecloud.Options{PageSize: 200}), fakescaleway.Start(b, fakecloud.Options{PageSize: 100})
 	for _, cloud := range []listedCloud{{

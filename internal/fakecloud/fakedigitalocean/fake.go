@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,7 +75,7 @@ func Start(tb testing.TB, options fakecloud.Options) *Fake {
 		"DELETE /v2/firewalls/{id}":        on(&f.firewalls, (*firewall).called, f.deleteFirewall),
 		"POST /v2/firewalls/{id}/droplets": on(&f.firewalls, (*firewall).called, f.addToFirewall),
 	} {
-		f.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handle(call{w, r, f.Cloud}) })
+		f.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handle(call{w, r, r.URL.Query(), f.Cloud}) })
 	}
 	f.Cloud = fakecloud.Start(tb, options, provider{f})
 	return f
@@ -89,7 +90,7 @@ func (f *Fake) Provider() string {
 type provider struct{ *Fake }
 
 func (p provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := call{w, r, p.Cloud}
+	c := call{w, r, r.URL.Query(), p.Cloud}
 	outOfScope := r.URL.Path == "/v2/account" || strings.HasPrefix(r.URL.Path, "/v2/firewalls") || strings.HasPrefix(r.URL.Path, "/v2/volumes")
 	switch token, broken := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), Validate(r); {
 	case broken != nil:
@@ -140,10 +141,11 @@ func (f *Fake) newUUID() string { return fmt.Sprintf("%08x-0000-4000-8000-%012[1
 type call struct {
 	w     http.ResponseWriter
 	r     *http.Request
+	asked url.Values
 	cloud *fakecloud.Cloud
 }
 
-func (c call) query(key string) string       { return c.r.URL.Query().Get(key) }
+func (c call) query(key string) string       { return c.asked.Get(key) }
 func (c call) reply(status int, body object) { fakecloud.Reply(c.w, status, body) }
 
 func (c call) refuse(status int, message string) {

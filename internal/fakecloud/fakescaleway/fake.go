@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -106,7 +107,7 @@ func (f *Fake) route() {
 		"GET /iam/v1alpha1/api-keys/{id}":                     f.getAPIKey,
 		"GET /iam/v1alpha1/ssh-keys":                          f.listKeys,
 	} {
-		f.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handle(call{w, r, f.Cloud}) })
+		f.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handle(call{w, r, r.URL.Query(), f.Cloud}) })
 	}
 }
 
@@ -170,11 +171,12 @@ func timestamp() string { return fakecloud.Now().Format(time.RFC3339Nano) }
 type call struct {
 	w     http.ResponseWriter
 	r     *http.Request
+	asked url.Values
 	cloud *fakecloud.Cloud
 }
 
 func (c call) zone() string            { return c.r.PathValue("zone") }
-func (c call) query(key string) string { return c.r.URL.Query().Get(key) }
+func (c call) query(key string) string { return c.asked.Get(key) }
 
 func (c call) reply(status int, body object) { fakecloud.Reply(c.w, status, body) }
 
@@ -216,7 +218,7 @@ func (c call) names(p place) bool { return p.id == c.r.PathValue("id") && p.zone
 // selects applies a listing's filters. A name matches in part. The Block API takes any of several
 // tags, each in a parameter of its own, and the Instance API wants all of one list.
 func (c call) selects(p place) bool {
-	tags, project := c.r.URL.Query()["tags"], cmp.Or(c.query("project"), c.query("project_id"), p.project)
+	tags, project := c.asked["tags"], cmp.Or(c.query("project"), c.query("project_id"), p.project)
 	tagged := len(tags) == 0 || slices.ContainsFunc(tags, func(list string) bool {
 		return !slices.ContainsFunc(strings.Split(list, ","), func(tag string) bool { return !slices.Contains(p.tags, tag) })
 	})
