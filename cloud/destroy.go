@@ -157,7 +157,11 @@ func (o *operation) deleteShared(ctx context.Context, resource *pb.Resource) err
 		return nil
 	}
 	// Of a large map's machines, few need to read every record: one deletes it, or finds a user for the rest.
-	if exists, err := o.provider.Exists(ctx, resource); err == nil && !exists {
+	gone := func() bool {
+		exists, err := o.provider.Exists(ctx, resource)
+		return err == nil && !exists
+	}
+	if gone() {
 		return nil
 	}
 	o.shared.Lock()
@@ -169,6 +173,9 @@ func (o *operation) deleteShared(ctx context.Context, resource *pb.Resource) err
 		if other, err := o.Records.Load(ctx, o.lastUser); err == nil && uses(other) {
 			return nil
 		}
+	}
+	if gone() {
+		return nil
 	}
 	records, err := o.Records.All(ctx)
 	if err != nil {

@@ -50,7 +50,10 @@ type Driver interface {
 type Detail bool
 
 // A driver may give details even when asked to be Brief.
-const Brief, Full Detail = false, true
+const (
+	Brief Detail = false
+	Full  Detail = true
+)
 
 // Vendor is a Driver for a real cloud, with an account, a catalogue and a power switch.
 type Vendor interface {

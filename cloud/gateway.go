@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// GatewayPinsFile, in the data folder, is a known_hosts file of the gateways that were trusted on first use.
+	// GatewayPinsFile is a known_hosts file in the data folder, of the gateways that were trusted on first use.
 	GatewayPinsFile = "gateway_known_hosts"
 	// gatewayTimeout is how long the check waits for a gateway that drops connections or does not answer.
 	gatewayTimeout = 15 * time.Second
