@@ -141,9 +141,9 @@ lint:
 	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/natron
 
 # PARTS picks some of the parts in bench/bench_test.go, as in PARTS='ping|states'.
-PARTS ?= .
+PARTS ?= .*
 bench: build bin/tools/nats-server test-hosts
-	$(GO) test -count 1 -timeout 30m -run '^$$' -bench 'Natron/($(PARTS))' -benchtime 1x ./bench
+	$(GO) test -count 1 -timeout 1h -run '^$$' -bench 'Natron/^($(PARTS))$$' -benchtime 1x ./bench
 
 # Needs protoc and its standard imports (Debian: protobuf-compiler and libprotobuf-dev).
 proto:

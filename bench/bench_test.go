@@ -17,11 +17,11 @@ func BenchmarkNatron(b *testing.B) {
 		measure func(*testing.B, *report)
 	}{
 		{"machine", measureMachine}, {"size", measureSizes}, {"memory", measureMemory},
-		{"ping", measurePings}, {"reaction", measureReactions}, {"restart", measureRestart}, {"fleet", measureFleet}, {"replay", measureReplays}, {"states", measureStates}, {"deploy", measureDeploys},
-		{"listing", measureListings}, {"distance", measureDistantDeploys}, {"hosts100", measureHosts(100)}, {"hosts500", measureHosts(500)},
-		{"dashboard", measureDashboard},
-		{"http", measureHTTP},
-		{"tree", measureTrees}, {"large", measureLargeFiles}, {"pillar", measurePillars}, {"distant", measureDistantStates},
+		{"deploy", measureDeploys}, {"distant-deploy", measureDistantDeploys}, {"hosts100", measureHosts(100)}, {"hosts500", measureHosts(500)},
+		{"listing", measureListings},
+		{"ping", measurePings}, {"reaction", measureReactions}, {"restart", measureRestart}, {"http", measureHTTP},
+		{"fleet", measureFleet}, {"replay", measureReplays}, {"pillar", measurePillars}, {"dashboard", measureDashboard},
+		{"states", measureStates}, {"distant-states", measureDistantStates}, {"tree", measureTrees}, {"large", measureLargeFiles},
 	} {
 		b.Run(part.name, func(b *testing.B) {
 			part.measure(b, &r)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -213,10 +212,7 @@ func (j *Journal) commit(ctx context.Context, batch []entry) {
 	}
 	var messages []*nats.Msg
 	for _, e := range batch {
-		for _, message := range e.messages {
-			// Each attempt adds headers of its own.
-			messages = append(messages, &nats.Msg{Subject: message.Subject, Header: maps.Clone(message.Header), Data: message.Data})
-		}
+		messages = append(messages, e.messages...)
 	}
 	_, err := Write(ctx, j.js, messages)
 	if IsConflict(err) && len(batch) > 1 {
