@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -157,7 +159,11 @@ func (o *operation) deleteShared(ctx context.Context, resource *pb.Resource) err
 		return nil
 	}
 	// Of a large map's machines, few need to read every record: one deletes it, or finds a user for the rest.
+	// Alone, a listing that lacks it proves nothing, since it may lag.
 	gone := func() bool {
+		if !proto.Equal(o.lastDeleted.Load(), resource) {
+			return false
+		}
 		exists, err := o.provider.Exists(ctx, resource)
 		return err == nil && !exists
 	}
@@ -187,7 +193,10 @@ func (o *operation) deleteShared(ctx context.Context, resource *pb.Resource) err
 			return nil
 		}
 	}
-	return o.delete(ctx, resource)
+	if err = o.delete(ctx, resource); err == nil {
+		o.lastDeleted.Store(proto.CloneOf(resource))
+	}
+	return err
 }
 
 // removeMinion takes the minion off a host that stays: over the bus, or else over SSH. A host that is

@@ -232,6 +232,13 @@ func TestDestroyCancelsACreateAndFindsWhatItsLastRequestMade(t *testing.T) {
 	r.wantInventory()
 }
 
+func TestDestroyDeletesASharedResourceThatListingsDoNotShowYet(t *testing.T) {
+	r := newRig(t, &stubcloud.Cloud{Lag: time.Hour}, nil)
+	r.want("-p box web1 share_volume=True", "web1", "created")
+	r.want("-d web1", "web1", "destroyed")
+	r.wantInventory()
+}
+
 func TestServerThatShowsUpLateAfterARepeatedRequestIsDeletedAsATwin(t *testing.T) {
 	var lost atomic.Bool
 	stub := &stubcloud.Cloud{Lag: 400 * time.Millisecond}

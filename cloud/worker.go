@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 	"golang.org/x/crypto/ssh"
@@ -52,6 +53,8 @@ type Worker struct {
 	shared sync.RWMutex
 	// lastUser, which shared guards, is the machine that last kept such a resource from being deleted.
 	lastUser string
+	// lastDeleted is the last such resource that this worker deleted.
+	lastDeleted atomic.Pointer[pb.Resource]
 }
 
 // Secrets is what a worker needs of the installation's secret.

@@ -61,11 +61,12 @@ func (f *Fleet) serveBinary(ctx context.Context, up uplink, request *pb.BinaryRe
 		return err
 	}
 	binary, err := f.config.Minion(cpu)
-	if errors.Is(err, arch.ErrCompiling) {
+	switch {
+	case errors.Is(err, arch.ErrCompiling):
 		return rpc.Errorf(pb.ErrorCode_ERROR_CODE_BUSY, "%v", err)
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if binary.Gzip == nil {
+	case binary.Gzip == nil:
 		return fmt.Errorf("this master has no minion for %s", cpu)
 	}
 	reply, offset := &pb.BinaryReply{Version: version.String(), Sha256: binary.SHA256, Size: binary.Size, GzipSize: binary.Gzip.Size()}, request.GetOffset()

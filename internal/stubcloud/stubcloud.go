@@ -42,7 +42,7 @@ type resource struct {
 // Kind returns a driver of this name for the cloud.
 func (c *Cloud) Kind(name string) cloud.Kind {
 	return cloud.Kind{
-		Name: name, Settings: []string{"size", "token", "keep_volume"}, ListingLag: 2 * c.Lag,
+		Name: name, Settings: []string{"size", "token", "keep_volume", "share_volume"}, ListingLag: 2 * c.Lag,
 		Open: func(*value.Map, cloud.Environment) (cloud.Driver, error) { return c, nil },
 	}
 }
@@ -92,12 +92,13 @@ func (c *Cloud) change(ctx context.Context, call, machine string, apply func()) 
 // Resolve plans a volume and a server.
 func (c *Cloud) Resolve(_ context.Context, order cloud.Order) (*pb.Plan, error) {
 	var settings struct {
-		Size string `salt:"size"`
-		Keep bool   `salt:"keep_volume"`
+		Size  string `salt:"size"`
+		Keep  bool   `salt:"keep_volume"`
+		Share bool   `salt:"share_volume"`
 	}
 	err := value.Decode(order.Settings, &settings)
 	return &pb.Plan{Size: settings.Size, Resources: []*pb.Resource{
-		{Kind: pb.ResourceKind_RESOURCE_KIND_VOLUME, Role: "volume", Keep: settings.Keep},
+		{Kind: pb.ResourceKind_RESOURCE_KIND_VOLUME, Role: "volume", Keep: settings.Keep, Shared: settings.Share},
 		{Kind: pb.ResourceKind_RESOURCE_KIND_SERVER, Role: "server"},
 	}}, err
 }
@@ -196,7 +197,8 @@ func (c *Cloud) Delete(ctx context.Context, target *pb.Resource) error {
 func (c *Cloud) Exists(_ context.Context, target *pb.Resource) (bool, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.resources[target.GetId()] != nil, nil
+	r := c.resources[target.GetId()]
+	return r != nil && time.Since(r.made) >= c.Lag, nil
 }
 
 // Account implements cloud.Vendor.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/safefile"
@@ -171,7 +172,13 @@ func (m *mirror) write(ctx context.Context, files []*wholeFile) error {
 		width = 1
 	}
 	written := make([]execution.Outcome, len(files))
+	var large sync.Mutex
 	err := sideBySide(ctx, width, len(files), func(i int) (err error) {
+		// Until it takes the old file's place, each needs room of its own.
+		if served := files[i].content.file; served != nil && served.Served.Size > maxDiffed {
+			large.Lock()
+			defer large.Unlock()
+		}
 		written[i], err = files[i].apply(ctx)
 		return err
 	})

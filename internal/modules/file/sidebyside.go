@@ -2,6 +2,8 @@ package file
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 )
@@ -13,6 +15,12 @@ func sideBySide(ctx context.Context, width, count int, work func(i int) error) e
 	defer stop(nil)
 	var next atomic.Int64
 	take := func() {
+		// The state engine's own guard does not reach other goroutines.
+		defer func() {
+			if fault := recover(); fault != nil {
+				stop(fmt.Errorf("crashed: %v\n%s", fault, debug.Stack()))
+			}
+		}()
 		for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
 			if err := work(i); err != nil {
 				stop(err)

@@ -74,11 +74,13 @@ func (o options) start(ctx context.Context, host *execution.Host, work func(job)
 	own.Env = cmp.Or(o.Env, "base")
 	// Each of these two is a round trip, and a pillar is never made from the state tree.
 	var listing sync.WaitGroup
-	listing.Go(func() { python.files = own.PythonFiles(ctx, "_grains") })
+	listing.Go(func() { own.PythonFiles(ctx, "_grains") })
 	pillar, err := o.loadPillar(ctx, host)
 	if listing.Wait(); err != nil {
 		return refusal(codePillar, "Pillar failed to render with the following messages:", err.Error()), nil
 	}
+	// The listing is kept by now, or else gets a second try.
+	python.files = own.PythonFiles(ctx, "_grains")
 	own.Pillar = func(context.Context) (*value.Map, error) { return pillar, nil }
 	own.ReloadPillar = func(ctx context.Context) error {
 		if err := host.RefreshPillar(ctx); err != nil {
