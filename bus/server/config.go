@@ -12,9 +12,11 @@ import (
 
 // accountsText is the part of the server's configuration that does not depend on where it runs.
 // WATCH gets the machines' own events straight from their stream, and all others redacted by a master.
+// By default the server would remember 10,000 closed connections, at over 1 KiB each.
 // The masters' static keys also make the server send the nonce that other clients sign.
 const accountsText = `
 max_payload: 1088KB
+max_closed_clients: 64
 ping_interval: %[8]q
 system_account: SYS
 accounts {
