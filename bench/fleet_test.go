@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -122,6 +123,8 @@ func (f *simulatedFleet) restart() (back times) {
 }
 
 func measureFleet(b *testing.B, r *report) {
+	// A real fleet's garbage is not collected on the master's CPUs. Bare NATS's clients are spared it too.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	bare := measureBareFanOut(b, fleetSize)
 	f := startFleet(b, nil)
 	f.grow(50)

@@ -3,11 +3,10 @@ package minion
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/url"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 
@@ -28,19 +27,30 @@ func dialMaster(ctx context.Context, configured settings.Minion, master string, 
 		nats.NoReconnect(),
 		nats.SyncQueueLen(rpc.MaxParts),
 	}, options...)...)
-	if err != nil {
+	if err != nil && !dialer.heard.Load() {
 		// nats.go reports a failed dial as "no servers available".
-		return nil, cmp.Or(dialer.err, err)
+		return nil, nobodyThere{cmp.Or(dialer.err, err)}
 	}
-	return conn, nil
+	return conn, err
 }
 
-var errThroughProxy = errors.New("through the proxy")
+// nobodyThere is an attempt to connect that ended before a server had said anything.
+type nobodyThere struct{ error }
 
-// nobodyThere reports whether an attempt to connect ended before a server had said anything.
-func nobodyThere(err error) bool {
-	failure, _ := errors.AsType[*net.OpError](err)
-	return failure != nil && failure.Op == "dial" || errors.Is(err, errThroughProxy) || errors.Is(err, io.EOF)
+func (u nobodyThere) Unwrap() error { return u.error }
+
+// heardConn notes that something has been read.
+type heardConn struct {
+	net.Conn
+	heard *atomic.Bool
+}
+
+func (c heardConn) Read(buffer []byte) (int, error) {
+	count, err := c.Conn.Read(buffer)
+	if count > 0 {
+		c.heard.Store(true)
+	}
+	return count, err
 }
 
 // contextDialer makes one connection, and breaks it off if the minion stops during the handshake.
@@ -49,14 +59,16 @@ type contextDialer struct {
 	proxy *url.URL
 	err   error
 	stop  func() bool
+	heard atomic.Bool
 }
 
 func (d *contextDialer) Dial(network, address string) (net.Conn, error) {
 	conn, err := d.dial(network, address)
-	if d.err = err; err == nil {
-		d.stop = context.AfterFunc(d.ctx, func() { conn.Close() })
+	if d.err = err; err != nil {
+		return nil, err
 	}
-	return conn, err
+	d.stop = context.AfterFunc(d.ctx, func() { conn.Close() })
+	return heardConn{conn, &d.heard}, nil
 }
 
 func (d *contextDialer) dial(network, address string) (net.Conn, error) {
@@ -70,7 +82,7 @@ func (d *contextDialer) dial(network, address string) (net.Conn, error) {
 		conn, err = proxy.Tunnel(ctx, conn, d.proxy, address)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w %s (master_proxy): %s", errThroughProxy, proxy.Name(d.proxy), explain(err))
+		return nil, fmt.Errorf("through the proxy %s (master_proxy): %s", proxy.Name(d.proxy), explain(err))
 	}
 	return conn, nil
 }

@@ -12,8 +12,8 @@ import (
 // maxCPUs bounds the threads and caches that Go keeps for each CPU. Commands still get every CPU.
 const maxCPUs = 4
 
-// spareCPUs keeps the process to one CPU unless it is busy. With more, each step of a short job wakes
-// another thread, which costs more than the job does.
+// spareCPUs keeps the process to one CPU unless it is busy. With more, each message wakes
+// another thread, which costs more than answering it does.
 func spareCPUs() (busy func(bool)) {
 	most := min(runtime.GOMAXPROCS(1), maxCPUs)
 	return func(busy bool) {

@@ -20,6 +20,8 @@ import (
 // mostUnreported bounds the results of the minion's own jobs that wait for a master.
 const mostUnreported = 100
 
+const ping = "test.ping"
+
 var errKilled = errors.New("the job was killed")
 
 // runningJob is a job from its arrival until its result is confirmed.
@@ -50,7 +52,7 @@ func (m *minion) start(ctx context.Context, job *pb.Job) {
 			return
 		}
 		// A second ping does no harm, so it is spared the write.
-		if job.GetFun() != "test.ping" {
+		if job.GetFun() != ping {
 			m.seen.add(job.GetJid())
 		}
 		// What a job says when the minion's own end cuts it short is no result. The caller hears that it was lost.
@@ -117,7 +119,7 @@ func (m *minion) admit(ctx context.Context, job *pb.Job) (running *runningJob, r
 		spare, done := context.AfterFunc(ctx, func() { kill(nil) }), make(chan execution.Result, 1)
 		defer spare()
 		go func() {
-			defer m.noteIfLong()()
+			defer m.noteWork(job)()
 			done <- m.call(work, running, jid)
 		}()
 		select {
@@ -135,23 +137,18 @@ func (m *minion) admit(ctx context.Context, job *pb.Job) (running *runningJob, r
 	}
 }
 
-// noteIfLong counts a job as long unless the function that it returns is called within a moment.
-func (m *minion) noteIfLong() (ended func()) {
-	if m.link.config.Busy == nil {
-		return func() {}
-	}
+// noteWork counts a job as work until the function that it returns is called. A ping is none.
+func (m *minion) noteWork(job *pb.Job) (ended func()) {
 	count := func(change int) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.longJobs += change
-		m.link.config.Busy(m.longJobs > 0)
-	}
-	timer := time.AfterFunc(busyAfter, func() { count(1) })
-	return func() {
-		if !timer.Stop() {
-			count(-1)
+		if busy := m.link.config.Busy; busy != nil && job.GetFun() != ping {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.working += change
+			busy(m.working > 0)
 		}
 	}
+	count(1)
+	return func() { count(-1) }
 }
 
 func (m *minion) release(jid string) {
@@ -184,6 +181,10 @@ func (m *minion) call(ctx context.Context, running *runningJob, jid string) (res
 	}()
 	if err := m.link.checkProtocol(); err != nil && job.GetFun() != "minion.upgrade" && job.GetFun() != "test.version" {
 		return failure(err)
+	}
+	// Whole fleets are pinged, and a ping needs nothing of the host.
+	if job.GetFun() == ping && len(job.GetArgs().GetItems())+len(job.GetKwargs().GetEntries()) == 0 {
+		return invoke(ctx, &execution.Host{Table: m.link.config.Table}, execution.Invocation{Function: ping})
 	}
 	log := m.logOf(job)
 	log.Debug("job started")

@@ -83,7 +83,7 @@ func (l *link) keep(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if refusals++; wasLinked || nobodyThere(err) {
+		if refusals++; wasLinked || errors.As(err, new(nobodyThere)) {
 			refusals = 0
 		}
 		if wasLinked {

@@ -36,7 +36,7 @@ type Config struct {
 	Grains *value.Map
 	// Idle, if set, is called once no job has ended for a while.
 	Idle func()
-	// Busy, if set, is told whether any job has been running for more than a moment, whenever that may have changed.
+	// Busy, if set, is told whether any job but a ping is running, whenever that may have changed.
 	Busy func(bool)
 	// Retire removes the minion from its host. Once the master has been told, the minion ends and
 	// calls stop.
@@ -48,10 +48,7 @@ type Config struct {
 	Log  *zap.Logger
 }
 
-const (
-	idleAfter = 5 * time.Second
-	busyAfter = 3 * time.Millisecond
-)
+const idleAfter = 5 * time.Second
 
 type minion struct {
 	link  *link
@@ -64,8 +61,8 @@ type minion struct {
 	// running holds each job from its arrival until its result is confirmed.
 	running map[string]*runningJob
 	seen    *ledger
-	// longJobs counts the jobs that have run for more than a moment.
-	longJobs int
+	// working counts the jobs that run, pings aside.
+	working int
 	// unreported counts the results of its own jobs that wait for a master.
 	unreported int
 	// keptBytes is the size of the results that wait for a master.

@@ -11,7 +11,7 @@ const (
 	// firstRetry is the window for the first attempt in a small fleet.
 	firstRetry = 500 * time.Millisecond
 	// quickRetries bounds the extra attempts of a minion that is refused for good.
-	quickRetries = 8
+	quickRetries = 32
 )
 
 // retryDelay is the wait after so many failed attempts, the last refusals of which reached a master.
@@ -28,7 +28,7 @@ func retryDelay(failures, refusals int, fleetWindow time.Duration) time.Duration
 	case failures == 1:
 		return rand.N(fleetWindow)
 	case 0 < refusals && refusals <= quickRetries:
-		return rand.N(fleetWindow / 8)
+		return fleetWindow/16 + rand.N(fleetWindow/8)
 	}
 	return fleetWindow - rand.N(fleetWindow/10)
 }
