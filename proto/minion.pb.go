@@ -472,9 +472,11 @@ type Command struct {
 	//	*Command_Retire
 	Kind isCommand_Kind `protobuf_oneof:"kind"`
 	// For a probe or retire: the minion's Answer carries it back.
-	Ticket        string `protobuf:"bytes,4,opt,name=ticket,proto3" json:"ticket,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Ticket string `protobuf:"bytes,4,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// As in Welcome. The fleet may have grown since that.
+	ReconnectWindow *durationpb.Duration `protobuf:"bytes,5,opt,name=reconnect_window,json=reconnectWindow,proto3" json:"reconnect_window,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Command) Reset() {
@@ -546,6 +548,13 @@ func (x *Command) GetTicket() string {
 		return x.Ticket
 	}
 	return ""
+}
+
+func (x *Command) GetReconnectWindow() *durationpb.Duration {
+	if x != nil {
+		return x.ReconnectWindow
+	}
+	return nil
 }
 
 type isCommand_Kind interface {
@@ -1406,12 +1415,13 @@ const file_minion_proto_rawDesc = "" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x1b\n" +
 	"\tgzip_size\x18\x04 \x01(\x03R\bgzipSize\x12\x12\n" +
-	"\x04data\x18\x05 \x01(\fR\x04data\"\xa4\x01\n" +
+	"\x04data\x18\x05 \x01(\fR\x04data\"\xea\x01\n" +
 	"\aCommand\x12\"\n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.natron.v1.JobH\x00R\x03job\x12(\n" +
 	"\x05probe\x18\x02 \x01(\v2\x10.natron.v1.ProbeH\x00R\x05probe\x12+\n" +
 	"\x06retire\x18\x03 \x01(\v2\x11.natron.v1.RetireH\x00R\x06retire\x12\x16\n" +
-	"\x06ticket\x18\x04 \x01(\tR\x06ticketB\x06\n" +
+	"\x06ticket\x18\x04 \x01(\tR\x06ticket\x12D\n" +
+	"\x10reconnect_window\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0freconnectWindowB\x06\n" +
 	"\x04kind\"\xf9\x01\n" +
 	"\x03Job\x12\x10\n" +
 	"\x03jid\x18\x01 \x01(\tR\x03jid\x12\x10\n" +
@@ -1522,19 +1532,20 @@ var file_minion_proto_depIdxs = []int32{
 	7,  // 6: natron.v1.Command.job:type_name -> natron.v1.Job
 	11, // 7: natron.v1.Command.probe:type_name -> natron.v1.Probe
 	12, // 8: natron.v1.Command.retire:type_name -> natron.v1.Retire
-	23, // 9: natron.v1.Job.args:type_name -> natron.v1.List
-	20, // 10: natron.v1.Job.kwargs:type_name -> natron.v1.Map
-	22, // 11: natron.v1.Job.expires:type_name -> google.protobuf.Timestamp
-	22, // 12: natron.v1.QueuedJob.until:type_name -> google.protobuf.Timestamp
-	0,  // 13: natron.v1.Twin.state:type_name -> natron.v1.TwinState
-	24, // 14: natron.v1.Return.value:type_name -> natron.v1.Value
-	20, // 15: natron.v1.PillarRequest.grains:type_name -> natron.v1.Map
-	24, // 16: natron.v1.EventRequest.data:type_name -> natron.v1.Value
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	21, // 9: natron.v1.Command.reconnect_window:type_name -> google.protobuf.Duration
+	23, // 10: natron.v1.Job.args:type_name -> natron.v1.List
+	20, // 11: natron.v1.Job.kwargs:type_name -> natron.v1.Map
+	22, // 12: natron.v1.Job.expires:type_name -> google.protobuf.Timestamp
+	22, // 13: natron.v1.QueuedJob.until:type_name -> google.protobuf.Timestamp
+	0,  // 14: natron.v1.Twin.state:type_name -> natron.v1.TwinState
+	24, // 15: natron.v1.Return.value:type_name -> natron.v1.Value
+	20, // 16: natron.v1.PillarRequest.grains:type_name -> natron.v1.Map
+	24, // 17: natron.v1.EventRequest.data:type_name -> natron.v1.Value
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_minion_proto_init() }

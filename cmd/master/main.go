@@ -31,7 +31,7 @@ Usage:
 
 func main() {
 	local.RunIfReexecuted()
-	go collectWhenQuiet()
+	go fitCollector()
 	var restore master.RestoreOptions
 	restoreFlags := func(flags *pflag.FlagSet) {
 		flags.BoolVar(&restore.Replace, "replace", false, "let restore take the place of an installation")

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/natron-fleet/natron/bus"
@@ -159,7 +160,7 @@ func (f *Fleet) send(j *job, unheard string, targets ...*keys.Key) error {
 	if len(j.GetTgt()) <= longestTargetSent {
 		sent.Target, sent.TargetType = j.GetTgt(), j.GetTgtType()
 	}
-	command, err := proto.Marshal(&pb.Command{Kind: &pb.Command_Job{Job: sent}})
+	command, err := proto.Marshal(&pb.Command{Kind: &pb.Command_Job{Job: sent}, ReconnectWindow: durationpb.New(f.reconnectWindow())})
 	if err != nil {
 		return err
 	}

@@ -44,6 +44,8 @@ type link struct {
 	welcome atomic.Pointer[pb.Welcome]
 	// clockLead is how far the master's clock was ahead of this host's at that welcome.
 	clockLead atomic.Int64
+	// window is the time over which the fleet returns to a master, as that last said.
+	window atomic.Int64
 	// reread is the custom grains of the last refresh, or nil.
 	reread atomic.Pointer[value.Map]
 	// leaving is set once the minion takes no more jobs. commands is the last subscription to them.
@@ -96,7 +98,7 @@ func (l *link) keep(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(retryDelay(attempt+1, refusals, l.welcome.Load().GetReconnectWindow().AsDuration())):
+		case <-time.After(retryDelay(attempt+1, refusals, time.Duration(l.window.Load()))):
 		}
 	}
 }
@@ -183,6 +185,7 @@ func (l *link) hello(ctx context.Context, hello *pb.Hello) error {
 		return err
 	}
 	l.clockLead.Store(int64(time.Until(welcome.GetNow().AsTime())))
+	l.window.Store(int64(welcome.GetReconnectWindow().AsDuration()))
 	l.welcome.Store(welcome)
 	return nil
 }

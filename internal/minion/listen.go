@@ -63,6 +63,9 @@ func (l *link) takeCommand(message *nats.Msg) {
 	if err := proto.Unmarshal(message.Data, command); err != nil {
 		l.config.Log.Warn("dropped a malformed command", zap.Error(err))
 	} else if l.welcome.Load() != nil {
+		if window := command.GetReconnectWindow(); window != nil {
+			l.window.Store(int64(window.AsDuration()))
+		}
 		l.obey(command)
 	}
 }

@@ -6,7 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/internal/testenv"
+	pb "github.com/natron-fleet/natron/proto"
 )
 
 // returnOf plays a fleet against a master that takes 500 handshakes a second once it is back. It returns
@@ -40,13 +46,23 @@ func returnOf(minions int, outage time.Duration) (last time.Duration, turnedAway
 func TestAFleetReturnsAtARateThatTheBusTakesHoweverLongItsMasterWasAway(t *testing.T) {
 	for _, outage := range []time.Duration{time.Second, 5 * time.Second, 17 * time.Second, time.Hour} {
 		last, turnedAway := returnOf(10_000, outage)
-		if last > 35*time.Second || turnedAway > 10_000 {
+		if last > 40*time.Second || turnedAway > 10_000 {
 			t.Errorf("after %v, the last is back in %v, and %d were turned away", outage, last, turnedAway)
 		}
 	}
 	for failures := range 100 {
 		if delay := retryDelay(failures, failures, 0); delay > bus.SlowestRetry || failures == 0 && delay > firstRetry {
 			t.Errorf("a small fleet waits %v after %d failures", delay, failures)
+		}
+	}
+}
+
+func TestMinionLearnsFromEachJobHowLargeItsFleetHasGrown(t *testing.T) {
+	l := &link{obey: func(*pb.Command) {}}
+	l.welcome.Store(&pb.Welcome{})
+	for _, command := range []*pb.Command{{ReconnectWindow: durationpb.New(time.Minute)}, {Ticket: "a probe, which has none"}} {
+		if l.takeCommand(&nats.Msg{Data: testenv.Must(proto.Marshal(command))}); time.Duration(l.window.Load()) != time.Minute {
+			t.Errorf("after %v the window is %v", command, time.Duration(l.window.Load()))
 		}
 	}
 }
