@@ -19,7 +19,8 @@ const reactionRounds = 51
 // event to the function's running on the minion, and leaves out the start of whatever sends it.
 func reactionFiles() map[string]string {
 	return map[string]string{
-		"master.d/reactor.conf": "reactor: [{bench/go: [$DIR/go.sls]}]\n",
+		"master.d/reactor.conf": "reactor: [{bench/go: [$DIR/go.sls]}, {bench/ready: [$DIR/ready.sls]}]\n",
+		"ready.sls":             "ready:\n  local.cmd.run:\n    - tgt: m1\n    - arg: ['touch $DIR/ready']\n",
 		"go.sls":                "go:\n  local.cmd.run:\n    - tgt: m1\n    - arg: ['echo {{ data._stamp }} >$DIR/pipe']\n",
 	}
 }
@@ -57,6 +58,12 @@ func measureReactions(b *testing.B, r *report) {
 	reacted.goal, reacted.met = "10 ms", milliseconds(natron.median()) <= 10
 	r.add(reacted)
 	if salt := startSalt(b, m, reactionFiles()["master.d/reactor.conf"]); salt != nil {
+		// Salt's minion answers before its reactor listens.
+		testenv.Eventually(b, "Salt reacts", func() bool {
+			_ = salt("m1", "event.send", "bench/ready")
+			_, err := os.Stat(filepath.Join(m.Dir, "ready"))
+			return err == nil
+		})
 		reacting := timeReactions(b, m, 11, func() { _ = salt("m1", "event.send", "bench/go") })
 		r.add(timed(reacted.what, natron).beside("Salt", reacting, natron, 6))
 		var natronPings, saltPings times
