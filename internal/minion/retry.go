@@ -16,13 +16,13 @@ const (
 
 // retryDelay is the wait after so many failed attempts, the last refusals of which reached a master.
 //
-// A small fleet waits at random in a window that doubles. A large one spreads itself over its window once, and
+// A small fleet waits at random in a window that doubles twice. A large one spreads itself over its window once, and
 // then keeps that spacing, so that it returns at an even rate. A minion that a busy master turned away
 // does not wait for its next turn.
 func retryDelay(failures, refusals int, fleetWindow time.Duration) time.Duration {
 	switch {
 	case fleetWindow <= bus.SlowestRetry:
-		return rand.N(min(firstRetry<<min(failures, 4), bus.SlowestRetry))
+		return rand.N(firstRetry << min(failures, 2))
 	case failures == 0:
 		return rand.N(max(firstRetry, fleetWindow/8))
 	case failures == 1:
