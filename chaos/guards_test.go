@@ -38,7 +38,7 @@ func guards() []guard {
 		},
 		{
 			name: "the minion's ledger", file: "internal/minion/ledger.go", breaks: JobsOnce,
-			with: "l.jids, l.whole = strings.Fields(jids),", without: "_, l.whole = jids,",
+			with: "jids, l.whole = strings.Fields(lines),", without: "_, l.whole = lines,",
 		},
 		{
 			name: "the once key", file: "bus/streams/journal_once.go", breaks: JobsOnce,
