@@ -2,23 +2,19 @@ package value
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/natron-fleet/natron/internal/lazy"
 )
 
 // The numbers of YAML 1.1, as Salt's loader recognises them.
 var (
-	intPattern = onFirstUse(
+	intPattern = lazy.Regexp(
 		`^[-+]?(0b[01_]+|0x[0-9a-fA-F_]+|0[0-7_]*|[1-9][0-9_]*(:[0-5]?[0-9])*)$`)
-	floatPattern = onFirstUse(
+	floatPattern = lazy.Regexp(
 		`^(([-+]?[0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\.[0-9_]*)$`)
 )
-
-func onFirstUse(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // plainScalar gives unquoted YAML text the type that Salt gives it.
 // A whole number beyond 64 bits, such as a job id, stays text.

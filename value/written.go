@@ -14,12 +14,20 @@ import (
 // would silently give such a file other values or another shape. If the context has a share of a
 // Budget, that pays for the copies of aliases.
 func ParseWrittenYAML(ctx context.Context, file string, data []byte) (Value, error) {
-	return (&builder{ctx: ctx, file: file, written: true}).parse(data)
+	return ParseRenderedYAML(ctx, file, data, everyLine)
 }
+
+// ParseRenderedYAML is ParseWrittenYAML for a text of which a template printed parts. It asks typed about
+// each line that has a lookalike, and refuses that only if a person typed it.
+func ParseRenderedYAML(ctx context.Context, file string, data []byte, typed func(line int) bool) (Value, error) {
+	return (&builder{ctx: ctx, file: file, typed: typed}).parse(data)
+}
+
+func everyLine(int) bool { return true }
 
 // ReadWrittenYAML is to ReadYAML what ParseWrittenYAML is to ParseYAML.
 func ReadWrittenYAML(path string) (*Map, error) {
-	return (&builder{ctx: context.Background(), file: path, written: true}).read()
+	return (&builder{ctx: context.Background(), file: path, typed: everyLine}).read()
 }
 
 // ParseWrittenJSON is ParseJSON for a file that a person wrote. Its errors name the line, and bytes that

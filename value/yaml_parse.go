@@ -59,12 +59,7 @@ func (b *builder) read() (*Map, error) {
 // ParseYAML reads one YAML document with Salt's typing. An empty one is None. Every alias becomes a
 // copy of its anchor. The file name is used only in positions and errors.
 func ParseYAML(file string, data []byte) (Value, error) {
-	return ParseYAMLWithin(context.Background(), file, data)
-}
-
-// ParseYAMLWithin is ParseYAML for a task that may have a share of a Budget, which pays for the copies.
-func ParseYAMLWithin(ctx context.Context, file string, data []byte) (Value, error) {
-	return (&builder{ctx: ctx, file: file}).parse(data)
+	return (&builder{ctx: context.Background(), file: file}).parse(data)
 }
 
 func (b *builder) parse(data []byte) (Value, error) {
@@ -106,8 +101,8 @@ func parseDocuments(data []byte) ([]*yaml.Node, error) {
 type builder struct {
 	ctx  context.Context
 	file string
-	// written says that a person wrote the file, and not a program.
-	written     bool
+	// typed says whether a person wrote a line. It is nil if a program wrote them all.
+	typed       func(line int) bool
 	nodes, text int
 }
 
@@ -149,7 +144,7 @@ func followAlias(node *yaml.Node) *yaml.Node {
 
 func (b *builder) scalar(node *yaml.Node) (Value, error) {
 	if node.Style == 0 {
-		if problem := lookalike(node.Value); b.written && problem != "" {
+		if problem := lookalike(node.Value); problem != "" && b.typed != nil && b.typed(node.Line) {
 			return nil, Errorf(b.pos(node), "%s, or quote the whole text if it is meant", problem)
 		}
 		return plainScalar(node.Value), nil

@@ -121,7 +121,7 @@ func TestReadYAMLWantsAMappingOrNothing(t *testing.T) {
 func checkYAMLRoundTrip(t interface{ Fatalf(string, ...any) }, v Value) {
 	for _, style := range []YAMLStyle{{}, {Indent: 4}, {Flow: true}} {
 		text := style.Encode(v)
-		b := builder{written: true}
+		b := builder{typed: everyLine}
 		documents, err := parseDocuments(text)
 		if err != nil {
 			t.Fatalf("%s was written as\n%s\nwhich gives %v", Repr(v), text, err)

@@ -51,14 +51,19 @@ type document struct {
 	data value.Value
 }
 
-// yaml returns data that the caller may change.
-func (c *cache) yaml(ctx context.Context, name string, text []byte) (value.Value, error) {
+// yaml is value.ParseRenderedYAML, for which a nil typed means every line. The caller may change the data.
+func (c *cache) yaml(ctx context.Context, name string, text []byte, typed func(line int) bool) (value.Value, error) {
 	if known, ok := c.documents.get(name); ok && known.text == string(text) {
 		return value.Clone(known.data), nil
 	}
-	data, err := value.ParseWrittenYAML(ctx, name, text)
+	// With a lookalike, the verdict depends on more than the text.
+	hasLookalike := false
+	data, err := value.ParseRenderedYAML(ctx, name, text, func(line int) bool {
+		hasLookalike = true
+		return typed == nil || typed(line)
+	})
 	// A short text with aliases can stand for a vast value.
-	if err != nil || len(text) > cacheBudget || bytes.Contains(text, []byte("&")) && count(data) > len(text) {
+	if err != nil || hasLookalike || len(text) > cacheBudget || bytes.Contains(text, []byte("&")) && count(data) > len(text) {
 		return data, err
 	}
 	c.documents.put(name, document{string(text), data}, len(text))

@@ -48,11 +48,13 @@ func (j *job) environment(setting string) (context.Context, *jinja.Environment, 
 		return ok && value.Truthy(found)
 	}
 	env := &jinja.Environment{
-		Loader:    func(_ context.Context, name string) (string, error) { return j.read(name) },
-		Cache:     &j.cache().templates,
-		ParseYAML: j.cache().yaml,
-		Guard:     j.guard,
-		Options:   jinja.Options{TrimBlocks: isSet("jinja_trim_blocks"), LstripBlocks: isSet("jinja_lstrip_blocks")},
+		Loader: func(_ context.Context, name string) (string, error) { return j.read(name) },
+		Cache:  &j.cache().templates,
+		ParseYAML: func(ctx context.Context, name string, text []byte) (value.Value, error) {
+			return j.cache().yaml(ctx, name, text, nil)
+		},
+		Guard:   j.guard,
+		Options: jinja.Options{TrimBlocks: isSet("jinja_trim_blocks"), LstripBlocks: isSet("jinja_lstrip_blocks")},
 	}
 	var err error
 	if isSet(setting) {

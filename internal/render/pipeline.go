@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -44,7 +43,9 @@ func (j *job) parse(format string, p page) (value.Value, error) {
 	if err := value.AffordDocument(j.ctx, p.text); err != nil {
 		return nil, err
 	}
-	parse := func(name, text string) (value.Value, error) { return j.cache().yaml(j.ctx, name, []byte(text)) }
+	parse := func(name, text string) (value.Value, error) {
+		return j.cache().yaml(j.ctx, name, []byte(text), j.typedLines(p))
+	}
 	if j.guard != nil && guard.Hides(p.text) {
 		parse = j.guard.Parse // JSON has no place for a placeholder, but can be read as YAML
 	} else if format == "json" {
@@ -53,10 +54,6 @@ func (j *job) parse(format string, p page) (value.Value, error) {
 	data, err := parse(j.name, p.text)
 	if p.origin == nil {
 		return data, err
-	}
-	if located, ok := errors.AsType[*value.Error](err); ok && format == "yaml" && j.guard == nil && j.isASCII(p.origin(located.Pos.Line)) {
-		// A lookalike of YAML's punctuation on that line was printed from data, and is no slip of the author's.
-		data, err = value.ParseYAMLWithin(j.ctx, j.name, []byte(p.text))
 	}
 	if located, ok := err.(*value.Error); ok { //nolint:errorlint // only the parser's own error has a rendered line
 		return nil, value.Errorf(p.origin(located.Pos.Line), "%s", located.Message)
@@ -67,8 +64,21 @@ func (j *job) parse(format string, p page) (value.Value, error) {
 	return data, nil
 }
 
-func (j *job) isASCII(line value.Pos) bool {
-	return !strings.ContainsFunc(lineOf(j.sources[line.File], line.Line), func(r rune) bool { return r >= utf8.RuneSelf })
+// typedLines tells where a page's lookalikes of YAML's punctuation may be the author's slips. One that
+// came of a line in plain ASCII was printed from data.
+func (j *job) typedLines(p page) func(line int) bool {
+	if p.origin == nil {
+		return nil
+	}
+	sources := map[string][]string{}
+	return func(line int) bool {
+		at := p.origin(line)
+		if sources[at.File] == nil {
+			sources[at.File] = strings.Split(plaintext.Normalize(j.sources[at.File]), "\n")
+		}
+		lines := sources[at.File]
+		return at.Line >= 1 && at.Line <= len(lines) && strings.ContainsFunc(lines[at.Line-1], func(r rune) bool { return r >= utf8.RuneSelf })
+	}
 }
 
 func parseJSON(name, text string) (value.Value, error) {

@@ -177,6 +177,19 @@ func TestLookalikesThatATemplatePrintsAreData(t *testing.T) {
 	}
 }
 
+func TestAPrintedLookalikeExcusesNoTypedOne(t *testing.T) {
+	const printed = "{% set motd = '“Hello”' %}\nmotd: {{ motd }}\n"
+	_, err := render.SLS(t.Context(), newHost(t, map[string]string{"x.sls": printed + "mode: “0644”\n"}), "base", "x.sls", nil)
+	testenv.WantText(t, fmt.Sprint(err), "x.sls:3:", "curly quotes")
+
+	// The second file comes to the very text that the first has left in the cache's hands.
+	first, second := newHost(t, map[string]string{"x.sls": printed}), newHost(t, map[string]string{"x.sls": "{# note #}\nmotd: “Hello”\n"})
+	second.Table = first.Table
+	testenv.Must(render.SLS(t.Context(), first, "base", "x.sls", nil))
+	_, err = render.SLS(t.Context(), second, "base", "x.sls", nil)
+	testenv.WantText(t, fmt.Sprint(err), "x.sls:2:", "curly quotes")
+}
+
 func TestLatin1AndLookalikesAreRefusedAtTheirLine(t *testing.T) {
 	imports := map[string]string{"l.jinja": "\n{% set a = 'caf\xe9' %}", "l.json": "[\n\"caf\xe9\"]", "q.yaml": "a: 1\nb: “x”"}
 	for text, want := range map[string][]string{
