@@ -182,7 +182,7 @@ func (m *minion) call(ctx context.Context, running *runningJob, jid string) (res
 	if err := m.link.checkProtocol(); err != nil && job.GetFun() != "minion.upgrade" && job.GetFun() != "test.version" {
 		return failure(err)
 	}
-	// Whole fleets are pinged, and a ping needs nothing of the host.
+	// Whole fleets are pinged, and building the host would cost several times as much as the ping.
 	if job.GetFun() == ping && len(job.GetArgs().GetItems())+len(job.GetKwargs().GetEntries()) == 0 {
 		return invoke(ctx, &execution.Host{Table: m.link.config.Table}, execution.Invocation{Function: ping})
 	}
