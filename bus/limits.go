@@ -21,7 +21,7 @@ const MaxMinionMessage = 1028 << 10
 const MaxProgressText = 1024
 
 // SlowestRetry is the longest that a minion waits between attempts to connect, unless its master asks for more.
-const SlowestRetry = 2500 * time.Millisecond
+const SlowestRetry = 2 * time.Second
 
 // ReconnectSpacing is each minion's share of the window in which a fleet returns, at a rate that the bus can take.
 const ReconnectSpacing = 2500 * time.Microsecond

@@ -7,11 +7,14 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -105,7 +108,7 @@ func Connect(credential bus.Credential) (*Client, error) {
 	if options = append(options, nats.Timeout(connectTimeout)); len(addresses) > 1 {
 		options = append(options, nats.PingInterval(nodePatience), nats.Timeout(2*nodePatience))
 	}
-	conn, err := nats.Connect(bus.URLs(addresses), append(options,
+	conn, err := dial(addresses, append(options,
 		nats.Name(bus.RequesterName),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(retryInterval),
@@ -115,7 +118,7 @@ func Connect(credential bus.Credential) (*Client, error) {
 		// A request held back during an outage would run when nobody expects it any more.
 		nats.ReconnectBufSize(-1),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-	)...)
+	))
 	switch {
 	case errors.Is(err, nats.ErrNoServers):
 		return nil, fmt.Errorf("no master answers at %s: start natron-master", credential.Address)
@@ -131,6 +134,17 @@ func Connect(credential bus.Credential) (*Client, error) {
 		return nil, err
 	}
 	return client, nil
+}
+
+// dial tries again when the server hangs up in the handshake, as it does on more of them in a second than it allows.
+func dial(addresses []string, options []nats.Option) (*nats.Conn, error) {
+	for giveUp := time.Now().Add(connectTimeout); ; time.Sleep(retryInterval / 5) {
+		conn, err := nats.Connect(bus.URLs(addresses), options...)
+		hungUp := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.As(err, new(tls.RecordHeaderError))
+		if !hungUp || time.Now().After(giveUp) {
+			return conn, err
+		}
+	}
 }
 
 // Over returns a client on a connection that the caller made and will close. A master uses it to act

@@ -34,7 +34,7 @@ func startCluster(t *testing.T) (first, second testBus) {
 		if route != "" {
 			options.Routes = natsserver.RoutesFromStr(route)
 		}
-		member := testBus{&Server{config: alone.config, nats: testenv.Must(natsserver.NewServer(options))}, t, alone.secrets}
+		member := testBus{&Server{config: alone.config, nats: testenv.Must(natsserver.NewServer(options)), open: func() {}}, t, alone.secrets}
 		member.nats.Start()
 		t.Cleanup(member.Stop)
 		testenv.Eventually(t, name+" listens", func() bool { return member.nats.Addr() != nil && member.nats.ClusterAddr() != nil })

@@ -10,6 +10,7 @@ import (
 	"net"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -40,13 +41,20 @@ type Server struct {
 	config Config
 	nats   *natsserver.Server
 	log    *serverLog
+	open   func()
 }
 
-// Start returns once the server has recovered its streams and takes connections.
+// Start returns once the server has recovered its streams. Clients on its port wait in their handshake until Open:
+// a login that came before the callout listens would be lost, and cost its client two seconds.
 func Start(config Config) (*Server, error) {
 	options, err := config.options()
 	if err != nil {
 		return nil, err
+	}
+	opened := make(chan struct{})
+	options.TLSConfig.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		<-opened
+		return nil, nil //nolint:nilnil // That keeps the configuration.
 	}
 	inner, err := natsserver.NewServer(options)
 	if err != nil {
@@ -55,6 +63,7 @@ func Start(config Config) (*Server, error) {
 	log := &serverLog{log: config.Log.Named("nats").Sugar(), fatal: make(chan error, 1)}
 	log.whole, log.breaks = context.WithCancelCause(context.Background())
 	inner.SetLogger(log, false, false)
+	s := &Server{config: config, nats: inner, log: log, open: sync.OnceFunc(func() { close(opened) })}
 	inner.Start()
 	select {
 	case err = <-log.fatal:
@@ -64,13 +73,16 @@ func Start(config Config) (*Server, error) {
 		}
 	default:
 		if inner.ReadyForConnections(time.Minute) {
-			return &Server{config: config, nats: inner, log: log}, nil
+			return s, nil
 		}
 		err = errors.New("it was not ready within a minute")
 	}
-	inner.Shutdown()
+	s.Stop()
 	return nil, fmt.Errorf("the bus did not start: %w", err)
 }
+
+// Open lets clients in.
+func (s *Server) Open() { s.open() }
 
 // Whole ends, with the cause, when a write to the disk fails. Until it is restarted, the server then leaves
 // every write to that stream unanswered.
@@ -104,6 +116,8 @@ func (c Config) masterOptions(account string) []nats.Option {
 
 // Stop closes every connection and flushes the streams.
 func (s *Server) Stop() {
+	// The server waits for its handshakes.
+	s.open()
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
 }

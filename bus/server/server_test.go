@@ -28,6 +28,12 @@ type testBus struct {
 }
 
 func startBus(t *testing.T, admit func(context.Context, bus.Login) (bus.Grant, error)) testBus {
+	b := startClosedBus(t)
+	b.openTo(admit)
+	return b
+}
+
+func startClosedBus(t *testing.T) testBus {
 	dir := filepath.Join(t.TempDir(), "secrets")
 	secrets := testenv.Must(keys.LoadSecrets(testenv.Must(dir, keys.CreateSecrets(dir))))
 	server := testenv.Must(Start(Config{
@@ -35,11 +41,14 @@ func startBus(t *testing.T, admit func(context.Context, bus.Login) (bus.Grant, e
 		Issuer: secrets.Issuer(), MasterKey: secrets.MasterKey, Log: zap.NewNop(),
 	}))
 	t.Cleanup(server.Stop)
-	b := testBus{server, t, secrets}
-	if err := (Callout{Admit: admit, Issuer: secrets.Issuer(), Log: zap.NewNop()}).Serve(t.Context(), b.master(bus.AccountAuth)); err != nil {
-		t.Fatal(err)
+	return testBus{server, t, secrets}
+}
+
+func (b testBus) openTo(admit func(context.Context, bus.Login) (bus.Grant, error)) {
+	if err := (Callout{Admit: admit, Issuer: b.secrets.Issuer(), Log: zap.NewNop()}).Serve(b.t.Context(), b.master(bus.AccountAuth)); err != nil {
+		b.t.Fatal(err)
 	}
-	return b
+	b.Open()
 }
 
 func (b testBus) master(account string) *nats.Conn {
@@ -146,6 +155,35 @@ func TestLoginsThatQueuedTooLongAreNotAnswered(t *testing.T) {
 	}
 	if late, err := answers.NextMsg(200 * time.Millisecond); err == nil {
 		t.Errorf("answered %s", late.Subject)
+	}
+}
+
+// dialEarly returns once a client is in its handshake, and has had the time to go further if it could.
+func (b testBus) dialEarly() <-chan error {
+	result := make(chan error, 1)
+	go func() {
+		_, err := b.dial()
+		result <- err
+	}()
+	testenv.Eventually(b.t, "the client connects", func() bool { return b.nats.NumClients() > 0 })
+	time.Sleep(100 * time.Millisecond)
+	return result
+}
+
+func TestClientThatComesBeforeTheCalloutListensGetsInAtItsFirstAttempt(t *testing.T) {
+	b := startClosedBus(t)
+	result := b.dialEarly()
+	b.openTo(admitByName)
+	if err := <-result; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestServerThatNeverOpenedStopsAndLetsNobodyIn(t *testing.T) {
+	b := startClosedBus(t)
+	result := b.dialEarly()
+	if b.Stop(); <-result == nil {
+		t.Error("the client got in")
 	}
 }
 

@@ -56,6 +56,8 @@ type Master struct {
 	// whole ends when the embedded server can no longer write.
 	whole context.Context
 	door  door
+	// admit has the embedded server let clients in.
+	admit func()
 	// drain is set once the services run.
 	drain func()
 	// undo is run backwards by Stop.
@@ -110,7 +112,7 @@ func Start(ctx context.Context, config Config) (*Master, error) {
 	defer cancel()
 	var m *Master
 	if err := streams.Persist(patience, func() error {
-		m = &Master{Config: config, port: config.Settings.BusPort, conns: map[string]*nats.Conn{}, whole: context.Background(), drain: func() {}}
+		m = &Master{Config: config, port: config.Settings.BusPort, conns: map[string]*nats.Conn{}, whole: context.Background(), admit: func() {}, drain: func() {}}
 		err := m.start(ctx)
 		if err != nil {
 			m.Stop()
@@ -174,7 +176,7 @@ func (m *Master) openBus(ctx context.Context, folder *dataFolder) (jetstream.Jet
 	if err != nil {
 		return nil, err
 	}
-	m.port, m.whole, m.undo = embedded.Port(), embedded.Whole(), append(m.undo, embedded.Stop)
+	m.port, m.whole, m.admit, m.undo = embedded.Port(), embedded.Whole(), embedded.Open, append(m.undo, embedded.Stop)
 	if err := m.connect(embedded.Connect); err != nil {
 		return nil, err
 	}

@@ -128,6 +128,7 @@ func (s *services) openDoor(ctx context.Context) error {
 	if err := s.evictor.Watch(ctx); err != nil {
 		return err
 	}
+	defer s.admit()
 	return server.Callout{Admit: s.authoriser.Admit, Issuer: s.secrets.Issuer(), Intake: &s.door.others, Log: s.Log}.Serve(ctx, s.conns[bus.AccountAuth])
 }
 

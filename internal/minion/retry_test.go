@@ -50,9 +50,17 @@ func TestAFleetReturnsAtARateThatTheBusTakesHoweverLongItsMasterWasAway(t *testi
 			t.Errorf("after %v, the last is back in %v, and %d were turned away", outage, last, turnedAway)
 		}
 	}
-	for failures := range 100 {
+	for failures := range 2 * eagerRetries {
 		if delay := retryDelay(failures, failures, 0); delay > bus.SlowestRetry || failures == 0 && delay > firstRetry {
 			t.Errorf("a small fleet waits %v after %d failures", delay, failures)
+		}
+	}
+}
+
+func TestASmallFleetIsBackWithinASecondOfAShortOutage(t *testing.T) {
+	for _, outage := range []time.Duration{time.Second, 5 * time.Second, 30 * time.Second} {
+		if last, turnedAway := returnOf(400, outage); last > time.Second || turnedAway > 0 {
+			t.Errorf("after %v, the last is back in %v, and %d were turned away", outage, last, turnedAway)
 		}
 	}
 }
