@@ -10,7 +10,8 @@ import (
 
 // cloudInitTest succeeds while cloud-init has yet to finish. Its systemd generator writes "enabled",
 // its first stage status.json, and its last stage result.json.
-const cloudInitTest = `{ [ -e /run/cloud-init/enabled ] || [ -e /run/cloud-init/status.json ]; } && [ ! -e /run/cloud-init/result.json ]`
+const cloudInitTest = `{ [ -e /run/cloud-init/enabled ] || [ -e /run/cloud-init/status.json ]; } && ` +
+	`if [ -e /run/cloud-init/result.json ]; then false; fi`
 
 // AwaitCloudInit waits until cloud-init has finished, well or badly. It costs nothing if cloud-init was
 // not running at Connect. A reboot meanwhile gives ErrConnectionLost, and the limit ErrCloudInitBusy.

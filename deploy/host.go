@@ -35,7 +35,7 @@ type Host struct {
 	// OpenSSH copies its whole backlog for every packet that it adds, so data that outruns the reader costs
 	// it more than all the rest of a deploy. paced is set when input is sent in bursts, each after the server
 	// has dealt with the last. Over a longer path, waiting would cost more than that.
-	openSSH, paced bool
+	paced bool
 
 	home              string
 	hasGzip           bool
@@ -59,8 +59,7 @@ type Identity struct {
 
 func newHost(target Target, client ssh.Conn, link *link, key ssh.PublicKey) *Host {
 	h := &Host{User: client.User(), HostKey: key, target: target, client: client, link: link}
-	h.openSSH = bytes.Contains(client.ServerVersion(), []byte("OpenSSH"))
-	h.paced = h.openSSH && isNearby(link.Conn)
+	h.paced = bytes.Contains(client.ServerVersion(), []byte("OpenSSH")) && isNearby(link.Conn)
 	go link.keepAlive(client)
 	return h
 }
@@ -80,9 +79,9 @@ func (h *Host) swapIdle(s *shell) *shell {
 	return s
 }
 
-// userShell opens a new shell that has only the login user's rights.
-func (h *Host) userShell(ctx context.Context) (*shell, error) {
-	s, err := h.openShell(ctx, newTag(), false)
+// userShell opens a new shell that has only the login user's rights, and has run first.
+func (h *Host) userShell(ctx context.Context, first string) (*shell, error) {
+	s, err := h.openShell(ctx, newTag(), first, false)
 	if err != nil {
 		return nil, h.shellError(s, err)
 	}
@@ -94,7 +93,7 @@ func (h *Host) shell(ctx context.Context) (*shell, error) {
 	if s := h.swapIdle(nil); s != nil {
 		return s, nil
 	}
-	s, err := h.userShell(ctx)
+	s, err := h.userShell(ctx, "")
 	if err == nil && h.viaSudo {
 		err = h.elevate(ctx, s)
 	}

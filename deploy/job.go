@@ -39,9 +39,11 @@ type job struct {
 type result struct {
 	status int
 	output string
-	// facts holds the script's own reports, by their first word.
-	facts map[string]string
+	facts  facts
 }
+
+// facts are a script's own reports, by their first word.
+type facts map[string]string
 
 // send has the shell run a script, and report its status. The script's standard input is the shell's
 // if it reads; the shell then exits, so that nothing the script left unread is taken for a command.
@@ -70,7 +72,7 @@ func (s *shell) run(ctx context.Context, j job) (result, error) {
 	}
 	defer timer.Stop()
 
-	outcome := result{facts: map[string]string{}}
+	outcome := result{facts: facts{}}
 	for {
 		select {
 		case r, ok := <-s.reports:

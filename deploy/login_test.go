@@ -171,7 +171,7 @@ func TestLoginThatRunsNoCommandsStopsWithTheServersMessage(t *testing.T) {
 	}{
 		"advice, then a long sleep": {setup: force("echo Please login as the user admin; sleep 600"), message: "Please login as the user admin"},
 		"advice and status 0":       {setup: force("echo use another account; exit 0"), message: "use another account"},
-		"echoes the command":        {setup: force("echo denied: $SSH_ORIGINAL_COMMAND"), message: "denied:"},
+		"echoes the command":        {setup: force("echo denied: $SSH_ORIGINAL_COMMAND"), message: "denied: (the command)"},
 		"no shell":                  {setup: "usermod -s /usr/sbin/nologin plain", message: "currently not available"},
 		"expired, by key":           {setup: "chage -d 0 plain", message: "expired"},
 		"expired, interactive": {setup: "chage -d 0 plain\n" + sshdConfig("PasswordAuthentication no", "KbdInteractiveAuthentication yes"),

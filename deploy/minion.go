@@ -142,8 +142,8 @@ func (h *Host) binaryStream(binary arch.Binary) (receiver string, stream io.Read
 	case !h.hasGzip:
 		stream, err = gzip.NewReader(binary.Compressed())
 		return `cat >"$minion"`, stream, err
-	case h.openSSH:
-		// cat keeps the backlog short, and gzip would not.
+	case h.paced:
+		// cat keeps the backlog short, and gzip would not. From afar, gzip keeps up, and is done as the last bytes come.
 		return `cat >"$minion.gz" && gzip -df "$minion.gz"`, binary.Compressed(), nil
 	}
 	return `gzip -dc >"$minion"`, binary.Compressed(), nil
@@ -207,7 +207,7 @@ func (h *Host) Uninstall(ctx context.Context, publicKey string) error {
 }
 
 func (h *Host) runAsUser(ctx context.Context, j job) (result, error) {
-	s, err := h.userShell(ctx)
+	s, err := h.userShell(ctx, "")
 	if err != nil {
 		return result{}, err
 	}

@@ -12,27 +12,16 @@ import (
 	"github.com/natron-fleet/natron/internal/install"
 )
 
-// probeScript starts only two programs; the rest is built into the shell.
-const probeScript = `
-say() { printf '%s %s %s\n' "$0" "$1" "$2"; }
-say system "$(uname -sm)"
-say uid "$(id -u)"
-say home "$HOME"
-say client "${SSH_CONNECTION%% *}"
-for tool in gzip sudo; do command -v $tool >/dev/null && say $tool yes; done
-` + cloudInitTest + ` && say cloud-init yes
-`
-
-// installsScript reports the record of a layout, or else the id of a minion that was set up by hand.
-const installsScript = `
-look() {
-	if [ -f "$2" ] && IFS= read -r line <"$2"; then
-		printf '%s %s %s\n' "$0" "$1" "$line"
-	elif [ -f "$3" ]; then
-		printf '%s %s-by-hand %s\n' "$0" "$1" "$(sed -n '/^id:/{s/^id: *//p;q;}' "$4" 2>/dev/null)"
-	fi
+// probeScript is part of shellProgram, and keeps to its rules. It starts only two programs; the rest is built into the shell.
+func probeScript() string {
+	return lookScript(`"$HOME"`) + `say system "$(uname -sm)"; say uid "$(id -u)"; say home "$HOME"; say client "${SSH_CONNECTION%% *}"; ` +
+		`for tool in gzip sudo; do command -v $tool >/dev/null && say $tool yes; done; ` + cloudInitTest + ` && say cloud-init yes`
 }
-`
+
+// lookFunctions has look, which reports the record of a layout, or else the id of a minion that was set up by hand.
+const lookFunctions = `say() { printf "%s %s %s$natron_newline" "$0" "$1" "$2"; }; ` +
+	`look() { if [ -f "$2" ] && IFS= read -r line <"$2"; then say "$1" "$line"; ` +
+	`elif [ -f "$3" ]; then say "$1-by-hand" "$(sed -n "/^id:/{s/^id: *//p;q;}" "$4" 2>/dev/null)"; fi; }; `
 
 // installs are the minions on a host, in the system's layout and in the login user's home.
 type installs struct {
@@ -40,16 +29,12 @@ type installs struct {
 }
 
 func (h *Host) probe(ctx context.Context) error {
-	s, err := h.userShell(ctx)
-	if err != nil {
-		return err
-	}
-	found, err := h.runIn(ctx, s, job{what: "looking at the host", script: probeScript + lookScript(`"$HOME"`)})
+	s, err := h.userShell(ctx, probeScript())
 	if err != nil {
 		return err
 	}
 	h.swapIdle(s)
-	facts := found.facts
+	facts := s.first
 	h.Arch, h.ArchError = parseSystem(facts["system"])
 	h.ClientAddress, h.home = clientAddress(h.link.Conn, facts["client"]), facts["home"]
 	h.hasGzip, h.cloudInitRunning = facts["gzip"] != "", facts["cloud-init"] != ""
@@ -114,12 +99,12 @@ func (h *Host) trySudo(ctx context.Context) error {
 
 // lookScript takes the home as a word of shell, since the first probe does not know it yet.
 func lookScript(home string) string {
-	script := installsScript
+	script := lookFunctions
 	for _, place := range []struct {
 		name, prefix string
 		layout       install.Layout
 	}{{"system", "", install.Layout{}}, {"user", home, install.Layout{Home: "/"}}} {
-		script += fmt.Sprintf("look in-%s %[2]s%[3]s %[2]s%[4]s/%[5]s %[2]s%[6]s\n", place.name, place.prefix,
+		script += fmt.Sprintf("look in-%s %[2]s%[3]s %[2]s%[4]s/%[5]s %[2]s%[6]s; ", place.name, place.prefix,
 			place.layout.RecordPath(), place.layout.DataDir(), install.KeyFile, place.layout.ConfigPath())
 	}
 	return script
@@ -130,7 +115,7 @@ func (h *Host) findInstalls(ctx context.Context) (installs, error) {
 	return h.parseInstalls(found.facts), err
 }
 
-func (h *Host) parseInstalls(facts map[string]string) installs {
+func (h *Host) parseInstalls(facts facts) installs {
 	parse := func(name string) *install.Record {
 		if id, ok := facts[name+"-by-hand"]; ok {
 			return &install.Record{ID: strings.Trim(id, "\"' \t")}

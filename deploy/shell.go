@@ -15,12 +15,17 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// shellLoop is the only command that a host's process list ever shows. It runs each line of its input.
-// The login shell sees it inside single quotes, so for the sake of csh and fish it has no quote of
-// that kind, no backslash, no exclamation mark and no line break. In a UTF-8 locale, bash's read
-// loses bytes of text that is not UTF-8.
-const shellLoop = `exec 2>&1; PATH=$PATH:/usr/sbin:/sbin; natron_newline=${IFS#??}; echo; echo "$0 ready"; ` +
-	`while LC_ALL=C IFS= read -r natron_line; do eval "$natron_line"; done`
+// shellProgram is the only command that a host's process list ever shows. It runs first, which saves that script
+// a round trip, and then each line of its input. The login shell sees it inside single quotes, so for the sake of
+// csh and fish it has no quote of that kind, no backslash, no exclamation mark and no line break. In a UTF-8 locale,
+// bash's read loses bytes of text that is not UTF-8.
+func shellProgram(first string) string {
+	if first != "" {
+		first = "echo; (" + first + ") </dev/null; "
+	}
+	return `exec 2>&1; PATH=$PATH:/usr/sbin:/sbin; natron_newline=${IFS#??}; ` + first + `echo; echo "$0 ready"; ` +
+		`while LC_ALL=C IFS= read -r natron_line; do eval "$natron_line"; done`
+}
 
 // Words that begin a report.
 const (
@@ -38,9 +43,12 @@ var errShellEnded = errors.New("the remote shell ended")
 type shell struct {
 	host    *Host
 	tag     string
+	command string
 	channel ssh.Channel
 	// terminal is the session that holds sudo's terminal, where it needs one.
 	terminal *shell
+	// first holds the reports of the script that the shell began with.
+	first facts
 	// reports is closed at the end of the output.
 	reports chan report
 	closed  chan struct{}
@@ -58,9 +66,10 @@ type report struct {
 	output string
 }
 
-// openShell starts a shell as the login user. On errShellEnded, the shell is returned for its last words.
-func (h *Host) openShell(ctx context.Context, tag string, withTerminal bool) (*shell, error) {
-	s := &shell{host: h, tag: tag, reports: make(chan report), closed: make(chan struct{})}
+// openShell starts a shell as the login user, which runs first. On errShellEnded, the shell is returned for its last words.
+func (h *Host) openShell(ctx context.Context, tag, first string, withTerminal bool) (*shell, error) {
+	s := &shell{host: h, tag: tag, first: facts{}, reports: make(chan report), closed: make(chan struct{})}
+	s.command = "exec /bin/sh -c '" + shellProgram(first) + "' " + tag
 	started := make(chan error, 1)
 	go func() { started <- s.start(withTerminal) }()
 	var err error
@@ -73,7 +82,7 @@ func (h *Host) openShell(ctx context.Context, tag string, withTerminal bool) (*s
 		return nil, context.Cause(ctx)
 	}
 	if err == nil {
-		_, err = s.await(ctx)
+		err = s.awaitReady(ctx)
 	}
 	if err != nil {
 		s.close()
@@ -81,6 +90,17 @@ func (h *Host) openShell(ctx context.Context, tag string, withTerminal bool) (*s
 	}
 	s.output.take()
 	return s, nil
+}
+
+func (s *shell) awaitReady(ctx context.Context) error {
+	for range maxFacts {
+		r, err := s.await(ctx)
+		if err != nil || r.word == reportReady {
+			return err
+		}
+		s.first[r.word] = r.text
+	}
+	return errShellEnded
 }
 
 func newTag() string { return "natron-" + rand.Text()[:12] }
@@ -111,8 +131,7 @@ func (s *shell) start(withTerminal bool) error {
 			Modes                        string
 		}{Term: "dumb", Columns: 80, Rows: 24, Modes: "\x00"}))
 	}
-	command := "exec /bin/sh -c '" + shellLoop + "' " + s.tag
-	if ok, err := channel.SendRequest("exec", true, ssh.Marshal(struct{ Command string }{command})); err == nil && !ok {
+	if ok, err := channel.SendRequest("exec", true, ssh.Marshal(struct{ Command string }{s.command})); err == nil && !ok {
 		s.stderr.add([]byte("the request to run a command was refused"))
 		return errShellEnded
 	}
@@ -184,7 +203,10 @@ func (s *shell) ended() error {
 	return errShellEnded
 }
 
-func (s *shell) lastWords() string { return s.stderr.take() + "\n" + s.output.take() }
+// lastWords leaves out the command, which a server that refuses it may repeat.
+func (s *shell) lastWords() string {
+	return strings.ReplaceAll(s.stderr.take()+"\n"+s.output.take(), s.command, "(the command)")
+}
 
 // interrupt ends whatever runs in the shell, where the server passes signals on.
 func (s *shell) interrupt() {

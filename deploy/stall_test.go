@@ -130,9 +130,7 @@ func TestSilenceMidUploadLosesTheConnectionAndReplacesNothing(t *testing.T) {
 }
 
 func TestHostThatStopsReadingIsGivenUp(t *testing.T) {
-	const stallingCat = `mv /usr/bin/cat /usr/bin/real-cat
-printf '#!/bin/sh\ncase $(readlink /proc/$$/fd/1) in *.gz) sleep 600;; esac\nexec real-cat "$@"\n' >/usr/bin/cat; chmod 755 /usr/bin/cat`
-	to := target(start(t, testhost.Options{Setup: stallingCat}))
+	to := target(start(t, testhost.Options{Setup: `printf '#!/bin/sh\nsleep 600\n' >/usr/bin/gzip`}))
 	to.StallTimeout, to.Dial = stall, through(t, math.MaxInt64)
 	_, err := connect(t, to).Install(t.Context(), newMinion(t, "web1", arch.AMD64).Minion)
 	expectError(t, err, deploy.ErrConnectionLost, "took no data")

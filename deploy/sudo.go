@@ -48,12 +48,12 @@ func (h *Host) startSudo(ctx context.Context, s *shell) error {
 	if h.target.SudoPassword != "" {
 		sudo = "sudo -S -p \"\n$0 " + reportPassword + "\n\""
 	}
-	sudo += " -H /bin/sh -c " + shellescape.Quote(shellLoop) + ` "$0"`
+	sudo += " -H /bin/sh -c " + shellescape.Quote(shellProgram("")) + ` "$0"`
 	if !h.sudoNeedsTerminal {
 		return h.tell(s, sudo)
 	}
 
-	terminal, err := h.openShell(ctx, s.tag, true)
+	terminal, err := h.openShell(ctx, s.tag, "", true)
 	if err != nil {
 		return h.shellError(terminal, err)
 	}

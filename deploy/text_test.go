@@ -9,8 +9,9 @@ import (
 )
 
 func TestCommandLineMeansTheSameToCshAndFish(t *testing.T) {
-	if at := strings.IndexAny(shellLoop, "'\\!\n"); at >= 0 {
-		t.Errorf("inside single quotes, not every login shell leaves %q alone", shellLoop[at])
+	program := shellProgram(probeScript())
+	if at := strings.IndexAny(program, "'\\!\n"); at >= 0 {
+		t.Errorf("inside single quotes, not every login shell leaves %q alone", program[at])
 	}
 }
 
