@@ -51,10 +51,7 @@ func (o *operation) takeTurn(ctx context.Context) error {
 	if err := o.barred(o.record.GetSpec()); err != nil {
 		return err
 	}
-	if err := o.awaitPredecessors(ctx); err != nil {
-		return err
-	}
-	leave, err := o.tasks.queue.enter(ctx, o.record.GetOperation())
+	leave, err := o.awaitTurn(ctx)
 	defer leave()
 	if err != nil {
 		return err

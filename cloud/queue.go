@@ -74,6 +74,15 @@ func (q *queue) enter(ctx context.Context, operation *pb.Operation) (leave func(
 	}, err
 }
 
+// awaitTurn returns once the operation may run. Call leave in the end, also after an error.
+func (o *operation) awaitTurn(ctx context.Context) (leave func(), err error) {
+	defer o.tasks.holds.queue(o.record)()
+	if err := o.awaitPredecessors(ctx); err != nil {
+		return func() {}, err
+	}
+	return o.tasks.queue.enter(ctx, o.record.GetOperation())
+}
+
 // awaitPredecessors waits for the operations that come first. Their deadlines bound the wait.
 func (o *operation) awaitPredecessors(ctx context.Context) error {
 	for _, predecessor := range o.record.GetOperation().GetAfter() {

@@ -16,17 +16,14 @@ import (
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-// takeover is how long a worker may be silent before its work goes to another, or to its restart.
-const takeover = 3 * time.Second
-
 // longestDeposed is far more than a stream's leader takes to notice that it has lost its quorum.
 const longestDeposed = time.Minute
 
 // tasks is the work that a worker has taken from the bus and not yet finished.
 type tasks struct {
+	holds holder
+
 	mu sync.Mutex
-	// held has the latest delivery of each operation's first event, by operation.
-	held map[string]jetstream.Msg
 	// active has the operation that runs for each name.
 	active  map[string]*task
 	running sync.WaitGroup
@@ -42,7 +39,7 @@ type task struct {
 
 // Work takes operations from the bus until ctx ends. What is unfinished then stays on the bus.
 func (w *Worker) Work(ctx context.Context) error {
-	w.tasks.held, w.tasks.active = map[string]jetstream.Msg{}, map[string]*task{}
+	w.tasks.holds, w.tasks.active = holder{conn: w.Records.js.Conn(), byOperation: map[string]*hold{}}, map[string]*task{}
 	for _, kind := range w.Drivers {
 		if kind.Resume != nil {
 			if err := kind.Resume(w.Environment); err != nil {
@@ -91,10 +88,10 @@ func (w *Worker) Work(ctx context.Context) error {
 		return err
 	}
 	w.tasks.running.Go(func() { w.watchDoubts(ctx) })
-	for ticker := time.NewTicker(takeover / 3); ctx.Err() == nil; {
+	for ticker := time.NewTicker(renewal); ctx.Err() == nil; {
 		select {
 		case <-ticker.C:
-			w.tasks.keepHold()
+			w.tasks.holds.renew(time.Now())
 		case <-ctx.Done():
 		}
 	}
@@ -113,14 +110,6 @@ func (w *Worker) decode(data []byte) (*pb.Event, bool) {
 	return event, true
 }
 
-func (t *tasks) keepHold() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, message := range t.held {
-		_ = message.InProgress()
-	}
-}
-
 // take starts the operation that an event opens, unless it runs here already.
 func (w *Worker) take(ctx context.Context, message jetstream.Msg) {
 	event, ok := w.decode(message.Data())
@@ -129,24 +118,15 @@ func (w *Worker) take(ctx context.Context, message jetstream.Msg) {
 		return
 	}
 	name, id := event.GetCloud().GetName(), event.GetCloud().GetOperation()
-	t := &w.tasks
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	_, running := t.held[id]
-	t.held[id] = message
-	if running {
+	if !w.tasks.holds.take(id, message) {
 		return
 	}
-	t.running.Go(func() {
+	w.tasks.running.Go(func() {
 		err := w.perform(ctx, message, name, id)
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if err == nil {
-			_ = t.held[id].Ack()
-		} else if ctx.Err() == nil && !errors.Is(err, errSuperseded) {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, errSuperseded) {
 			w.Log.Warn("an operation was put back, to be resumed", zap.String("machine", name), zap.Error(err))
 		}
-		delete(t.held, id)
+		w.tasks.holds.release(id, err == nil)
 	})
 }
 
