@@ -33,7 +33,7 @@ func (a *app) newDisplay(plan *pb.CloudPlan) display {
 	return live
 }
 
-// status is the one line that says where an operation stands.
+// status is the one line that says where an operation stands. Why one failed is said at the end.
 func status(progress client.Progress) string {
 	text := strings.ReplaceAll(bus.PhaseName(progress.Phase), "_", " ")
 	switch progress.Phase {
@@ -47,8 +47,6 @@ func status(progress client.Progress) string {
 		if cpu := progress.GetArch(); cpu != "" {
 			text += " (" + cpu + ")"
 		}
-	case pb.Phase_PHASE_FAILED:
-		text += ": " + progress.GetFailure().GetCause()
 	default:
 	}
 	text, _, _ = strings.Cut(text, "\n")

@@ -77,7 +77,8 @@ func (endings Endings) AwaitStartActions(ctx context.Context, master *client.Cli
 }
 
 // Document is what salt-cloud would print: a create by name, and a destroy by alias, driver and name.
-func (endings Endings) Document(plan *pb.CloudPlan, goal pb.Goal, withNotices bool) Document {
+// Unless it is to stand alone, its Value leaves out what a person is told beside it: notices and errors.
+func (endings Endings) Document(plan *pb.CloudPlan, goal pb.Goal, standsAlone bool) Document {
 	document := Document{Value: value.NewMap(), Parts: len(plan.GetSteps())}
 	for _, step := range plan.GetSteps() {
 		end := endings[step]
@@ -85,7 +86,10 @@ func (endings Endings) Document(plan *pb.CloudPlan, goal pb.Goal, withNotices bo
 		if failure != "" {
 			document.Failures = append(document.Failures, step.GetName()+": "+failure)
 		}
-		if end != nil && len(end.notices) > 0 && withNotices {
+		if _, failed := result.Get("Error"); failed && !standsAlone {
+			continue
+		}
+		if end != nil && len(end.notices) > 0 && standsAlone {
 			result.Set("notices", value.Strings(end.notices))
 		}
 		if goal == pb.Goal_GOAL_DESTROY && step.GetExisting() != nil {
