@@ -184,30 +184,19 @@ func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb
 		}
 	}
 	if activityEnd > at.activity {
-		if activity, moreActivity, err = (&tail{f.js, f.activity, ActivityPrefix + subject, at.activity}).look(ctx); err != nil {
+		if activity, moreActivity, err = look(ctx, f.js, f.activity, ActivityPrefix+subject, at.activity); err != nil {
 			return false, err
 		}
-		// Messages may have expired before any of the page's reads.
-		unbroken := 0
-		for unbroken < len(activity) && activity[unbroken].Sequence == at.activity+uint64(unbroken)+1 {
-			unbroken++
+		sound, lostUpTo, err := f.checkExpiry(ctx, activity, at.activity, activityEnd)
+		if err != nil {
+			return false, err
 		}
-		if reached := at.activity + uint64(unbroken); reached < activityEnd {
-			info, err := extent(ctx, f.js, Activity)
-			if err != nil {
-				return false, err
-			}
-			switch first := info.State.FirstSeq; {
-			case first <= reached+1:
-			case unbroken > 0:
-				activity, moreActivity = activity[:unbroken], true
-			default:
-				// JetStream would skip them silently.
-				reply.Gap, at.activity = true, first-1
-			}
+		activity, moreActivity = activity[:sound], moreActivity || sound < len(activity)
+		if lostUpTo > 0 {
+			reply.Gap, at.activity = true, lostUpTo
 		}
 	}
-	lifecycle, moreLifecycle, err := (&tail{f.js, f.lifecycle, LifecyclePrefix + subject, at.lifecycle}).look(ctx)
+	lifecycle, moreLifecycle, err := look(ctx, f.js, f.lifecycle, LifecyclePrefix+subject, at.lifecycle)
 	if err != nil {
 		return false, err
 	}
@@ -237,5 +226,27 @@ func (f *Feed) advance(ctx context.Context, query Query, at *position, reply *pb
 		if query.Match(event.GetTag()) {
 			reply.Events = append(reply.Events, &pb.PlacedEvent{Cursor: at.cursor(f.epoch), Event: event})
 		}
+	}
+}
+
+// checkExpiry looks for what ACTIVITY has dropped before any of the reads that made a page, since JetStream
+// skips that silently. It returns how many of the page's messages may be passed on, and the last sequence
+// that was lost ahead of them, or zero. The page follows on passed, and the stream had reached end before it was read.
+func (f *Feed) checkExpiry(ctx context.Context, page []*jetstream.RawStreamMsg, passed, end uint64) (sound int, lostUpTo uint64, err error) {
+	unbroken, reached := 0, passed
+	for unbroken < len(page) && page[unbroken].Sequence == reached+1 {
+		unbroken, reached = unbroken+1, reached+1
+	}
+	if reached >= end {
+		return len(page), 0, nil
+	}
+	switch info, err := extent(ctx, f.js, Activity); {
+	case err != nil || info.State.FirstSeq <= reached+1:
+		return len(page), 0, err
+	case unbroken > 0:
+		// The next page begins with the gap.
+		return unbroken, 0, nil
+	default:
+		return len(page), info.State.FirstSeq - 1, nil
 	}
 }

@@ -22,7 +22,7 @@ type tail struct {
 // catchUp visits every message that was stored before the call and has not been visited.
 func (t *tail) catchUp(ctx context.Context, visit func(*jetstream.RawStreamMsg) error) error {
 	for {
-		page, more, err := t.look(ctx)
+		page, more, err := look(ctx, t.js, t.stream, t.subject, t.passed)
 		for _, message := range page {
 			t.passed = message.Sequence
 			if err := visit(message); err != nil {
@@ -35,16 +35,16 @@ func (t *tail) catchUp(ctx context.Context, visit func(*jetstream.RawStreamMsg) 
 	}
 }
 
-// look returns the next messages, and whether more follow.
-func (t *tail) look(ctx context.Context) (few []*jetstream.RawStreamMsg, more bool, err error) {
-	from := t.passed + 1
+// look returns the next messages of a subject after a sequence, and whether more follow.
+func look(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, subject string, passed uint64) (few []*jetstream.RawStreamMsg, more bool, err error) {
+	from := passed + 1
 	for range singleReads {
-		message, err := next(ctx, t.js, t.stream, t.subject, from)
+		message, err := next(ctx, js, stream, subject, from)
 		if message == nil {
 			return few, false, err
 		}
 		few, from = append(few, message), message.Sequence+1
 	}
-	page, more, err := readPage(ctx, t.js, t.stream.CachedInfo().Config.Name, t.subject, from)
+	page, more, err := readPage(ctx, js, stream.CachedInfo().Config.Name, subject, from)
 	return append(few, page...), more, err
 }
