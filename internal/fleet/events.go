@@ -6,19 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
 
 	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/bus"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
-)
-
-const (
-	maxTagLength   = 1000
-	maxTagSegments = 32
 )
 
 func (f *Fleet) takeEvent(ctx context.Context, up uplink, request *pb.EventRequest) error {
@@ -61,9 +54,9 @@ func minionsKey(from bus.Minion, purpose, once string) string {
 
 // minionsTopic refuses the tags that would let a minion pose as the master or as another minion.
 func minionsTopic(tag, id string) (bus.Topic, error) {
-	topic := bus.Topic(strings.Split(tag, "/"))
-	if tag == "" || len(tag) > maxTagLength || len(topic) > maxTagSegments || strings.ContainsFunc(tag, unicode.IsControl) {
-		return nil, fmt.Errorf("a tag has 1 to %d bytes, up to %d segments, and no control character", maxTagLength, maxTagSegments)
+	topic, err := bus.ParseTag(tag)
+	if err != nil {
+		return nil, err
 	}
 	padded := append(slices.Clone(topic), "", "", "")
 	reserved := padded[0] == "natron" || tag == "minion_start"

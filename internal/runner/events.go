@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
@@ -20,8 +19,7 @@ import (
 )
 
 const (
-	maxTagLength = 512
-	usualWait    = 5 * time.Minute
+	usualWait = 5 * time.Minute
 	// readAhead covers the time that a request for events is on its way.
 	readAhead = 10 * time.Second
 )
@@ -42,9 +40,10 @@ func (r *run) sendEvent(ctx context.Context, _ *execution.Host, p struct {
 
 // store refuses the tags that Natron itself goes by. Those that pass for a minion's or a key's are for admins.
 func (r *run) store(ctx context.Context, tag string, event *pb.Event) error {
+	topic, err := bus.ParseTag(tag)
 	switch {
-	case tag == "" || len(tag) > maxTagLength || strings.ContainsFunc(tag, unicode.IsControl):
-		return fmt.Errorf("a tag has 1 to %d bytes, and no control character", maxTagLength)
+	case err != nil:
+		return err
 	case matchesAny("natron/* salt/cloud/* salt/job/* salt/run/* salt/wheel/*", tag):
 		return fmt.Errorf("only the master itself sends %s: choose a tag outside salt/ and natron/", tag)
 	case !r.IsAdmin(r.user) && matchesAny("salt/* minion_start", tag) && !strings.HasPrefix(tag, "salt/state_result/"+r.id+"/"):
@@ -52,9 +51,9 @@ func (r *run) store(ctx context.Context, tag string, event *pb.Event) error {
 	}
 	event.Origin = bus.OriginOf(ctx)
 	if !r.resumable() {
-		return r.Journal.Store(ctx, strings.Split(tag, "/"), event)
+		return r.Journal.Store(ctx, topic, event)
 	}
-	_, err := r.Journal.StoreOnce(ctx, "sent/"+r.nextKey(ctx), strings.Split(tag, "/"), event)
+	_, err = r.Journal.StoreOnce(ctx, "sent/"+r.nextKey(ctx), topic, event)
 	return err
 }
 

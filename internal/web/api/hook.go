@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
@@ -16,17 +14,14 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-const (
-	// maxHookBody leaves room in one event for the body both as it came and parsed.
-	maxHookBody     = 384 << 10
-	maxHookTag      = 512
-	maxHookSegments = 32
-)
+// maxHookBody leaves room in one event for the body both as it came and parsed.
+const maxHookBody = 384 << 10
 
 func (a *api) hook(x *exchange) error {
-	topic := append(bus.Topic{"salt", "netapi", "hook"}, strings.FieldsFunc(x.Request.PathValue("tag"), func(r rune) bool { return r == '/' })...)
-	if tag := topic.Tag(); len(tag) > maxHookTag || len(topic) > maxHookSegments || !utf8.ValidString(tag) || strings.ContainsFunc(tag, unicode.IsControl) {
-		return refuse(http.StatusBadRequest, "a tag is UTF-8 of up to %d bytes and %d segments, with no control character", maxHookTag, maxHookSegments)
+	segments := strings.FieldsFunc("salt/netapi/hook/"+x.Request.PathValue("tag"), func(r rune) bool { return r == '/' })
+	topic, err := bus.ParseTag(strings.Join(segments, "/"))
+	if err != nil {
+		return refuse(http.StatusBadRequest, "%v", err)
 	}
 	body, err := x.readBody(maxHookBody)
 	if err != nil {
