@@ -67,7 +67,7 @@ func (a *Authoriser) Admit(ctx context.Context, login bus.Login) (bus.Grant, err
 	if !isCredential {
 		return a.minions.Admit(ctx, login)
 	}
-	access := a.credentials.named(name).Access
+	access := a.credentials.named(name)
 	if !inForce(access) || access.GetPublicKey() != login.PublicKey {
 		return bus.Grant{}, fmt.Errorf("its credential, %s, has been revoked or has expired", name)
 	}
@@ -118,7 +118,7 @@ func (a *Authoriser) CheckSecret(name, secret string) (bus.Principal, pb.Role, e
 	}
 	// The principal is taken too, since that is what a credential's file shows.
 	name = bus.Principal(name).Name()
-	access := a.credentials.named(name).Access
+	access := a.credentials.named(name)
 	if bus.Principal(name) == Admin || access == nil {
 		access = &pb.Access{Name: string(Admin), Role: pb.Role_ROLE_ADMIN, PublicKey: a.adminKey}
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/bus/streams"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
@@ -187,13 +188,13 @@ func (g *Gate) deny(ctx context.Context, offered, holder *pb.MinionKey) error {
 }
 
 // record writes a stranger's key over a record that is outdated, within the limits.
-func (g *Gate) record(ctx context.Context, to *mirror[*pb.MinionKey], key *pb.MinionKey, outdated func(*pb.MinionKey) bool) (bool, error) {
-	if !outdated(to.get(key.GetId())) {
+func (g *Gate) record(ctx context.Context, to *streams.Mirror[string, *pb.MinionKey], key *pb.MinionKey, outdated func(*pb.MinionKey) bool) (bool, error) {
+	if !outdated(to.Get(key.GetId())) {
 		return false, nil
 	}
 	g.recording.Lock()
 	defer g.recording.Unlock()
-	return to.change(ctx, key.GetId(), func(held *pb.MinionKey) (*pb.MinionKey, error) {
+	return to.Change(ctx, key.GetId(), func(held *pb.MinionKey) (*pb.MinionKey, error) {
 		if !outdated(held) {
 			return held, nil
 		}

@@ -134,7 +134,7 @@ func TestLoginsGiveSaltsEventsAndRetriesCostNoWrite(t *testing.T) {
 	}
 	round("web:pend:true bad:reject:false")
 	round("web:pend:true bad::false")
-	if writes := i.writes(ctx); writes != 3 || gate.Store.denied.get("web").GetPublicKey() != twin.PublicKey {
+	if writes := i.writes(ctx); writes != 3 || gate.Store.denied.Get("web").GetPublicKey() != twin.PublicKey {
 		t.Errorf("%d writes left %v", writes, allKeys(gate.Store))
 	}
 	must(gate.Store.Promote(ctx, gate.Store.holder("web")))

@@ -22,25 +22,21 @@ const (
 // autoreject_file.
 const MaxUnaccepted = 10_000
 
-func (s *Store) countPending(old, fresh *pb.MinionKey) {
-	if old.GetState() == statePending {
-		s.pending--
-	}
-	if fresh.GetState() == statePending {
-		s.pending++
-	}
+func (s *Store) countWaiting(_ string, old, fresh *pb.MinionKey) {
+	s.counts[old.GetState()]--
+	s.counts[fresh.GetState()]++
 }
 
 // CheckRoom fails if no stranger's key can be added in a state.
 func (s *Store) CheckRoom(state pb.KeyState) error {
-	s.waiting.mu.RLock()
-	count, word := s.pending, "pending"
-	if state == stateRejected {
-		count, word = len(s.waiting.records)-s.pending, "rejected"
-	}
-	s.waiting.mu.RUnlock()
+	count, word := 0, "pending"
+	s.waiting.View(func() {
+		if count = s.counts[statePending]; state == stateRejected {
+			count, word = s.counts[stateRejected], "rejected"
+		}
+	})
 	if state == stateDenied {
-		count, word = s.denied.len(), "denied"
+		count, word = s.denied.Len(), "denied"
 	}
 	if count >= MaxUnaccepted {
 		return fmt.Errorf("%d keys are %s, which is the limit, so no more are recorded: delete some with `natron key -d`", MaxUnaccepted, word)
@@ -50,14 +46,14 @@ func (s *Store) CheckRoom(state pb.KeyState) error {
 
 // holder returns the key that is accepted, pending or rejected under an id, or nil.
 func (s *Store) holder(id string) *pb.MinionKey {
-	return cmp.Or(s.Get(id).record(), s.waiting.get(id))
+	return cmp.Or(s.Get(id).record(), s.waiting.Get(id))
 }
 
 // Unaccepted returns the pending, rejected and denied keys whose ids match, sorted by id.
 func (s *Store) Unaccepted(match func(id string) bool) []*pb.MinionKey {
 	// A key that asked while another was being accepted for its id is not waiting for anything.
-	found := slices.DeleteFunc(s.waiting.matching(match), func(key *pb.MinionKey) bool { return s.Get(key.GetId()) != nil })
-	found = append(found, s.denied.matching(match)...)
+	found := slices.DeleteFunc(s.waiting.Matching(match), func(key *pb.MinionKey) bool { return s.Get(key.GetId()) != nil })
+	found = append(found, s.denied.Matching(match)...)
 	slices.SortStableFunc(found, func(a, b *pb.MinionKey) int { return strings.Compare(a.GetId(), b.GetId()) })
 	return found
 }
@@ -67,7 +63,7 @@ func (s *Store) Current(listed []*pb.MinionKey) (records []*pb.MinionKey) {
 	for _, key := range listed {
 		held := s.holder(key.GetId())
 		if key.GetState() == stateDenied {
-			held = s.denied.get(key.GetId())
+			held = s.denied.Get(key.GetId())
 		}
 		if same(held, key) {
 			records = append(records, held)
@@ -88,7 +84,7 @@ func inState(key *pb.MinionKey, state pb.KeyState) *pb.MinionKey {
 // CausedDenial reports whether a key held its id when the key of an origin was denied that id. It is
 // then no later holder, though it is another key.
 func (s *Store) CausedDenial(key *pb.MinionKey, origin *pb.Origin) bool {
-	denied := s.denied.get(key.GetId())
+	denied := s.denied.Get(key.GetId())
 	return denied.GetDeniedFor() == key.GetPublicKey() && !bus.IsSuccessor(denied, origin)
 }
 
@@ -102,9 +98,9 @@ func (s *Store) Remove(ctx context.Context, key *pb.MinionKey) (*pb.MinionKey, e
 	case stateAccepted:
 		removed, err = s.Delete(ctx, newKey(key))
 	case stateDenied:
-		removed, err = s.denied.change(ctx, key.GetId(), replacing(key, nil))
+		removed, err = s.denied.Change(ctx, key.GetId(), replacing(key, nil))
 	default:
-		removed, err = s.waiting.change(ctx, key.GetId(), replacing(key, nil))
+		removed, err = s.waiting.Change(ctx, key.GetId(), replacing(key, nil))
 	}
 	if !removed {
 		return nil, err
@@ -157,13 +153,13 @@ func (s *Store) Reject(ctx context.Context, key *pb.MinionKey) (*pb.MinionKey, e
 		return nil, nil
 	}
 	if key.GetState() == statePending {
-		if changed, err := s.waiting.change(ctx, id, replacing(key, rejected)); !changed {
+		if changed, err := s.waiting.Change(ctx, id, replacing(key, rejected)); !changed {
 			return nil, err
 		}
 		return rejected, nil
 	}
 	// The rejection comes first, or auto_accept could let the minion back in between the two writes.
-	_, err := s.waiting.change(ctx, id, func(*pb.MinionKey) (*pb.MinionKey, error) {
+	_, err := s.waiting.Change(ctx, id, func(*pb.MinionKey) (*pb.MinionKey, error) {
 		if key.GetState() == stateDenied && s.holder(id) != nil {
 			return nil, refuse("the denied key of %s stays denied, since rejecting it would shut out the key that holds that name", id)
 		}

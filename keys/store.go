@@ -47,33 +47,33 @@ func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(forma
 // Several masters can share the bucket: each write is a compare-and-set. Reads come from a copy in
 // memory, which sees this Store's writes at once and others' as soon as the bucket tells of them.
 type Store struct {
-	accepted mirror[*Key]
-	// byKey holds the accepted keys by public key, under accepted.mu.
+	accepted streams.Mirror[string, *Key]
+	// byKey holds the accepted keys by public key, under accepted's lock.
 	byKey map[string]*Key
 	// waiting holds pending and rejected keys, so that one write turns one into the other.
-	waiting mirror[*pb.MinionKey]
-	// pending counts the first kind, under waiting.mu.
-	pending int
-	denied  mirror[*pb.MinionKey]
-	tokens  mirror[*pb.JoinToken]
+	waiting streams.Mirror[string, *pb.MinionKey]
+	// counts has how many there are of each, under waiting's lock.
+	counts map[pb.KeyState]int
+	denied streams.Mirror[string, *pb.MinionKey]
+	tokens streams.Mirror[string, *pb.JoinToken]
 }
 
 // OpenStore loads every key, and follows changes until ctx ends.
 func OpenStore(ctx context.Context, bucket *streams.Bucket) (*Store, error) {
-	s := &Store{byKey: map[string]*Key{}}
-	s.accepted.index, s.waiting.index = s.indexAccepted, s.countPending
+	s := &Store{byKey: map[string]*Key{}, counts: map[pb.KeyState]int{}}
+	s.accepted.Index, s.waiting.Index = s.indexAccepted, s.countWaiting
 	return s, errors.Join(
-		s.accepted.open(ctx, bucket, "", func(data []byte) (*Key, error) {
-			record, err := decodeAs[pb.MinionKey](data)
+		s.accepted.Open(ctx, bucket, streams.ByText(""), func(data []byte) (*Key, error) {
+			record, err := streams.DecodeAs[pb.MinionKey](data)
 			return newKey(record), err
 		}),
-		s.waiting.open(ctx, bucket, "waiting.", decodeAs[pb.MinionKey]),
-		s.denied.open(ctx, bucket, "denied.", decodeAs[pb.MinionKey]),
-		s.tokens.open(ctx, bucket, "token.", decodeAs[pb.JoinToken]),
+		s.waiting.Open(ctx, bucket, streams.ByText("waiting."), streams.DecodeAs[pb.MinionKey]),
+		s.denied.Open(ctx, bucket, streams.ByText("denied."), streams.DecodeAs[pb.MinionKey]),
+		s.tokens.Open(ctx, bucket, streams.ByText("token."), streams.DecodeAs[pb.JoinToken]),
 	)
 }
 
-func (s *Store) indexAccepted(old, fresh *Key) {
+func (s *Store) indexAccepted(_ string, old, fresh *Key) {
 	if old != nil && s.byKey[old.GetPublicKey()] == old {
 		delete(s.byKey, old.GetPublicKey())
 	}
@@ -83,7 +83,7 @@ func (s *Store) indexAccepted(old, fresh *Key) {
 }
 
 // Sync returns once the copy in memory has what other masters had written by the call.
-func (s *Store) Sync(ctx context.Context) error { return s.accepted.bucket.Sync(ctx) }
+func (s *Store) Sync(ctx context.Context) error { return s.accepted.Bucket.Sync(ctx) }
 
 // confirmTime is the longest that a login or a message waits to learn of another master's change.
 const confirmTime = 300 * time.Millisecond
@@ -100,7 +100,7 @@ func (s *Store) Confirm(ctx context.Context, holds func() bool) bool {
 }
 
 // Get returns the accepted key of an id, or nil.
-func (s *Store) Get(id string) *Key { return s.accepted.get(id) }
+func (s *Store) Get(id string) *Key { return s.accepted.Get(id) }
 
 // Accepted reports whether a minion's address belongs to the key that its id has now.
 func (s *Store) Accepted(minion bus.Minion) bool {
@@ -109,18 +109,17 @@ func (s *Store) Accepted(minion bus.Minion) bool {
 }
 
 // WithPublicKey returns the accepted key record that holds a public key, or nil.
-func (s *Store) WithPublicKey(publicKey string) *Key {
-	s.accepted.mu.RLock()
-	defer s.accepted.mu.RUnlock()
-	return s.byKey[publicKey]
+func (s *Store) WithPublicKey(publicKey string) (key *Key) {
+	s.accepted.View(func() { key = s.byKey[publicKey] })
+	return key
 }
 
 // Len returns the number of accepted keys.
-func (s *Store) Len() int { return s.accepted.len() }
+func (s *Store) Len() int { return s.accepted.Len() }
 
 // Matching returns the accepted keys whose ids match, sorted by id.
 func (s *Store) Matching(match func(id string) bool) []*Key {
-	found := s.accepted.matching(match)
+	found := s.accepted.Matching(match)
 	slices.SortFunc(found, func(a, b *Key) int { return strings.Compare(a.GetId(), b.GetId()) })
 	return found
 }
@@ -154,7 +153,7 @@ func (s *Store) Accept(ctx context.Context, record *pb.MinionKey) (replaced *Key
 	}
 	record.State, record.Accepted = pb.KeyState_KEY_STATE_ACCEPTED, timestamppb.Now()
 	replaced = s.Get(id)
-	_, err = s.accepted.change(ctx, id, func(held *Key) (*Key, error) {
+	_, err = s.accepted.Change(ctx, id, func(held *Key) (*Key, error) {
 		err := checkFree(held, record.GetCreateId())
 		// A worker that has stalled must not undo what its successor has done since.
 		if err == nil && held != nil && (replaced == nil || held.Address != replaced.Address) {
@@ -167,7 +166,7 @@ func (s *Store) Accept(ctx context.Context, record *pb.MinionKey) (replaced *Key
 		return nil, err
 	}
 	// The key is in. What these leave behind gives nobody any right.
-	_, _ = s.waiting.change(ctx, id, func(*pb.MinionKey) (*pb.MinionKey, error) { return nil, nil })
+	_, _ = s.waiting.Change(ctx, id, func(*pb.MinionKey) (*pb.MinionKey, error) { return nil, nil })
 	_ = s.forgetDenial(ctx, record)
 	return replaced, nil
 }
@@ -183,7 +182,7 @@ func (s *Store) CheckUnused(record *pb.MinionKey) error {
 // Amend lets edit change a copy of a key's record, and stores that. It does nothing if the key has
 // been deleted or replaced. If another write comes first, edit runs again.
 func (s *Store) Amend(ctx context.Context, key *Key, edit func(*pb.MinionKey)) error {
-	_, err := s.accepted.change(ctx, key.GetId(), func(held *Key) (*Key, error) {
+	_, err := s.accepted.Change(ctx, key.GetId(), func(held *Key) (*Key, error) {
 		if held == nil || held.Address != key.Address {
 			return held, nil
 		}
@@ -198,7 +197,7 @@ func (s *Store) Amend(ctx context.Context, key *Key, edit func(*pb.MinionKey)) e
 
 // Delete removes this very key, and reports whether it was still there.
 func (s *Store) Delete(ctx context.Context, key *Key) (bool, error) {
-	return s.accepted.change(ctx, key.GetId(), func(held *Key) (*Key, error) {
+	return s.accepted.Change(ctx, key.GetId(), func(held *Key) (*Key, error) {
 		if held == nil || held.Address != key.Address {
 			return held, nil
 		}

@@ -51,7 +51,7 @@ func (g *Gate) IssueToken(ctx context.Context, ca bus.Fingerprint, user bus.Prin
 		Expires: timestamppb.New(g.Now().Add(life)), MaxUses: uses, User: string(user),
 	}
 	record.Id, record.Hash = hashToken(token)
-	if _, err := g.Store.tokens.change(ctx, record.GetId(), func(*pb.JoinToken) (*pb.JoinToken, error) { return record, nil }); err != nil {
+	if _, err := g.Store.tokens.Change(ctx, record.GetId(), func(*pb.JoinToken) (*pb.JoinToken, error) { return record, nil }); err != nil {
 		return nil, err
 	}
 	return &pb.IssuedToken{Text: token.Text(), Token: forListing(record)}, nil
@@ -64,13 +64,13 @@ func forListing(record *pb.JoinToken) *pb.JoinToken {
 }
 
 func (g *Gate) allTokens() []*pb.JoinToken {
-	return g.Store.tokens.matching(func(string) bool { return true })
+	return g.Store.tokens.Matching(func(string) bool { return true })
 }
 
 func (g *Gate) forgetOldTokens(ctx context.Context) error {
 	for _, token := range g.allTokens() {
 		if g.Now().Sub(token.GetExpires().AsTime()) > tokenMemory {
-			if _, err := g.Store.tokens.change(ctx, token.GetId(), func(*pb.JoinToken) (*pb.JoinToken, error) { return nil, nil }); err != nil {
+			if _, err := g.Store.tokens.Change(ctx, token.GetId(), func(*pb.JoinToken) (*pb.JoinToken, error) { return nil, nil }); err != nil {
 				return err
 			}
 		}
@@ -98,7 +98,7 @@ func (g *Gate) RevokeToken(ctx context.Context, id string) error {
 }
 
 func (g *Gate) editToken(ctx context.Context, id string, edit func(*pb.JoinToken) error) error {
-	_, err := g.Store.tokens.change(ctx, id, func(held *pb.JoinToken) (*pb.JoinToken, error) {
+	_, err := g.Store.tokens.Change(ctx, id, func(held *pb.JoinToken) (*pb.JoinToken, error) {
 		if held == nil {
 			return nil, refuse("no join token has that id: `natron key --tokens` lists them")
 		}
@@ -131,7 +131,7 @@ func (g *Gate) checkUsable(token *pb.JoinToken, address string) error {
 func (g *Gate) join(ctx context.Context, key *pb.MinionKey, text string) error {
 	token, err := bus.ParseJoinToken(text)
 	id, hash := hashToken(token)
-	record := g.Store.tokens.get(id)
+	record := g.Store.tokens.Get(id)
 	if err != nil || subtle.ConstantTimeCompare(record.GetHash(), hash) != 1 {
 		return errors.New("its join token is not known")
 	}

@@ -105,7 +105,7 @@ func TestWinnerOfATokenFinishesAfterItsMasterDied(t *testing.T) {
 	winner := withToken(ctx, gate, "m1", &pb.TokenRequest{})
 	// The write of the key fails, after that of the token.
 	gone := newInstallation(ctx, startBus(t))
-	gate.Store.accepted.bucket = must(streams.OpenBucket(ctx, gone.js, streams.KeysBucket))
+	gate.Store.accepted.Bucket = must(streams.OpenBucket(ctx, gone.js, streams.KeysBucket))
 	gone.js.Conn().Close()
 	testenv.WantText(t, outcome(ctx, gate, winner), "connection closed")
 	gate = i.master(ctx)

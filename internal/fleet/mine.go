@@ -75,7 +75,7 @@ func (f *Fleet) mineForPillar(key *keys.Key, reported *value.Map) execution.Mine
 			return nil, errors.New("a pillar template cannot target by pillar, since each pillar would need all the others; target by id or grain")
 		}
 		// A new minion needs this pillar before it can fill its own mine, so it must wait for nobody's.
-		found, err := f.readMineAs(ctx, key, reported, query, f.mine.record(key.Address).revision > 0)
+		found, err := f.readMineAs(ctx, key, reported, query, f.mine.record(key.Address) != nil)
 		return value.MapFromProto(found), err
 	}
 }

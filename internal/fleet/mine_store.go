@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -31,22 +32,15 @@ const (
 	newKeyAge     = time.Hour
 )
 
-// mine holds one record for each minion's address. Reads come from a copy in memory, which sees
-// this master's writes at once and other masters' as soon as the bucket tells of them.
+// mine holds one record for each minion's address.
 type mine struct {
-	bucket *streams.Bucket
-	rules  mineRules
+	records streams.Mirror[bus.Minion, *pb.MineRecord]
+	rules   mineRules
 
-	mu      sync.Mutex
-	records map[bus.Minion]mineRecord
+	// mu is taken inside the lock of records, and never around it.
+	mu sync.Mutex
 	// expected holds the new minions for whose first record a reader has waited.
 	expected map[bus.Minion]expectation
-}
-
-// mineRecord is shared, and must not be changed.
-type mineRecord struct {
-	*pb.MineRecord
-	revision uint64
 }
 
 type expectation struct {
@@ -59,8 +53,9 @@ func openMine(ctx context.Context, config Config) (*mine, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &mine{bucket: config.Reports, rules: rules, records: map[bus.Minion]mineRecord{}, expected: map[bus.Minion]expectation{}}
-	if err := m.bucket.Follow(ctx, minePrefix, 2, m.follow); err != nil {
+	m := &mine{rules: rules, expected: map[bus.Minion]expectation{}}
+	m.records.Index = func(minion bus.Minion, _, _ *pb.MineRecord) { m.stopExpecting(minion) }
+	if err := m.records.Open(ctx, config.Reports, streams.ByMinion(minePrefix), decodeMineRecord); err != nil {
 		return nil, err
 	}
 	m.sweep(ctx, config.Keys, config.Log)
@@ -77,75 +72,31 @@ func openMine(ctx context.Context, config Config) (*mine, error) {
 	return m, ctx.Err()
 }
 
-func (m *mine) follow(change streams.Change) error {
-	minion, _ := bus.ParseMinion(strings.TrimPrefix(change.Key, minePrefix)) // A master wrote it.
-	if change.Deleted {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		delete(m.records, minion)
-		return nil
+// decodeMineRecord takes one that it cannot read for empty. The minion's next update replaces it.
+func decodeMineRecord(data []byte) (*pb.MineRecord, error) {
+	if record, err := streams.DecodeAs[pb.MineRecord](data); err == nil && record.GetFormat() == mineFormat {
+		return record, nil
 	}
-	record := &pb.MineRecord{}
-	if proto.Unmarshal(change.Value, record) != nil || record.GetFormat() != mineFormat {
-		// The minion's next update replaces it.
-		record = &pb.MineRecord{}
-	}
-	m.remember(minion, mineRecord{record, change.Revision})
-	return nil
+	return &pb.MineRecord{}, nil
 }
 
-func (m *mine) remember(minion bus.Minion, record mineRecord) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if record.revision > m.records[minion].revision {
-		m.records[minion] = record
-	}
-	if awaited, ok := m.expected[minion]; ok {
-		close(awaited.arrived)
-		delete(m.expected, minion)
-	}
-}
+// record is nil if there is none. It is shared, and must not be changed.
+func (m *mine) record(minion bus.Minion) *pb.MineRecord { return m.records.Get(minion) }
 
-// record has revision zero if there is none.
-func (m *mine) record(minion bus.Minion) mineRecord {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.records[minion]
-}
-
-// change writes only if the result differs from what is stored. It fails if ctx ends while another
-// master keeps writing the same record.
+// change writes only if the result differs from what is stored.
 func (m *mine) change(ctx context.Context, minion bus.Minion, change *pb.MineChange) error {
-	for {
-		held := m.record(minion)
-		record := changed(held.MineRecord, change)
-		if proto.Equal(record, held.MineRecord) {
-			return nil
+	_, err := m.records.Change(ctx, minion, func(held *pb.MineRecord) (*pb.MineRecord, error) {
+		record := changed(held, change)
+		if proto.Equal(record, held) {
+			return held, nil
 		}
-		data, err := proto.Marshal(record)
-		if err != nil {
-			return err
+		if size := proto.Size(record); size > maxMineBytes || len(record.GetItems()) > maxMineItems {
+			return nil, fmt.Errorf("this minion's mine would hold %d KiB under %d names, and the limits are %d KiB and %d; store less, or use mine.delete",
+				size>>10, len(record.GetItems()), maxMineBytes>>10, maxMineItems)
 		}
-		if len(data) > maxMineBytes || len(record.GetItems()) > maxMineItems {
-			return fmt.Errorf("this minion's mine would hold %d KiB under %d names, and the limits are %d KiB and %d; store less, or use mine.delete",
-				len(data)>>10, len(record.GetItems()), maxMineBytes>>10, maxMineItems)
-		}
-		name := minePrefix + minion.String()
-		revision, err := m.bucket.Swap(ctx, name, held.revision, data)
-		if err == nil {
-			m.remember(minion, mineRecord{record, revision})
-			return nil
-		} else if !streams.IsConflict(err) {
-			return fmt.Errorf("storing the mine: %w", err)
-		}
-		// A deleted entry reads as an empty record, at the revision to write over.
-		latest, err := m.bucket.Read(ctx, name)
-		if err != nil {
-			return fmt.Errorf("storing the mine: %w", err)
-		}
-		latest.Deleted = latest.Revision == 0
-		_ = m.follow(latest)
-	}
+		return record, nil
+	})
+	return err
 }
 
 func changed(held *pb.MineRecord, change *pb.MineChange) *pb.MineRecord {
@@ -181,17 +132,15 @@ func changed(held *pb.MineRecord, change *pb.MineChange) *pb.MineRecord {
 // sends a record, if only an empty one, and one that does not is waited for only once.
 func (m *mine) awaitNew(ctx context.Context, chosen []*keys.Key) {
 	var pending []expectation
-	m.mu.Lock()
 	for _, key := range chosen {
-		if m.records[key.Address].revision > 0 || key.GetHostNames() == nil || time.Since(key.GetAccepted().AsTime()) > newKeyAge {
+		if m.record(key.Address) != nil || key.GetHostNames() == nil || time.Since(key.GetAccepted().AsTime()) > newKeyAge {
 			continue
 		}
-		if _, ok := m.expected[key.Address]; !ok {
-			m.expected[key.Address] = expectation{time.Now().Add(firstFillWait), make(chan struct{})}
+		// The record may have come just before it was expected.
+		if pending = append(pending, m.expect(key.Address)); m.record(key.Address) != nil {
+			m.stopExpecting(key.Address)
 		}
-		pending = append(pending, m.expected[key.Address])
 	}
-	m.mu.Unlock()
 	for _, awaited := range pending {
 		select {
 		case <-awaited.arrived:
@@ -201,31 +150,41 @@ func (m *mine) awaitNew(ctx context.Context, chosen []*keys.Key) {
 	}
 }
 
+func (m *mine) expect(minion bus.Minion) expectation {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, ok := m.expected[minion]; !ok {
+		m.expected[minion] = expectation{time.Now().Add(firstFillWait), make(chan struct{})}
+	}
+	return m.expected[minion]
+}
+
+func (m *mine) stopExpecting(minion bus.Minion) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if awaited, ok := m.expected[minion]; ok {
+		close(awaited.arrived)
+		delete(m.expected, minion)
+	}
+}
+
 func (m *mine) sweep(ctx context.Context, store *keys.Store, log *zap.Logger) {
 	// A key that another master has just accepted must not count as gone.
 	if store.Sync(ctx) != nil {
 		return
 	}
 	for _, minion := range m.orphans(store) {
-		if err := m.bucket.Erase(ctx, minePrefix+minion.String()); err != nil && ctx.Err() == nil {
+		if err := m.records.Erase(ctx, minion); err != nil && ctx.Err() == nil {
 			log.Warn("the mine of a deleted key was not erased; will try again", zap.String("id", minion.ID), zap.Error(err))
 		}
 	}
 }
 
 // orphans lists the records whose key has gone, and stops expecting any such.
-func (m *mine) orphans(store *keys.Store) (gone []bus.Minion) {
+func (m *mine) orphans(store *keys.Store) []bus.Minion {
+	gone := slices.DeleteFunc(m.records.Names(), store.Accepted)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for minion := range m.records {
-		if !store.Accepted(minion) {
-			gone = append(gone, minion)
-		}
-	}
-	for minion := range m.expected {
-		if !store.Accepted(minion) {
-			delete(m.expected, minion)
-		}
-	}
+	maps.DeleteFunc(m.expected, func(minion bus.Minion, _ expectation) bool { return !store.Accepted(minion) })
 	return gone
 }
