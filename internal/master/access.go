@@ -46,16 +46,13 @@ func (s *services) openAccess(ctx context.Context) (err error) {
 	return s.openPresence(ctx)
 }
 
-// markAdmins lets the planner tell an admin's requests from an operator's.
-func (s *services) markAdmins() {
-	for _, operation := range []string{bus.OpCloudPlan, bus.OpCloudApply, bus.OpCloudPower, bus.OpCloudCatalogue} {
-		serve := s.operations[operation]
-		s.operations[operation] = func(ctx context.Context, call *rpc.Call, request []byte) error {
-			if s.authoriser.IsAdmin(call.Principal) {
-				ctx = cloud.AsAdmin(ctx)
-			}
-			return serve(ctx, call, request)
+// markingAdmins lets the planner tell an admin's requests from an operator's.
+func (s *services) markingAdmins(serve rpc.Handler) rpc.Handler {
+	return func(ctx context.Context, call *rpc.Call, request []byte) error {
+		if s.authoriser.IsAdmin(call.Principal) {
+			ctx = cloud.AsAdmin(ctx)
 		}
+		return serve(ctx, call, request)
 	}
 }
 

@@ -33,17 +33,14 @@ type door struct {
 	runs map[bus.Principal]int
 }
 
-// fitDoor puts the door in front of every operation, and returns the context for what acts by itself.
-func (s *services) fitDoor(ctx context.Context) (acting context.Context) {
-	d := &s.door
-	waiting, endWaits := context.WithCancel(ctx)
-	acting, d.stopActing = context.WithCancel(ctx)
-	d.endWaits, d.runs = endWaits, map[bus.Principal]int{}
-	s.operations[bus.OpEvents] = onlyDuring(waiting, s.operations[bus.OpEvents])
-	for operation, handler := range s.operations {
-		s.operations[operation] = d.guard(handler, operation == bus.OpRunner || operation == bus.OpWheel)
+// guardAll returns the operations with the door in front of each.
+func (d *door) guardAll(operations map[string]rpc.Handler) map[string]rpc.Handler {
+	d.runs = map[bus.Principal]int{}
+	guarded := map[string]rpc.Handler{}
+	for operation, handler := range operations {
+		guarded[operation] = d.guard(handler, operation == bus.OpRunner || operation == bus.OpWheel)
 	}
-	return acting
+	return guarded
 }
 
 func onlyDuring(open context.Context, handler rpc.Handler) rpc.Handler {

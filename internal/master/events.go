@@ -20,7 +20,9 @@ import (
 const longestEventWait = time.Minute
 
 func (s *services) offerEvents(ctx context.Context) error {
-	s.operations[bus.OpEvents] = rpc.Unary(s.events)
+	waiting, endWaits := context.WithCancel(ctx)
+	s.door.endWaits = endWaits
+	s.operations[bus.OpEvents] = onlyDuring(waiting, rpc.Unary(s.events))
 	subscribers, err := server.TakeCensus(ctx, s.conns[bus.AccountSystem], bus.AccountWatch, s.Log)
 	if err == nil {
 		s.feed.RepeatWhile(func() bool { return !subscribers.Empty() || s.authoriser.JustAdmittedSubscriber() })

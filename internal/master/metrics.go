@@ -10,7 +10,6 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/internal/metrics"
-	"github.com/natron-fleet/natron/internal/modules"
 	"github.com/natron-fleet/natron/internal/web"
 	"github.com/natron-fleet/natron/internal/web/api"
 	"github.com/natron-fleet/natron/keys"
@@ -20,7 +19,7 @@ import (
 // openMetrics comes before the first job or call to a provider. Without HTTP, nothing is counted.
 func (s *services) openMetrics(context.Context) (err error) {
 	if s.web, err = web.ReadSettings(s.Settings); err == nil && s.web.Port != 0 {
-		s.meter = metrics.New(modules.All())
+		s.meter = metrics.New(s.table)
 	}
 	return err
 }

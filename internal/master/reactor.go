@@ -8,7 +8,6 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
-	"github.com/natron-fleet/natron/internal/modules"
 	"github.com/natron-fleet/natron/internal/reactor"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
@@ -17,7 +16,7 @@ import (
 // prepareReactor has events kept for the reactor, which can act on them only once the door is open.
 func (s *services) prepareReactor(ctx context.Context) (start func(context.Context) error, err error) {
 	r, err := reactor.Prepare(ctx, reactor.Config{
-		Settings: s.Settings, JetStream: s.js, Journal: s.journal, Client: s.as(keys.Reactor), Table: modules.All(), Log: s.Log,
+		Settings: s.Settings, JetStream: s.js, Journal: s.journal, Client: s.as(keys.Reactor), Table: s.table, Log: s.Log,
 	})
 	if err != nil {
 		return nil, err

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/bus/streams"
@@ -25,24 +23,14 @@ func (m *Master) openRoom(ctx context.Context) (*streams.Room, error) {
 	return room, nil
 }
 
-// keepRoom refuses new work while the last of the room is needed for work under way, and for making room.
-func (s *services) keepRoom(context.Context) error {
-	runJob, apply := s.operations[bus.OpJobRun], s.operations[bus.OpCloudApply]
-	s.operations[bus.OpJobRun] = func(ctx context.Context, call *rpc.Call, request []byte) error {
+// ifRoomForJob refuses new jobs while the last of the room is needed for work under way, and for making room.
+func (s *services) ifRoomForJob(runJob rpc.Handler) rpc.Handler {
+	return func(ctx context.Context, call *rpc.Call, request []byte) error {
 		if err := s.roomForJob(call.Principal); err != nil {
 			return err
 		}
 		return runJob(ctx, call, request)
 	}
-	s.operations[bus.OpCloudApply] = func(ctx context.Context, call *rpc.Call, request []byte) error {
-		if asked := (&pb.CloudRequest{}); proto.Unmarshal(request, asked) == nil && asked.GetGoal() != pb.Goal_GOAL_DESTROY {
-			if err := s.roomForMachines(ctx); err != nil {
-				return fmt.Errorf("nothing was done, and only destroys are taken: %w", err)
-			}
-		}
-		return apply(ctx, call, request)
-	}
-	return nil
 }
 
 func (s *services) roomForJob(caller bus.Principal) error {

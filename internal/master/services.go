@@ -13,6 +13,7 @@ import (
 	"github.com/natron-fleet/natron/bus/streams"
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/cloud"
+	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/fleet"
 	"github.com/natron-fleet/natron/internal/metrics"
 	"github.com/natron-fleet/natron/internal/modules"
@@ -36,20 +37,22 @@ type services struct {
 	fleet               *fleet.Fleet
 	planner             *cloud.Planner
 	web                 web.Settings
+	// table has the minion's functions, which templates on the master use too.
+	table *execution.Table
 	// meter is nil without HTTP.
 	meter *metrics.Meter
 	// epoch names the restore that made the stores, if one did.
 	epoch string
-	// operations is what operators can ask for. Each part adds its own.
+	// operations is what operators can ask for. Each part adds its own, and leaves the others' alone.
 	operations map[string]rpc.Handler
 }
 
 // startServices builds each part on those before it. What acts by itself starts once the door is open.
 func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) error {
-	s := &services{Master: m, js: js, operations: map[string]rpc.Handler{}}
+	s := &services{Master: m, js: js, table: modules.All(), operations: map[string]rpc.Handler{}}
 	for _, start := range []func(context.Context) error{
 		s.openStores, s.openGate, s.openAccess, s.openFleet, s.openMetrics, s.openWorker, s.offerCloud, s.offerHeld, s.offerKeys, s.offerEvents, s.offerRunners, s.offerMine,
-		s.offerDoctor, s.offerDashboard, s.keepRoom,
+		s.offerDoctor, s.offerDashboard,
 	} {
 		if err := start(ctx); err != nil {
 			return err
@@ -62,7 +65,8 @@ func (m *Master) startServices(ctx context.Context, js jetstream.JetStream) erro
 	if err != nil {
 		return err
 	}
-	acting := s.fitDoor(ctx)
+	acting, stopActing := context.WithCancel(ctx)
+	s.door.stopActing = stopActing
 	if err := s.openDoor(ctx); err != nil {
 		return err
 	}
@@ -107,9 +111,9 @@ func (s *services) openFleet(ctx context.Context) (err error) {
 	s.fleet, err = fleet.Open(ctx, fleet.Config{
 		Conn: s.conns[bus.AccountFleet], Keys: s.keys, Evict: s.evictor.Evict, Journal: s.journal, Reports: s.reports,
 		Clustered: s.clustered(), Passive: s.WorkerOnly, Intake: &s.door.others,
-		Settings: s.Settings, Table: modules.All(), Minion: s.Minion, Log: s.Log,
+		Settings: s.Settings, Table: s.table, Minion: s.Minion, Log: s.Log,
 	})
-	s.operations[bus.OpJobRun] = rpc.Streaming(s.runJob)
+	s.operations[bus.OpJobRun] = s.ifRoomForJob(rpc.Streaming(s.runJob))
 	s.operations[bus.OpJobMatch] = rpc.Unary(s.fleet.Match)
 	s.operations[bus.OpJobCheck] = rpc.Unary(s.fleet.CheckJob)
 	s.operations[bus.OpJobPiece] = rpc.Unary(s.fleet.Piece)
@@ -120,7 +124,7 @@ func (s *services) openDoor(ctx context.Context) error {
 	// A request may follow straight on one that another master served.
 	catchUp := func(ctx context.Context) error { return errors.Join(s.keysBucket.Sync(ctx), s.reports.Sync(ctx)) }
 	operators := rpc.Service{
-		Operations: s.operations, Prepare: catchUp, Permit: s.authoriser.Permit, Limit: s.authoriser.Limit, Intake: &s.door.operators, Log: s.Log,
+		Operations: s.door.guardAll(s.operations), Prepare: catchUp, Permit: s.authoriser.Permit, Limit: s.authoriser.Limit, Intake: &s.door.operators, Log: s.Log,
 	}
 	if err := operators.Serve(ctx, s.conns[bus.AccountOps]); err != nil {
 		return err
