@@ -14,16 +14,22 @@ func Escape(text string) string {
 	if text == "" {
 		return emptyToken
 	}
+	if !strings.ContainsFunc(text, needsEscape) {
+		return text
+	}
 	var token strings.Builder
-	token.Grow(len(text))
 	for _, c := range []byte(text) {
-		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '_' {
-			token.WriteByte(c)
-		} else {
+		if needsEscape(rune(c)) {
 			fmt.Fprintf(&token, "=%02X", c)
+		} else {
+			token.WriteByte(c)
 		}
 	}
 	return token.String()
+}
+
+func needsEscape(c rune) bool {
+	return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '-' && c != '_'
 }
 
 // Unescape reverses Escape. It refuses any other spelling, so that a text has only one token.

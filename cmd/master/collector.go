@@ -14,7 +14,9 @@ const (
 	// that back. Much less growth than this takes the CPU from a returning fleet.
 	usualGrowth, largeHeapGrowth = 100, 50
 	// quietAllocation is less than a master allocates between two looks while it serves a large fleet a job.
-	quietAllocation = 4 << 20
+	quietAllocation, lookInterval = 512 << 10, 250 * time.Millisecond
+	// idleTime is how long a master is quiet before it gives memory back, which the next job must fault in again.
+	idleTime = 2 * time.Second
 )
 
 // fitCollector runs for as long as the process, unless GOGC is set. It collects a large heap between jobs.
@@ -22,27 +24,42 @@ func fitCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
-	var (
-		lastLook, lastSweep uint64
-		large               bool
-	)
-	for range time.Tick(2 * time.Second) {
-		metrics.Read(samples)
-		live, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-		if large != (live > largeHeap) {
-			if large = !large; large {
-				debug.SetGCPercent(largeHeapGrowth)
-			} else {
-				debug.SetGCPercent(usualGrowth)
-			}
+	for range time.Tick(idleTime) {
+		if readHeap().live > largeHeap {
+			debug.SetGCPercent(largeHeapGrowth)
+			tendLargeHeap()
+			debug.SetGCPercent(usualGrowth)
 		}
-		if large && allocated-lastLook < quietAllocation && allocated-lastSweep > live/4 {
-			lastSweep = allocated
+	}
+}
+
+// tendLargeHeap returns once the heap is no longer large.
+func tendLargeHeap() {
+	var last, lastFreed heap
+	for lastBusy := time.Now(); ; time.Sleep(lookInterval) {
+		now := readHeap()
+		switch {
+		case now.live <= largeHeap:
+			return
+		case now.allocated-last.allocated > quietAllocation:
+			lastBusy = time.Now()
+		case now.held > now.live+now.live/4:
+			runtime.GC()
+		case time.Since(lastBusy) > idleTime && now.allocated-lastFreed.allocated > now.live/4:
 			// Pools are emptied only by a second collection, and stacks only halved by each.
 			runtime.GC()
 			debug.FreeOSMemory()
+			lastFreed = now
 		}
-		lastLook = allocated
+		last = readHeap()
 	}
+}
+
+// heap is in bytes: what the last collection found live, that and the garbage since, and all that was ever allocated.
+type heap struct{ live, held, allocated uint64 }
+
+func readHeap() heap {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(samples)
+	return heap{samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()}
 }

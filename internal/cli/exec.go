@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/output"
@@ -13,6 +16,9 @@ import (
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
+
+// outputDelay is the longest that a result waits to be written.
+const outputDelay = 20 * time.Millisecond
 
 func (a *app) execCommand() *cobra.Command {
 	var e Exec
@@ -105,10 +111,18 @@ func (a *app) exec(ctx context.Context, master *client.Client, e *Exec) error {
 		tally    tally
 		progress = a.showProgress(e.progress)
 		all      = value.NewMap()
+		// A large fleet's results share their writes. The wrapper hides a file's Sync.
+		out = &zapcore.BufferedWriteSyncer{WS: zapcore.AddSync(struct{ io.Writer }{a.printing.to}), FlushInterval: outputDelay}
 	)
+	defer func() { _ = out.Stop() }()
 	e.Rollout.OnStart = func(job *client.Job) {
 		progress.clear()
-		if jids, job.OnProgress = append(jids, job.JID), progress.show; e.showJID || e.verbose {
+		_ = out.Sync() // An error stays for the next write.
+		job.OnProgress = func(news *pb.Progress) {
+			_ = out.Sync()
+			progress.show(news)
+		}
+		if jids = append(jids, job.JID); e.showJID || e.verbose {
 			a.say("jid: %s", job.JID)
 		}
 		if e.Rollout.Batch != "" {
@@ -127,11 +141,14 @@ func (a *app) exec(ctx context.Context, master *client.Client, e *Exec) error {
 			continue
 		}
 		if all.Set(outcome.ID, outcome.Result()); !e.Static {
-			if err := a.printing.print(all); err != nil {
+			if err := a.printing.printer.Print(out, all); err != nil {
 				return err
 			}
 			all = value.NewMap()
 		}
+	}
+	if err := out.Sync(); err != nil {
+		return err
 	}
 	if e.Static {
 		if err := a.printing.print(all); err != nil {

@@ -20,8 +20,6 @@ import (
 // mostUnreported bounds the results of the minion's own jobs that wait for a master.
 const mostUnreported = 100
 
-const ping = "test.ping"
-
 var errKilled = errors.New("the job was killed")
 
 // runningJob is a job from its arrival until its result is confirmed.
@@ -44,22 +42,44 @@ func (m *minion) start(ctx context.Context, job *pb.Job) {
 	if m.running[job.GetJid()] != nil || m.seen.has(job.GetJid()) {
 		return
 	}
-	running, run := m.admit(ctx, job)
+	admit := m.admitOnce
+	if m.isPlainPing(job) {
+		admit = m.admitPing
+	}
+	running, run := admit(ctx, job)
 	m.jobs.Go(func() {
 		defer m.release(job.GetJid())
 		if err := m.link.checkFresh(ctx, job); err != nil {
 			m.logOf(job).Warn("did not run a job", zap.Error(err))
 			return
 		}
-		// A second ping does no harm, so it is spared the write.
-		if job.GetFun() != ping {
-			m.seen.add(job.GetJid())
-		}
 		// What a job says when the minion's own end cuts it short is no result. The caller hears that it was lost.
-		if result := run(job.GetJid()); ctx.Err() == nil {
+		if result := run(); ctx.Err() == nil {
 			m.conclude(ctx, running, result)
 		}
 	})
+}
+
+// admitOnce is admit for a job that may be sent again, even to the next process.
+func (m *minion) admitOnce(ctx context.Context, job *pb.Job) (*runningJob, func() execution.Result) {
+	running, run := m.admit(ctx, job)
+	return running, func() execution.Result {
+		m.seen.add(job.GetJid())
+		return run(job.GetJid())
+	}
+}
+
+func (m *minion) isPlainPing(job *pb.Job) bool {
+	return job.GetFun() == "test.ping" && len(job.GetArgs().GetItems())+len(job.GetKwargs().GetEntries()) == 0 &&
+		!m.link.leaving.Load() && m.link.checkProtocol() == nil
+}
+
+// admitPing spares a ping what costs many times as much as it does: it needs no host, nothing to kill it,
+// and no note on disk, since a second does no harm.
+func (m *minion) admitPing(_ context.Context, job *pb.Job) (*runningJob, func() execution.Result) {
+	running := &runningJob{Job: job}
+	m.running[job.GetJid()] = running
+	return running, func() execution.Result { return execution.Result{Value: value.Bool(true)} }
 }
 
 // conclude delivers a job's result, and does what the job has put off.
@@ -119,7 +139,7 @@ func (m *minion) admit(ctx context.Context, job *pb.Job) (running *runningJob, r
 		spare, done := context.AfterFunc(ctx, func() { kill(nil) }), make(chan execution.Result, 1)
 		defer spare()
 		go func() {
-			defer m.noteWork(job)()
+			defer m.noteWork()()
 			done <- m.call(work, running, jid)
 		}()
 		select {
@@ -137,10 +157,10 @@ func (m *minion) admit(ctx context.Context, job *pb.Job) (running *runningJob, r
 	}
 }
 
-// noteWork counts a job as work until the function that it returns is called. A ping is none.
-func (m *minion) noteWork(job *pb.Job) (ended func()) {
+// noteWork counts a job as work until the function that it returns is called.
+func (m *minion) noteWork() (ended func()) {
 	count := func(change int) {
-		if busy := m.link.config.Busy; busy != nil && job.GetFun() != ping {
+		if busy := m.link.config.Busy; busy != nil {
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			m.working += change
@@ -181,10 +201,6 @@ func (m *minion) call(ctx context.Context, running *runningJob, jid string) (res
 	}()
 	if err := m.link.checkProtocol(); err != nil && job.GetFun() != "minion.upgrade" && job.GetFun() != "test.version" {
 		return failure(err)
-	}
-	// Whole fleets are pinged, and building the host would cost several times as much as the ping.
-	if job.GetFun() == ping && len(job.GetArgs().GetItems())+len(job.GetKwargs().GetEntries()) == 0 {
-		return invoke(ctx, &execution.Host{Table: m.link.config.Table}, execution.Invocation{Function: ping})
 	}
 	log := m.logOf(job)
 	log.Debug("job started")
