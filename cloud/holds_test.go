@@ -84,9 +84,28 @@ func TestAnOperationThatWasFarBackInItsQueueCanBeFinished(t *testing.T) {
 		turn()
 		h.release(fmt.Sprint(place), true)
 	}
-	for deadline := time.Now().Add(time.Minute); testenv.Must(consumer.Info(t.Context())).NumAckPending > 0; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("finished operations are still on the bus")
-		}
+	testenv.Eventually(t, "the bus holds nothing", func() bool { return testenv.Must(consumer.Info(t.Context())).NumAckPending == 0 })
+}
+
+func TestAnOperationCountsAsQueuedUntilItHasAPlaceInItsPool(t *testing.T) {
+	t.Parallel()
+	w := &Worker{}
+	w.tasks.holds.byOperation = map[string]*hold{"first": {}, "second": {}}
+	await := func(id string) (leave func()) {
+		o := &operation{Worker: w, record: &Record{Machine: &pb.Machine{Operation: &pb.Operation{Id: id, Pool: "map"}}}}
+		leave, _ = o.awaitTurn(t.Context())
+		return leave
+	}
+	queued := func(id string) bool {
+		w.tasks.holds.mu.Lock()
+		defer w.tasks.holds.mu.Unlock()
+		return w.tasks.holds.byOperation[id].pool != ""
+	}
+	leave, turn := await("first"), make(chan func(), 1)
+	go func() { turn <- await("second") }()
+	testenv.Eventually(t, "only the second is queued", func() bool { return queued("second") && !queued("first") })
+	leave()
+	if <-turn; queued("second") {
+		t.Error("the second runs, and still counts as queued")
 	}
 }
