@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/bus"
+	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
@@ -19,11 +20,8 @@ func (f *Fleet) takeEvent(ctx context.Context, up uplink, request *pb.EventReque
 	if err != nil {
 		return err
 	}
-	key, err := f.keyOf(up)
+	key, err := f.admitEvent(up)
 	if err != nil {
-		return err
-	}
-	if err := f.roster.member(up.from).allowEvent(); err != nil {
 		return err
 	}
 	if err := f.config.Journal.CheckRoom(); err != nil {
@@ -42,6 +40,15 @@ func (f *Fleet) takeEvent(ctx context.Context, up uplink, request *pb.EventReque
 	}
 	up.confirm()
 	return nil
+}
+
+// admitEvent returns the key of a minion that may cause one more event now.
+func (f *Fleet) admitEvent(up uplink) (*keys.Key, error) {
+	key, err := f.keyOf(up)
+	if err != nil {
+		return nil, err
+	}
+	return key, f.roster.member(up.from).allowEvent()
 }
 
 // minionsKey keeps one minion's keys for StoreOnce apart from another's. Those of protocol 1 send none.
@@ -82,11 +89,8 @@ func minionEvent(topic bus.Topic, origin *pb.Origin, data *pb.Value) *pb.Event {
 
 // takeConflict announces that two processes hold one minion's key.
 func (f *Fleet) takeConflict(ctx context.Context, up uplink, conflict *pb.Conflict) error {
-	key, err := f.keyOf(up)
+	key, err := f.admitEvent(up)
 	if err != nil {
-		return err
-	}
-	if err := f.roster.member(up.from).allowEvent(); err != nil {
 		return err
 	}
 	serving, refused := fmt.Sprintf("%.400s", conflict.GetServing()), fmt.Sprintf("%.400s", conflict.GetRefused())

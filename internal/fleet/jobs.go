@@ -249,11 +249,8 @@ func (f *Fleet) Send(ctx context.Context, user bus.Principal, id, function, once
 
 // takeOwnJob stores a job that a minion has run by itself, and answers with the id for its return.
 func (f *Fleet) takeOwnJob(ctx context.Context, up uplink, request *pb.RunRequest) error {
-	key, err := f.keyOf(up)
+	key, err := f.admitEvent(up)
 	if err != nil {
-		return err
-	}
-	if err := f.roster.member(up.from).allowEvent(); err != nil {
 		return err
 	}
 	if err := f.config.Journal.CheckRoom(); err != nil {
