@@ -1,9 +1,11 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-ifndef VERSION
+# Many build jobs export a VERSION of their own.
+ifneq ($(origin VERSION),command line)
 VERSION := $(shell sh packaging/version.sh)
 endif
 PREFIX ?= /usr/local
+DIST := dist
 # ARCHES are the minions that the master carries, and PLATFORMS what `make dist` is for.
 ARCHES := amd64 arm64 armv7
 PLATFORMS := $(ARCHES:%=linux-%) darwin-amd64 darwin-arm64
@@ -54,9 +56,9 @@ manual: build
 	rm -rf bin/manual
 	$(GO) run ./packaging/manual bin bin/manual
 
-# sudo often leaves Go off the PATH. Then this installs what `make` has built.
-install: $(if $(shell command -v $(GO) 2>/dev/null),manual)
-	@[ -d bin/manual ] || { echo 'Go is not on PATH: run `make` where it is, and then this again' >&2; exit 1; }
+# Under sudo, or with no Go, this installs what `make` has built. A build by root would leave files that the user cannot replace.
+install: $(if $(SUDO_USER),,$(if $(shell command -v $(GO) 2>/dev/null),manual))
+	@[ -d bin/manual ] || { echo 'Nothing is built yet: run `make`, without sudo and with Go on PATH, and then this again' >&2; exit 1; }
 	MANUAL=bin/manual sh packaging/install.sh bin $(PROGRAMS)
 
 uninstall:
@@ -66,8 +68,8 @@ install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)
 
 dist: manual bin/tools/nfpm $(PLATFORMS:%=bin/dist/%)
-	rm -rf dist
-	sh packaging/dist.sh dist "$$(bin/natron --version | cut -d' ' -f2)" $(PLATFORMS)
+	rm -rf $(DIST)
+	sh packaging/dist.sh $(DIST) "$$(bin/natron --version | cut -d' ' -f2)" $(PLATFORMS)
 
 # A packaged minion is the very file that the master carries, so that minion.upgrade finds it current.
 bin/dist/linux-%: minions bin/minions/natron-minion-linux-%
@@ -96,7 +98,7 @@ test: build bin/tools/nats-server test-hosts
 
 # Installs Natron in each way that docs/install.md gives, and runs the main job on each.
 test-install: test-hosts
-	$(MAKE) dist ARCHES=amd64 PLATFORMS=linux-amd64
+	$(MAKE) dist DIST=bin/test-dist ARCHES=amd64 PLATFORMS=linux-amd64
 	$(GO) mod download
 	$(GO) test -count 1 -timeout 30m -tags install -run Installed -v ./packaging
 

@@ -18,7 +18,7 @@ func (w *Worker) listAll(ctx context.Context, files *config.Files, providers []c
 	for i, configured := range providers {
 		asking.Go(func() {
 			l := lister{Worker: w, files: files, configured: configured, withOwned: withOwned, detail: detail}
-			request := &pb.SurveyRequest{Provider: configured.Alias + ":" + configured.Driver, Leftovers: withOwned}
+			request := &pb.SurveyRequest{Provider: configured.Alias + ":" + configured.Driver, Leftovers: withOwned, Details: bool(detail)}
 			found, err := orElsewhere(ctx, w, files, providerSpec(configured.Alias, configured.Driver, ""), askListings, request, func() (*pb.ProviderListings, error) {
 				return &pb.ProviderListings{Listings: l.listProvider(ctx)}, nil
 			})
@@ -31,13 +31,12 @@ func (w *Worker) listAll(ctx context.Context, files *config.Files, providers []c
 	return slices.Concat(listings...)
 }
 
-// listingsFor gives details unasked, since workers of earlier releases count on them.
 func (w *Worker) listingsFor(ctx context.Context, files *config.Files, request *pb.SurveyRequest) (*pb.ProviderListings, error) {
 	configured, err := files.Provider(request.GetProvider())
 	if err != nil {
 		return nil, err
 	}
-	return &pb.ProviderListings{Listings: w.listAll(ctx, files, []config.Provider{configured}, request.GetLeftovers(), Full)}, nil
+	return &pb.ProviderListings{Listings: w.listAll(ctx, files, []config.Provider{configured}, request.GetLeftovers(), Detail(request.GetDetails()))}, nil
 }
 
 // lister lists one provider.

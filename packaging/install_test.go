@@ -30,8 +30,10 @@ func TestAnInstallFollowsItsPrefixAndAnUninstallLeavesOnlyOthersFiles(t *testing
 	sh.want(t, uninstall+`; find root -type f`, "root/opt/R&D 100%/bin/other")
 	sh.wantFailure(t, "PREFIX='~/.local' "+installAll, "must be an absolute path")
 
-	sh.run(t, installAll+`; mkdir -p root/etc/natron; echo "{\"binary\":\"$PREFIX/bin/natron-minion\"}" >root/etc/natron/minion.installed`)
-	sh.wantText(t, uninstall+`; ls "root$PREFIX/bin/natron-minion"`, "this host's minion")
+	for _, folder := range []string{`root/etc/natron`, `"root$HOME/.config/natron"`} {
+		sh.run(t, installAll+`; mkdir -p `+folder+`; echo "{\"binary\":\"$PREFIX/bin/natron-minion\"}" >`+folder+`/minion.installed`)
+		sh.wantText(t, uninstall+`; ls "root$PREFIX/bin/natron-minion"; rm -r `+folder, "this host's minion")
+	}
 }
 
 func TestTheManualHasEveryFlagAndEachShellCompletes(t *testing.T) {

@@ -14,10 +14,12 @@ import (
 	"github.com/natron-fleet/natron/internal/testhost"
 )
 
+const dist = "../bin/test-dist"
+
 // built returns the files in dist that match a glob.
 func built(t *testing.T, glob string) []string {
 	t.Helper()
-	files, _ := filepath.Glob("../dist/" + glob)
+	files, _ := filepath.Glob(dist + "/" + glob)
 	if len(files) == 0 {
 		t.Fatalf("dist has no %s: run `make test-install`", glob)
 	}
@@ -106,12 +108,16 @@ const commitCheckout = `mkdir origin
 
 func TestInstalledFromTheArchive(t *testing.T) {
 	t.Parallel()
-	shellIn("../dist").want(t, "sha256sum --quiet -c SHA256SUMS; ls | grep -cv SHA256SUMS", shellIn("../dist").run(t, "wc -l <SHA256SUMS"))
+	shellIn(dist).want(t, "sha256sum --quiet -c SHA256SUMS; ls | grep -cv SHA256SUMS", shellIn(dist).run(t, "wc -l <SHA256SUMS"))
 	master := startHost(t)
 	master.upload(t, "/root", built(t, "*-linux-amd64.tar.gz")...)
 	master.run(t, "chmod 2775 /usr/local/bin; tar -C /usr/local --strip-components=1 -xf /root/natron-*.tar.gz; systemctl enable --now natron-master")
 	master.want(t, "stat -c %a /usr/local/bin; find /usr/local -type f ! -user root", "2775")
 	master.mainJob(t, builtVersion(t), "/srv/salt")
+
+	master.upload(t, "/root", "uninstall.sh")
+	master.run(t, "PREFIX=/usr/local sh /root/uninstall.sh")
+	master.want(t, "pgrep natron-master; find /usr/local/bin /etc/systemd -name 'natron*'", "")
 }
 
 func TestInstalledWithMakeFromAFreshClone(t *testing.T) {
@@ -119,7 +125,8 @@ func TestInstalledWithMakeFromAFreshClone(t *testing.T) {
 	sh := userShell(t, dir, "GOPROXY=off")
 	sh.run(t, commitCheckout+`git clone -q origin clone; make -C clone install ARCHES=amd64 PREFIX="$PWD"`)
 	sh.want(t, "git -C clone status --porcelain; natron-minion --version", "natron-minion v1.5.0")
-	// This is how it goes under sudo, which may have no Go.
+	// Neither with no Go nor under sudo is anything built.
+	sh.run(t, `SUDO_USER=someone make -s -C clone install GO=false DESTDIR="$PWD/staged"`)
 	sh.want(t, `make -s -C clone install GO=no-go DESTDIR="$PWD/staged"; cmp bin/natron staged/usr/local/bin/natron
 		make -s -C clone uninstall GO=no-go DESTDIR="$PWD/staged"; find staged -type f; rm -rf clone`, "")
 	sh.startMaster(t, "")

@@ -21,7 +21,7 @@ func shellIn(dir string, env ...string) shell {
 	return func(script string) (string, error) {
 		command := exec.Command("sh", "-ec", script)
 		command.Dir = dir
-		command.Env = append(os.Environ(), "REPOSITORY="+testenv.Must(filepath.Abs("..")), "MAKEFLAGS=", "VERSION=",
+		command.Env = append(os.Environ(), "REPOSITORY="+testenv.Must(filepath.Abs("..")), "MAKEFLAGS=", "VERSION=of-another-project", "SUDO_USER=",
 			"GIT_CONFIG_GLOBAL=/dev/null", "GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@localhost")
 		command.Env = append(command.Env, env...)
 		said, err := command.CombinedOutput()

@@ -6,8 +6,17 @@ if [ ! -d "${DESTDIR:-}$PREFIX" ]; then
 	exit 0
 fi
 
-# A deploy puts its minion in /usr/local/bin too.
-if grep -qsF "\"${PREFIX%/}/bin/natron-minion\"" "${DESTDIR:-}/etc/natron/minion.installed"; then
+# Without their units and programs, these would run on until the next boot, and stay enabled.
+if [ -z "${DESTDIR:-}" ]; then
+	for unit in natron-master natron-worker natron-minion; do
+		if [ "$(systemctl show -P FragmentPath $unit 2>/dev/null)" -ef "$PREFIX/lib/systemd/system/$unit.service" ]; then
+			systemctl disable --now $unit
+		fi
+	done
+fi
+
+# A deploy puts its minion in /usr/local/bin or ~/.local/bin too.
+if grep -qsF "\"${PREFIX%/}/bin/natron-minion\"" "${DESTDIR:-}/etc/natron/minion.installed" "${DESTDIR:-}${HOME:-}/.config/natron/minion.installed"; then
 	echo "Keeping $PREFIX/bin/natron-minion, which is this host's minion; \`natron-minion uninstall\` removes it."
 else
 	rm -f "${DESTDIR:-}$PREFIX/bin/natron-minion"

@@ -31,7 +31,7 @@ func storeOf(part pb.BackupPart) store {
 // Snapshot visits the reports, the keys and the machines' records, and holds no writer up. An entry that
 // changes meanwhile comes again. The last versions of keys and records were all stored at one moment.
 func Snapshot(ctx context.Context, js jetstream.JetStream, visit func(*pb.BackupEntry) error) error {
-	// The first release kept no reports.
+	// A data folder may have no such bucket until a master has started on it.
 	reports := copier{js: js, part: pb.BackupPart_BACKUP_PART_REPORT, visit: visit}
 	if _, err := reports.catchUp(ctx); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return err
