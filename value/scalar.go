@@ -2,19 +2,24 @@ package value
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
-
-	"github.com/natron-fleet/natron/internal/lazy"
+	"sync"
 )
 
 // The numbers of YAML 1.1, as Salt's loader recognises them.
 var (
-	intPattern = lazy.Regexp(
+	intPattern = onFirstUse(
 		`^[-+]?(0b[01_]+|0x[0-9a-fA-F_]+|0[0-7_]*|[1-9][0-9_]*(:[0-5]?[0-9])*)$`)
-	floatPattern = lazy.Regexp(
+	floatPattern = onFirstUse(
 		`^(([-+]?[0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\.[0-9_]*)$`)
 )
+
+// onFirstUse is lazy.Regexp, since this package imports nothing internal.
+func onFirstUse(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // plainScalar gives unquoted YAML text the type that Salt gives it.
 // A whole number beyond 64 bits, such as a job id, stays text.

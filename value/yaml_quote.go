@@ -5,15 +5,13 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/natron-fleet/natron/internal/lazy"
 )
 
 // neverFold is the indentation given for a scalar that must stay on one line.
 const neverFold = -1
 
 // Salt reads dates as text, but other YAML readers do not.
-var datePattern = lazy.Regexp(`^\d{4}-(\d\d-\d\d|\d\d?-\d\d?([Tt]| +)\d\d?:\d\d:\d\d(\.\d*)?( *(Z|[-+]\d\d?(:\d\d)?))?)$`)
+var datePattern = onFirstUse(`^\d{4}-(\d\d-\d\d|\d\d?-\d\d?([Tt]| +)\d\d?:\d\d:\d\d(\.\d*)?( *(Z|[-+]\d\d?(:\d\d)?))?)$`)
 
 func (w *yamlWriter) scalar(v Value, indent int) {
 	switch v := v.(type) {
