@@ -2,7 +2,7 @@ package value
 
 import (
 	"cmp"
-	"slices"
+	"sort"
 )
 
 // SortKeys returns a copy of v with every map in the order of its keys: whole numbers by size, and
@@ -16,8 +16,9 @@ func SortKeys(v Value) Value {
 		}
 		return sorted
 	case *Map:
-		sorted := NewMap()
-		for _, e := range slices.SortedStableFunc(v.All(), compareKeys) {
+		sorted, entries := NewMap(), v.Entries()
+		sort.SliceStable(entries, func(i, j int) bool { return compareKeys(entries[i], entries[j]) < 0 })
+		for _, e := range entries {
 			e.Value = SortKeys(e.Value)
 			sorted.SetEntry(e)
 		}

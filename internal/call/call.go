@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -98,7 +99,7 @@ func (c *command) run(ctx context.Context, function string, words []string) (int
 		return exitFailed, err
 	}
 	defer out.Close()
-	args, kwargs := value.ParseArguments(words, c.noParse)
+	args, kwargs := value.ParseArguments(words, strings.Split(strings.Join(c.noParse, ","), ","))
 	result, err := host.Call(ctx, function, args, kwargs)
 	if err != nil {
 		return exitFailed, err

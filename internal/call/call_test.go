@@ -26,6 +26,7 @@ func TestOutputAndExitCodesAreSaltCalls(t *testing.T) {
 		{line: "test.ping", stdout: "local:\n    True\n"},
 		{line: "test.false", stdout: "local:\n    False\n"},
 		{line: "test.arg 1 a=[2] --output json --out-indent -1", stdout: `{"local": {"args": [1], "kwargs": {"a": [2]}}}`},
+		{line: "test.arg a=1 b=2 c=3 d=4 --no-parse a,b --no-parse c --out json --out-indent -1", stdout: `{"a": "1", "b": "2", "c": "3", "d": 4}`},
 		{line: "-g --id other --out json", stdout: `"id": "other"`},
 		{line: "test.retcode 7", code: 1},
 		{line: "test.retcode 7 --retcode-passthrough", code: 7},

@@ -48,7 +48,7 @@ func (c *command) parse(args []string) ([]string, error) {
 	flags.StringVar(&c.id, "id", "", "act as the minion with this `id`")
 	flags.BoolVar(&c.passthrough, "retcode-passthrough", false, "exit with the function's own return code")
 	flags.BoolVarP(&c.showGrains, "grains", "g", false, "print the grains")
-	flags.StringSliceVar(&c.noParse, "no-parse", nil, "keep the values of these `names` as text")
+	flags.StringArrayVar(&c.noParse, "no-parse", nil, "keep the values of these `names` as text")
 	flags.StringVarP(&c.logLevel, "log-level", "l", "warning", "the log `level`: debug, info, warning, error or quiet")
 	flags.BoolVar(&c.showVersion, "version", false, "print the version")
 	c.output.AddTo(flags)

@@ -14,8 +14,8 @@ func TestProgramsAndPackagesLinkOnlyWhatTheyMay(t *testing.T) {
 		"golang.org/x/crypto/ssh", module + "cloud", module + "keys", module + "arch/embedded", "testing",
 	}
 	for program, banned := range map[string][]string{
-		// text/template keeps the linker from dropping unused methods.
-		"cmd/minion": append([]string{"text/template", "html/template", module + "client"}, masterOnly...),
+		// text/template keeps the linker from dropping unused methods, and archive/zip brings a second compressor.
+		"cmd/minion": append([]string{"text/template", "html/template", "archive/zip", module + "client"}, masterOnly...),
 		"cmd/natron": append([]string{module + "internal/modules"}, masterOnly...),
 		"cmd/master": {"testing", module + "internal/fakecloud"},
 		"deploy":     {"github.com/nats-io", module + "cloud", module + "bus"},

@@ -1,8 +1,8 @@
 package output
 
 import (
-	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/natron-fleet/natron/value"
 )
@@ -14,11 +14,12 @@ func sortedEntries(m *value.Map) []value.Entry {
 		_, whole := e.Key.(value.Int)
 		return !whole
 	})
-	slices.SortStableFunc(entries, func(a, b value.Entry) int {
+	sort.SliceStable(entries, func(i, j int) bool {
+		a, b := entries[i].Key, entries[j].Key
 		if asText {
-			return cmp.Compare(value.Text(a.Key), value.Text(b.Key))
+			return value.Text(a) < value.Text(b)
 		}
-		return cmp.Compare(a.Key.(value.Int), b.Key.(value.Int))
+		return a.(value.Int) < b.(value.Int)
 	})
 	return entries
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/natron-fleet/natron/value"
@@ -170,11 +171,12 @@ func sortByOrder(lows []*Low) {
 		}
 		low.args.Delete("order")
 	}
-	slices.SortStableFunc(lows, func(a, b *Low) int {
+	sort.SliceStable(lows, func(i, j int) bool {
+		a, b := lows[i], lows[j]
 		if byNumber := cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.place, b.place)); byNumber != 0 {
-			return byNumber
+			return byNumber < 0
 		}
-		return cmp.Compare(a.Module+a.Name+a.Function, b.Module+b.Name+b.Function)
+		return a.Module+a.Name+a.Function < b.Module+b.Name+b.Function
 	})
 }
 

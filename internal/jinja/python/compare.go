@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/natron-fleet/natron/value"
@@ -187,11 +188,12 @@ func (rt *Runtime) Sorted(items []value.Value, key func(value.Value) value.Value
 			keys[i].key = key(item)
 		}
 	}
-	slices.SortFunc(keys, func(a, b keyed) int {
+	sort.Slice(keys, func(i, j int) bool {
+		a, b := keys[i], keys[j]
 		if rt.Tick(); reverse {
 			a.key, b.key = b.key, a.key
 		}
-		return cmp.Or(rt.Order(a.key, b.key), a.index-b.index)
+		return cmp.Or(rt.Order(a.key, b.key), a.index-b.index) < 0
 	})
 	for i, k := range keys {
 		sorted[i] = items[k.index]

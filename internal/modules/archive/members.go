@@ -2,7 +2,6 @@ package archive
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"bufio"
 	"compress/bzip2"
 	"compress/gzip"
@@ -19,6 +18,9 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	// nats.go brings this package's compressor already, and archive/zip would add a second.
+	"github.com/klauspost/compress/zip"
 
 	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/internal/safefile"
