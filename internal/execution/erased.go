@@ -8,8 +8,7 @@ import (
 )
 
 // erased is a func(context.Context, *Host, Parameters) (T, error), as Define and its kin have had the
-// compiler check. They do nothing else, since the minion holds generic code once for each of some 200
-// structs of parameters.
+// compiler check.
 type erased struct{ function reflect.Value }
 
 // newParameters returns a pointer to an empty struct of parameters.

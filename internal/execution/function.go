@@ -28,17 +28,6 @@ type Function struct {
 	run  func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error)
 }
 
-// Define makes a Function of one whose parameters are the tagged fields of a struct, in order, as
-// value.Decode reads them.
-func Define[Parameters any](name, doc string, run func(context.Context, *Host, Parameters) (value.Value, error)) Function {
-	return define(name, doc, run)
-}
-
-// DefineWithCode is Define for a function that sets its own return code.
-func DefineWithCode[Parameters any](name, doc string, run func(context.Context, *Host, Parameters) (Result, error)) Function {
-	return define(name, doc, run)
-}
-
 func define(name, doc string, run any) Function {
 	f := erased{reflect.ValueOf(run)}
 	return Function{

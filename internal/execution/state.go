@@ -39,20 +39,9 @@ type State struct {
 // StateFunc applies one state.
 type StateFunc func(ctx context.Context, host *Host, arguments *value.Map) (Outcome, error)
 
-// DefineState makes a State of a function whose arguments are the tagged fields of a struct.
-func DefineState[Parameters any](name, doc string, apply func(context.Context, *Host, Parameters) (Outcome, error)) State {
-	return defineState(name, doc, apply)
-}
-
 func defineState(name, doc string, apply any) State {
 	f := erased{reflect.ValueOf(apply)}
 	return State{Name: name, Doc: doc, Open: f.isOpen(), Parameters: f.names, Apply: bound(apply)}
-}
-
-// Bound makes a StateFunc of a function whose arguments are the tagged fields of a struct. The
-// runner has checked the names by then.
-func Bound[Parameters any](apply func(context.Context, *Host, Parameters) (Outcome, error)) StateFunc {
-	return bound(apply)
 }
 
 func bound(apply any) StateFunc {
