@@ -148,6 +148,19 @@ func (m *Map) Entries() []Entry {
 	return slices.AppendSeq(make([]Entry, 0, m.Len()), m.All())
 }
 
+// View returns the entries in order, and copies them only if some have been deleted. Neither they nor
+// the map may change while they are read. The minion is built without inlining, so there a loop over
+// View takes less time and code than one over All.
+func (m *Map) View() []Entry {
+	switch {
+	case m == nil:
+		return nil
+	case m.deleted > 0 || m.onMiss != nil:
+		return m.Entries()
+	}
+	return slices.Clip(m.entries)
+}
+
 // All yields the entries in order without copying them. The map must not change meanwhile.
 func (m *Map) All() iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {

@@ -29,6 +29,9 @@ func TestMapBehavesLikeAnOrderedListOfPairs(t *testing.T) {
 				t.Fatalf("after step %d, %s is %v in %s; want %v", step, key, got, Repr(m), values)
 			}
 		}
+		if !slices.Equal(m.View(), m.Entries()) {
+			t.Fatalf("the view is %v, and the entries are %v", m.View(), m.Entries())
+		}
 		for i, e := range m.Entries() {
 			if got, _ := m.Get(order[i]); e.Key != String(order[i]) || got != values[order[i]] {
 				t.Fatalf("got %s, want the order %v and values %v", Repr(m), order, values)

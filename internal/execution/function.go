@@ -68,7 +68,7 @@ func bind(parameters any, args *value.List, kwargs *value.Map) error {
 		arg.Key = value.String(names[i])
 		named.SetEntry(arg)
 	}
-	for arg := range kwargs.All() {
+	for _, arg := range kwargs.View() {
 		if slices.Contains(names, arg.KeyText()) {
 			named.SetEntry(arg)
 		} else {
@@ -95,7 +95,7 @@ func refuseRest(names []string, positional int, kwargs *value.Map) error {
 	if positional > len(names) {
 		return fmt.Errorf("takes at most %d arguments, and got %d", len(names), positional)
 	}
-	for arg := range kwargs.All() {
+	for _, arg := range kwargs.View() {
 		if name := arg.KeyText(); !slices.Contains(names, name) {
 			return fmt.Errorf("has no argument %q%s", name, hint(name, names))
 		}

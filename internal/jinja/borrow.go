@@ -117,7 +117,7 @@ func (r *renderer) call(node *syntax.Call) (v value.Value, borrowed bool) {
 // fullContext is Salt's show_full_context(), which gives every variable as plain data.
 func (r *renderer) fullContext(context.Context, []value.Value, *value.Map) (value.Value, error) {
 	all := value.NewMap()
-	for e := range r.vars.All() {
+	for _, e := range r.vars.View() {
 		all.Set(e.KeyText(), r.plainCopy(r.eval(&syntax.Name{Name: e.KeyText()})))
 	}
 	for _, b := range r.scope.snapshot().bindings {

@@ -59,7 +59,7 @@ func rebuild(rt *python.Runtime, v value.Value, convert func(value.Value) value.
 		return copied
 	}
 	copied := rt.Dict()
-	for e := range v.(*value.Map).All() {
+	for _, e := range v.(*value.Map).View() {
 		rt.Spend(python.EntrySize)
 		e.Value = convert(e.Value)
 		copied.SetEntry(e)
@@ -106,7 +106,7 @@ func (ex exporter) mapping(m *value.Map, depth int) value.Value {
 	if !ex.inPlace {
 		result = ex.rt.Dict()
 	}
-	for e := range m.All() {
+	for _, e := range m.View() {
 		ex.rt.Spend(python.EntrySize)
 		if python.IsSequence(e.Key, python.Tuple) {
 			return ex.other(e.Key)

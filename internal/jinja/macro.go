@@ -99,7 +99,7 @@ func (m *macro) bindExtras(inner *scope, positional []value.Value, keywords *val
 		inner.set("kwargs", kwargs)
 		return
 	}
-	for e := range keywords.All() {
+	for _, e := range keywords.View() {
 		name, known := e.KeyText(), m.parameterNames()
 		if slices.Contains(known, name) {
 			panic(python.Failf("the macro %q got the argument %q twice", m.Name, name))

@@ -171,7 +171,7 @@ func (r *renderer) variableNames(visible *scope) []string {
 	for _, b := range visible.snapshot().bindings {
 		names = append(names, b.name)
 	}
-	for e := range r.vars.All() {
+	for _, e := range r.vars.View() {
 		names = append(names, e.KeyText())
 	}
 	return slices.Concat(names, library.Globals().Names())

@@ -79,7 +79,7 @@ func renderHighstate(v value.Value, o Options) string {
 		return renderNested(v, o.Color)
 	}
 	w := highstateWriter{Options: o}
-	for host := range hosts.All() {
+	for _, host := range hosts.View() {
 		if states, ok := ReadStates(host.Value); ok {
 			w.host(safeKey(host.Key), states)
 		} else if messages := compileErrors(host.Value); messages != nil {

@@ -46,7 +46,7 @@ func (s State) warnings() (all []string) {
 // ReadStates returns results in the order that they ran, or false if v is anything else.
 func ReadStates(v value.Value) (states []State, ok bool) {
 	results, ok := v.(*value.Map)
-	for e := range results.All() {
+	for _, e := range results.View() {
 		fields, _ := e.Value.(*value.Map)
 		result, has := fields.Get("result")
 		parts := strings.Split(Safe(e.KeyText()), "_|-")

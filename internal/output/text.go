@@ -55,7 +55,7 @@ func renderText(v value.Value) string {
 		return Safe(value.Text(v))
 	}
 	var out strings.Builder
-	for e := range m.All() {
+	for _, e := range m.View() {
 		for _, line := range safeLines(value.String(value.Text(e.Value))) {
 			out.WriteString(safeKey(e.Key) + ": " + line + "\n")
 		}

@@ -44,7 +44,7 @@ func (t Template) RenderText(ctx context.Context, host *execution.Host, name, te
 		return "", fmt.Errorf("template: %s is not supported; Natron renders only jinja", t.Engine)
 	}
 	vars = vars.Clone()
-	for e := range value.Merge(t.Defaults, t.Context).All() {
+	for _, e := range value.Merge(t.Defaults, t.Context).View() {
 		vars.SetEntry(e)
 	}
 	return host.Render(ctx, host, name, text, vars)

@@ -71,7 +71,7 @@ func (d *declaration) extend(over *declaration) {
 	if over.function != "" {
 		d.function = over.function
 	}
-	for arg := range over.args.All() {
+	for _, arg := range over.args.View() {
 		name := arg.KeyText()
 		if name == "name" {
 			d.args.Delete("names")
@@ -92,7 +92,7 @@ func (h *High) applyUse(index declarations) {
 	}
 	var loans []loan
 	lend := func(from, to *declaration) {
-		for arg := range from.args.All() {
+		for _, arg := range from.args.View() {
 			if _, set := to.args.Lookup(arg.Key); !set && isLent(arg.KeyText()) {
 				arg.Value = value.Clone(arg.Value)
 				loans = append(loans, loan{to, arg})

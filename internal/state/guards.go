@@ -16,7 +16,7 @@ func (l *Low) isGuarded() bool { return len(l.arg("unless").Items())+len(l.arg("
 
 func (l *Low) guardOptions() *value.Map {
 	options := value.NewMap()
-	for arg := range l.args.All() {
+	for _, arg := range l.args.View() {
 		if written.IsGuardOption(arg.KeyText()) {
 			options.SetEntry(arg)
 		}

@@ -51,7 +51,7 @@ func (b *block) state(module string) *declaration {
 
 // declare adds a rendered SLS, but for its includes, and returns its own blocks.
 func (h *High) declare(from origin, sls *value.Map) (own []*block) {
-	for e := range sls.All() {
+	for _, e := range sls.View() {
 		switch e.Key {
 		case value.String("include"):
 		case value.String("extend"):
@@ -78,7 +78,7 @@ func (h *High) declareExtends(from origin, e value.Entry) {
 	if !ok {
 		h.errors.add(e.Pos, "Extension value in SLS '%s' is not a dictionary", from.sls)
 	}
-	for extend := range extends.All() {
+	for _, extend := range extends.View() {
 		h.extends = append(h.extends, h.readBlock(from, extend))
 	}
 }
@@ -110,7 +110,7 @@ func (h *High) readBlock(from origin, e value.Entry) *block {
 	}
 	// Salt numbers the states written as `pkg: [installed]` before those written as `pkg.installed`.
 	for _, dotted := range []bool{false, true} {
-		for state := range body.All() {
+		for _, state := range body.View() {
 			if strings.Contains(state.KeyText(), ".") == dotted {
 				h.readState(b, state)
 			}
@@ -152,7 +152,7 @@ func (h *High) readArgument(d *declaration, item value.Entry) {
 		}
 		d.function = cmp.Or(d.function, string(v))
 	case *value.Map:
-		for arg := range v.All() {
+		for _, arg := range v.View() {
 			arg.Pos = cmp.Or(arg.Pos, item.Pos)
 			h.checkArgument(d, arg)
 			if arg.Key == value.String("names") {
@@ -238,7 +238,7 @@ func (b *block) value() *value.Map {
 	body := value.NewMap()
 	for _, d := range b.states {
 		list, order := value.NewList(), []value.Value(nil)
-		for arg := range d.args.All() {
+		for _, arg := range d.args.View() {
 			if item := pair(arg.KeyText(), arg.Value); arg.Key == value.String("order") && arg.Pos == (value.Pos{}) {
 				order = append(order, item)
 			} else {

@@ -26,7 +26,7 @@ func (h *High) index() declarations {
 		for _, d := range b.states {
 			index.all = append(index.all, d)
 			file(index.byName, "sls", b.sls, d)
-			for arg := range d.args.All() {
+			for _, arg := range d.args.View() {
 				if name := arg.KeyText(); name == "name" || name == "names" {
 					for _, item := range arg.Items() {
 						file(index.byName, d.module, nameOf(item), d)

@@ -55,7 +55,7 @@ func (l *Low) Value() *value.Map {
 	m.Set("__sls__", value.String(l.SLS))
 	m.Set("__env__", value.String(l.Env))
 	m.Set("__id__", value.String(l.ID))
-	for arg := range l.args.All() {
+	for _, arg := range l.args.View() {
 		m.SetEntry(arg)
 	}
 	if order := l.order + float64(l.place)/10000; order == float64(int64(order)) {
@@ -86,7 +86,7 @@ func (h *High) expand(d *declaration) (lows []*Low) {
 	common := Low{Module: d.module, Function: d.function, ID: d.block.id, Name: d.block.id, SLS: d.block.sls, Env: d.block.env,
 		args: value.NewMap(), pos: d.pos, warnings: d.warnings}
 	common.args.SetEntry(value.Entry{Key: value.String("name"), Value: value.String(common.ID), Pos: d.pos})
-	for arg := range d.args.All() {
+	for _, arg := range d.args.View() {
 		switch text, isText := arg.Value.(value.String); arg.KeyText() {
 		case "names", "state", "fun":
 		case "name":
@@ -133,7 +133,7 @@ func (h *High) rename(low *Low, item value.Entry) {
 			if !ok {
 				h.errors.add(args.Pos, "the arguments of name '%s' in state '%s' must each be written `- name: value`", low.Name, low.ID)
 			}
-			for arg := range mapping.All() {
+			for _, arg := range mapping.View() {
 				low.args.SetEntry(arg)
 			}
 		}

@@ -35,7 +35,7 @@ func targetsOf(requisite value.Entry) (targets []target) {
 		if !ok {
 			add("", item, requisite.Pos)
 		}
-		for e := range typed.All() {
+		for _, e := range typed.View() {
 			add(e.KeyText(), e, item.Pos)
 		}
 	}

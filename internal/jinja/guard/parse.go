@@ -88,7 +88,7 @@ func mapStrings(v value.Value, pos value.Pos, change func(string) string) value.
 		return list
 	case *value.Map:
 		mapping := value.NewMap()
-		for e := range v.All() {
+		for _, e := range v.View() {
 			mapping.SetEntry(value.Entry{Key: mapStrings(e.Key, pos, change), Value: mapStrings(e.Value, pos, change), Pos: pos})
 		}
 		return mapping
@@ -147,7 +147,7 @@ func (r restorer) scalar(masked string, pos value.Pos) value.Value {
 
 func (r restorer) mapping(m *value.Map) (_ value.Value, err error) {
 	restored := value.NewMap()
-	for e := range m.All() {
+	for _, e := range m.View() {
 		if masked, ok := e.Key.(value.String); ok {
 			switch e.Key = r.scalar(string(masked), e.Pos); e.Key.(type) {
 			case *value.List, *value.Map:

@@ -224,7 +224,7 @@ func filterByNetworks(c *call) value.Value {
 		return keep(c.Self)
 	}
 	result := c.Dict()
-	for e := range byInterface.All() {
+	for _, e := range byInterface.View() {
 		c.SetItem(result, e.Key, keep(e.Value))
 	}
 	return result

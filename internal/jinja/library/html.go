@@ -48,7 +48,7 @@ func encodeURL(c *call) value.Value {
 
 func xmlAttributes(c *call) value.Value {
 	out := c.Builder()
-	for e := range c.SelfDict().All() {
+	for _, e := range c.SelfDict().View() {
 		if !python.IsNone(e.Value) && !python.IsUndefined(e.Value) {
 			out.Add(" ", xmlName(c, e.Key), `="`, string(c.Escape(e.Value)), `"`)
 		}

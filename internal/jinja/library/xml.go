@@ -46,7 +46,7 @@ func writeElement(c *call, out *python.Builder, name string, content value.Value
 	out.Add(margin, "<", name)
 	var children []value.Entry
 	m, isDict := content.(*value.Map)
-	for e := range m.All() {
+	for _, e := range m.View() {
 		if python.IsDict(e.Value) || python.IsList(e.Value) {
 			children = append(children, e)
 		} else {

@@ -41,7 +41,7 @@ func forYAML(c *call, v value.Value, depth int) value.Value {
 
 func dictToParameters(c *call) value.Value {
 	parameters := c.List()
-	for e := range c.SelfDict().All() {
+	for _, e := range c.SelfDict().View() {
 		parameter := c.Dict()
 		c.SetItem(parameter, e.Key, e.Value)
 		parameters.Items = c.Append(parameters.Items, parameter)

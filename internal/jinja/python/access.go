@@ -115,7 +115,7 @@ func whyMissing(of, key value.Value) string {
 			return fmt.Sprintf("a mapping has no method %q in Python 3; use %q", name, modern)
 		}
 		what = "key or method"
-		for e := range m.All() {
+		for _, e := range m.View() {
 			known = append(known, e.KeyText())
 		}
 	}
@@ -142,7 +142,7 @@ func (rt *Runtime) Items(v value.Value) (items []value.Value) {
 		}
 		return items
 	case *value.Map:
-		for e := range v.All() {
+		for _, e := range v.View() {
 			items = rt.Append(items, e.Key)
 		}
 		return items
@@ -184,7 +184,7 @@ func (rt *Runtime) SetItem(m *value.Map, key, v value.Value) {
 func (rt *Runtime) Update(m *value.Map, from value.Value) {
 	if other, ok := from.(*value.Map); ok {
 		rt.Spend(Times(other.Len(), EntrySize))
-		for e := range other.All() {
+		for _, e := range other.View() {
 			m.SetEntry(e)
 		}
 		return
@@ -215,7 +215,7 @@ func (rt *Runtime) Unpack(v value.Value, count int) []value.Value {
 func (rt *Runtime) Pairs(m *value.Map) []value.Value {
 	rt.Spend(Times(m.Len(), ItemSize))
 	pairs := make([]value.Value, 0, m.Len())
-	for e := range m.All() {
+	for _, e := range m.View() {
 		pairs = append(pairs, rt.Tuple(e.Key, e.Value))
 	}
 	return pairs

@@ -124,7 +124,7 @@ func (c *Call) bind(args Args) {
 	if c.Rest.Positional = args.Positional[count:]; len(c.Rest.Positional) > 0 && !b.takesRest {
 		panic(Failf("too many arguments for %s", b.Signature))
 	}
-	for e := range args.Keywords.All() {
+	for _, e := range args.Keywords.View() {
 		switch name, i := e.KeyText(), slices.Index(b.names, e.KeyText()); {
 		case i >= 0 && c.bound[i] != nil:
 			panic(Failf("%s got the argument %q twice", c.Name, name))

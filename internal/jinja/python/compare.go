@@ -60,7 +60,7 @@ func (rt *Runtime) equalDicts(a, b *value.Map, depth int) bool {
 	if a.Len() != b.Len() {
 		return false
 	}
-	for e := range a.All() {
+	for _, e := range a.View() {
 		if other, ok := b.Lookup(e.Key); !ok || !rt.equal(e.Value, other, depth) {
 			return false
 		}

@@ -111,7 +111,7 @@ func heldBy(v value.Value, visit func(value.Value)) int64 {
 	case *value.List:
 		return HeldItems(v.Items, visit)
 	case *value.Map:
-		for e := range v.All() {
+		for _, e := range v.View() {
 			visit(e.Key)
 			visit(e.Value)
 		}

@@ -188,7 +188,7 @@ func popLastPair(c *Call) value.Value {
 
 func dictValues(c *Call) value.Value {
 	var values []value.Value
-	for e := range c.SelfDict().All() {
+	for _, e := range c.SelfDict().View() {
 		values = c.Append(values, e.Value)
 	}
 	return c.Sequence(DictValues, values)

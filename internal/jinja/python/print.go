@@ -91,7 +91,7 @@ func (b *Builder) reprItems(opening string, items []value.Value, closing string,
 func (b *Builder) reprDict(m *value.Map, depth int) {
 	b.Add("{")
 	separator := ""
-	for e := range m.All() {
+	for _, e := range m.View() {
 		b.Add(separator)
 		b.repr(e.Key, depth)
 		b.Add(": ")

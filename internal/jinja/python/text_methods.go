@@ -222,7 +222,7 @@ func makeTranslation(c *Call) value.Value {
 		return value.Int(r)
 	}
 	if m, ok := c.Arg("x").(*value.Map); ok {
-		for e := range m.All() {
+		for _, e := range m.View() {
 			c.SetItem(table, code(e.Key), e.Value)
 		}
 		return table

@@ -26,7 +26,7 @@ type Options struct {
 // With returns the options with settings laid over them. Any setting that is not supported is an error.
 func (o Options) With(settings *value.Map) (Options, error) {
 	known := value.Names(o)
-	for e := range settings.All() {
+	for _, e := range settings.View() {
 		if !slices.Contains(known, e.KeyText()) && !isDefault(e) {
 			return o, value.Errorf(e.Pos, "the Jinja setting %q is not supported; use only %s", e.KeyText(), strings.Join(known, ", "))
 		}

@@ -62,7 +62,7 @@ func Variables(env value.Value) ([]string, error) {
 		if !ok {
 			return nil, errors.New("env must be a mapping, or a list of NAME: VALUE entries")
 		}
-		for variable := range variables.All() {
+		for _, variable := range variables.View() {
 			text, scalar := variable.Text()
 			if _, isBool := variable.Value.(value.Bool); isBool || !scalar && variable.Value != (value.None{}) {
 				text = value.Text(variable.Value)

@@ -119,7 +119,7 @@ func option(ctx context.Context, host *execution.Host, p struct {
 }
 
 func addMatching(matched, source *value.Map, pattern string) {
-	for e := range source.All() {
+	for _, e := range source.View() {
 		if _, earlier := matched.Lookup(e.Key); !earlier && glob.Match(pattern, e.KeyText()) {
 			matched.SetEntry(e)
 		}

@@ -52,7 +52,7 @@ func blockreplace(ctx context.Context, host *execution.Host, p blockParameters) 
 func (p blockParameters) body(ctx context.Context, host *execution.Host) (string, error) {
 	body := p.Content
 	if path, err := absolute(p.Name); err == nil {
-		for gathered := range accumulatedFor(host, path).All() {
+		for _, gathered := range accumulatedFor(host, path).View() {
 			for _, item := range gathered.Items() {
 				if body != "" {
 					body += "\n"

@@ -41,7 +41,7 @@ func keyvalue(_ context.Context, host *execution.Host, p keyValueParameters) (ex
 	p.Separator = cmp.Or(p.Separator, "=")
 	return edit{name: p.Name, missing: choose(p.IgnoreMissing, skip, fail), hide: !execution.UnlessOff(p.ShowChanges)}.apply(host, func(text string) (string, error) {
 		lines, lacking := textfile.Lines(text), ""
-		for pair := range p.Pairs.All() {
+		for _, pair := range p.Pairs.View() {
 			key, setting := pair.KeyText(), value.Text(pair.Value)
 			if _, scalar := pair.Text(); !scalar || strings.Contains(key+setting, "\n") {
 				return "", fmt.Errorf("the value of %s must be one line of text", key)

@@ -145,7 +145,7 @@ func configUnset(ctx context.Context, host *execution.Host, p struct {
 	if changes.Len() == 0 {
 		return execution.Outcome{Comment: "No matching keys are set"}, nil
 	}
-	for changed := range changes.All() {
+	for _, changed := range changes.View() {
 		if err := p.write(ctx, host, changed.KeyText(), values[changed.KeyText()], kept[changed.KeyText()]); err != nil {
 			return execution.Outcome{}, err
 		}

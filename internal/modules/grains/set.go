@@ -59,7 +59,7 @@ func setValues(_ context.Context, host *execution.Host, p struct {
 
 func (o setOptions) store(host *execution.Host, wanted *value.Map) (value.Value, error) {
 	return change(host, func(all *value.Map) (value.Value, error) {
-		for e := range wanted.All() {
+		for _, e := range wanted.View() {
 			if o.Destructive && e.Value == (value.None{}) {
 				all.Delete(e.KeyText())
 			} else {

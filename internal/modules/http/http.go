@@ -81,7 +81,7 @@ func run(ctx context.Context, host *execution.Host, q query) (value.Value, error
 
 func encodeForm(fields *value.Map) string {
 	var pairs []string
-	for field := range fields.All() {
+	for _, field := range fields.View() {
 		pairs = append(pairs, url.QueryEscape(field.KeyText())+"="+url.QueryEscape(value.Text(field.Value)))
 	}
 	return strings.Join(pairs, "&")

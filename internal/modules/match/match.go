@@ -95,7 +95,7 @@ func searchBy(ctx context.Context, host *execution.Host, p struct {
 	question
 }) (value.Value, error) {
 	keys := value.NewList()
-	for row := range p.Table.All() {
+	for _, row := range p.Table.View() {
 		for _, item := range row.Items() {
 			if matched, err := p.ask(ctx, host, value.Text(item.Value)); err != nil {
 				return nil, err

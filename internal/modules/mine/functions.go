@@ -47,7 +47,7 @@ func Configured(options, pillar *value.Map) (Functions, error) {
 func (f Functions) add(setting value.Entry) error {
 	for _, item := range setting.Items() {
 		if definitions, ok := item.Value.(*value.Map); ok {
-			for definition := range definitions.All() {
+			for _, definition := range definitions.View() {
 				f.Definitions.SetEntry(definition)
 			}
 		} else if name, ok := item.Value.(value.String); ok && strings.Contains(string(name), ".") {
@@ -64,7 +64,7 @@ func (f Functions) add(setting value.Entry) error {
 func (f Functions) Update(ctx context.Context, host *execution.Host, only bool) error {
 	change := &pb.MineChange{Clear: only, ClearConfigured: f.Whole}
 	var failures []error
-	for written := range f.Definitions.All() {
+	for _, written := range f.Definitions.View() {
 		defined, err := read(written)
 		if err != nil {
 			// Who may read its old data is no longer known.
@@ -126,7 +126,7 @@ func read(written value.Entry) (definition, error) {
 	for _, name := range value.Names(own) {
 		d.kwargs.Delete(name)
 	}
-	for argument := range d.kwargs.All() {
+	for _, argument := range d.kwargs.View() {
 		// A function that takes any argument would swallow a misspelt allow_tgt.
 		if meant, near := value.Suggest(argument.KeyText(), value.Names(own)); near {
 			return d, fmt.Errorf("it has no argument %q; did you mean %q?", argument.KeyText(), meant)

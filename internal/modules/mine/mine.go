@@ -83,7 +83,7 @@ func ask(ctx context.Context, host *execution.Host, query *pb.MineQuery) (*value
 	if err != nil {
 		return nil, err
 	}
-	for written := range functions.Definitions.All() {
+	for _, written := range functions.Definitions.View() {
 		if !slices.Contains(query.GetNames(), written.KeyText()) {
 			continue
 		}
@@ -154,7 +154,7 @@ func valid(ctx context.Context, host *execution.Host, _ struct{}) (value.Value, 
 		return value.None{}, err
 	}
 	usable := value.NewMap()
-	for written := range functions.Definitions.All() {
+	for _, written := range functions.Definitions.View() {
 		defined, err := read(written)
 		if _, known := host.Table.Functions()[defined.function]; err != nil || !known {
 			continue
@@ -163,7 +163,7 @@ func valid(ctx context.Context, host *execution.Host, _ struct{}) (value.Value, 
 			usable.SetEntry(written)
 			continue
 		}
-		for argument := range defined.kwargs.All() {
+		for _, argument := range defined.kwargs.View() {
 			pair := value.NewMap()
 			pair.SetEntry(argument)
 			defined.args.Items = append(defined.args.Items, pair)

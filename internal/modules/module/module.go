@@ -54,14 +54,14 @@ func find(ctx context.Context, host *execution.Host, name string) (execution.Fun
 func runEach(ctx context.Context, host *execution.Host, calls *value.Map) (execution.Outcome, error) {
 	// Text after a colon lets one state call a function twice.
 	nameOf := func(call value.Entry) string { return strings.Split(call.KeyText(), ":")[0] }
-	for call := range calls.All() {
+	for _, call := range calls.View() {
 		if _, err := find(ctx, host, nameOf(call)); err != nil {
 			return execution.Outcome{}, value.Errorf(call.Pos, "Unavailable function: %v", err)
 		}
 	}
 	outcome := execution.Outcome{Changes: value.NewMap()}
 	var comments []string
-	for call := range calls.All() {
+	for _, call := range calls.View() {
 		if host.Test {
 			outcome.Changes.Set(call.KeyText(), value.String("to be executed"))
 			comments = append(comments, fmt.Sprintf("Function %s to be executed.", nameOf(call)))
@@ -91,7 +91,7 @@ func split(call value.Entry) (args *value.List, kwargs *value.Map) {
 		if !ok {
 			args.AppendEntry(item)
 		}
-		for arg := range named.All() {
+		for _, arg := range named.View() {
 			kwargs.SetEntry(arg)
 		}
 	}
@@ -140,7 +140,7 @@ func runNamed(ctx context.Context, host *execution.Host, name string, given *val
 func gather(function execution.Function, given *value.Map) (args *value.List, kwargs, unknown *value.Map) {
 	args, kwargs, unknown = value.NewList(), value.NewMap(), value.NewMap()
 	takes := function.Parameters()
-	for arg := range given.All() {
+	for _, arg := range given.View() {
 		name := arg.KeyText()
 		if slices.Contains([]string{"m_name", "m_names", "m_fun", "m_state", "m_saltenv"}, name) {
 			name = name[len("m_"):]
@@ -150,7 +150,7 @@ func gather(function execution.Function, given *value.Map) (args *value.List, kw
 		case slices.Contains(takes, name):
 			kwargs.SetEntry(arg)
 		case name == "kwargs" && isMap:
-			for extra := range more.All() {
+			for _, extra := range more.View() {
 				kwargs.SetEntry(extra)
 			}
 		case name == "args" || name == "names":
@@ -180,7 +180,7 @@ func saysFailed(fields *value.Map) bool {
 	if result, ok := fields.Get("result"); ok {
 		return result == value.Bool(false)
 	}
-	for e := range fields.All() {
+	for _, e := range fields.View() {
 		if inner, ok := e.Value.(*value.Map); ok && saysFailed(inner) {
 			return true
 		}

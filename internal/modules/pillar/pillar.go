@@ -172,7 +172,7 @@ func typesOf(v value.Value) value.Value {
 	switch v := v.(type) {
 	case *value.Map:
 		types := value.NewMap()
-		for e := range v.All() {
+		for _, e := range v.View() {
 			types.SetEntry(value.Entry{Key: e.Key, Value: typesOf(e.Value)})
 		}
 		return types

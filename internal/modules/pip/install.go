@@ -74,7 +74,7 @@ func (i installation) arguments(ctx context.Context, host *execution.Host, folde
 	if i.Extra != nil {
 		for _, item := range (value.Entry{Value: i.Extra}).Items() {
 			if pairs, ok := item.Value.(*value.Map); ok {
-				for pair := range pairs.All() {
+				for _, pair := range pairs.View() {
 					args = append(args, pair.KeyText(), value.Text(pair.Value))
 				}
 			} else {

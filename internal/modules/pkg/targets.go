@@ -109,7 +109,7 @@ func pairs(list value.Value) [][2]string {
 			name, _ := item.Text()
 			all = append(all, [2]string{name})
 		}
-		for entry := range mapping.All() {
+		for _, entry := range mapping.View() {
 			text, scalar := entry.Text()
 			if !scalar && entry.Value != (value.None{}) {
 				text = value.Text(entry.Value)

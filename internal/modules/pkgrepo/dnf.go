@@ -151,7 +151,7 @@ func (r repository) setOptions(p *plan, s *section) error {
 	if len(given) > 1 {
 		return errors.New("use only one of baseurl, mirrorlist and metalink")
 	}
-	for option := range r.Kwargs.All() {
+	for _, option := range r.Kwargs.View() {
 		if slug(option.KeyText()) != option.KeyText() {
 			return value.Errorf(option.Pos, "%q is not an option of dnf", option.KeyText())
 		}

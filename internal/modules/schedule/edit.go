@@ -61,7 +61,7 @@ func complete(name string, settings value.Value) *value.Map {
 	definition.Set("jid_include", value.Bool(true))
 	definition.Set("maxrunning", value.Int(1))
 	given, _ := settings.(*value.Map)
-	for setting := range given.All() {
+	for _, setting := range given.View() {
 		if key := setting.KeyText(); key == "job_args" || key == "job_kwargs" {
 			setting.Key = value.String(key[len("job_"):])
 		}
@@ -89,7 +89,7 @@ func timesAsWritten(setting value.Entry) value.Value {
 		return times
 	case *value.Map:
 		times := value.NewMap()
-		for edge := range held.All() {
+		for _, edge := range held.View() {
 			times.SetEntry(value.Entry{Key: edge.Key, Value: timesAsWritten(edge), Pos: edge.Pos})
 		}
 		return times
@@ -171,7 +171,7 @@ func (r request) absent(v view) (execution.Outcome, error) {
 // purge deletes each job that can be deleted, and says which cannot.
 func (r request) purge(v view) (execution.Outcome, error) {
 	all := execution.Outcome{Changes: value.NewMap()}
-	for job := range v.whole().All() {
+	for _, job := range v.whole().View() {
 		if r.Name = job.KeyText(); !schedule.IsJob(r.Name) {
 			continue
 		}

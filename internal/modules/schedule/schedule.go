@@ -109,7 +109,7 @@ func list(ctx context.Context, host *execution.Host, p listing) (value.Value, er
 // describe gives a job that cannot run an error that says why.
 func (v view) describe(withDisabled bool) *value.Map {
 	whole, described := v.whole(), value.NewMap()
-	for entry := range whole.All() {
+	for _, entry := range whole.View() {
 		name := entry.KeyText()
 		if !schedule.IsJob(name) {
 			if !strings.HasPrefix(name, "__") {

@@ -65,7 +65,7 @@ func (m manner) into(merged *value.Map, name string, argument value.Value) error
 	case m.Strategy == "aggregate" || strings.Contains(m.Renderer, "yamlex"):
 		return errors.New("the strategy aggregate, which yamlex uses, is not supported; use recurse, overwrite or list")
 	case m.Strategy == "overwrite":
-		for e := range over.Clone().All() {
+		for _, e := range over.Clone().View() {
 			merged.SetEntry(e)
 		}
 	case m.Strategy == "list":

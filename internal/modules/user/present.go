@@ -160,7 +160,7 @@ func (w wantedUser) update(ctx context.Context, host *execution.Host, current *a
 	}
 	p.add("usermod", w.usermodFlags(current, wanted), w.Name)
 	before := current.info()
-	for entry := range wanted.info().All() {
+	for _, entry := range wanted.info().View() {
 		if was, _ := before.Lookup(entry.Key); !value.Equal(was, entry.Value) {
 			p.changes.SetEntry(entry)
 		}

@@ -41,7 +41,7 @@ func (f *Function) Arguments(args *value.Map, guarded, lenient bool) (own *value
 		lenient = !value.Truthy(strict)
 	}
 	own = value.NewMap()
-	for arg := range args.All() {
+	for _, arg := range args.View() {
 		name := arg.KeyText()
 		if text, ok := arg.Value.(value.String); ok && strings.HasPrefix(string(text), "__slot__:") {
 			return nil, nil, value.Errorf(arg.Pos, "%s is a slot, which Natron does not support; use Jinja or a cmd.run", name)
