@@ -42,7 +42,7 @@ func (x *Index) Of(table func() []*Builtin) Table {
 		for _, b := range table() {
 			names, parameters, _ := strings.Cut(strings.TrimSuffix(b.Signature, ")"), "(")
 			b.readParameters(parameters)
-			for name := range strings.SplitSeq(names, "|") {
+			for _, name := range strings.Split(names, "|") {
 				x.byName[name] = b
 			}
 		}
@@ -57,7 +57,7 @@ type Table map[string]*Builtin
 func (t Table) Names() []string { return slices.Sorted(maps.Keys(t)) }
 
 func (b *Builtin) readParameters(parameters string) {
-	for parameter := range strings.SplitSeq(parameters, ", ") {
+	for _, parameter := range strings.Split(parameters, ", ") {
 		switch name, literal, _ := strings.Cut(parameter, "="); {
 		case strings.HasPrefix(name, "**"):
 			b.takesAny = true

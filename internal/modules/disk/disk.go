@@ -42,7 +42,7 @@ func (f flags) df(ctx context.Context, unit string, names ...string) (*value.Map
 	// The device and the mount point may hold spaces.
 	row := regexp.MustCompile(`^(.+?) +([\d-]+) +([\d-]+) +([\d-]+) +(\d+%|-) +(/.*)$`)
 	mounts := value.NewMap()
-	for line := range strings.SplitSeq(ran.Stdout, "\n") {
+	for _, line := range strings.Split(ran.Stdout, "\n") {
 		if columns := row.FindStringSubmatch(line); columns != nil {
 			mount := lookup.Texts("filesystem", columns[1])
 			for i, name := range names {

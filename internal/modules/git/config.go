@@ -44,7 +44,7 @@ func (s scope) read(ctx context.Context, host *execution.Host, query ...string) 
 		return nil, nil, err
 	}
 	values = map[string][]string{}
-	for item := range strings.SplitSeq(strings.TrimSuffix(listing, "\x00"), "\x00") {
+	for _, item := range strings.Split(strings.TrimSuffix(listing, "\x00"), "\x00") {
 		key, text := s.Name, item
 		if query[0] == "--get-regexp" {
 			key, text, _ = strings.Cut(item, "\n")

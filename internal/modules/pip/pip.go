@@ -91,7 +91,7 @@ func (d distribution) String() string { return d.name + "==" + d.version }
 func (p python) distributions(ctx context.Context, args ...string) (map[string]distribution, error) {
 	output, err := p.run(ctx, []string{"PYTHONDONTWRITEBYTECODE=1"}, append([]string{"list", "--format=freeze"}, args...)...)
 	found := map[string]distribution{}
-	for line := range strings.FieldsSeq(output) {
+	for _, line := range strings.Fields(output) {
 		if name, version, ok := strings.Cut(line, "=="); ok {
 			found[canonical(name)] = distribution{name, version}
 		}

@@ -52,7 +52,7 @@ func (apt) installed(context.Context) (*inventory, error) {
 type dpkgEntry struct{ name, status, architecture, version, provides string }
 
 func parseDpkgEntry(paragraph string) (entry dpkgEntry) {
-	for line := range strings.SplitSeq(paragraph, "\n") {
+	for _, line := range strings.Split(paragraph, "\n") {
 		switch field, text, _ := strings.Cut(line, ": "); field {
 		case "Package":
 			entry.name = text
@@ -72,7 +72,7 @@ func parseDpkgEntry(paragraph string) (entry dpkgEntry) {
 func parseDpkgStatus(text string) *inventory {
 	have := newInventory()
 	var entries []dpkgEntry
-	for paragraph := range strings.SplitSeq(text, "\n\n") {
+	for _, paragraph := range strings.Split(text, "\n\n") {
 		entry := parseDpkgEntry(paragraph)
 		if entries = append(entries, entry); entry.name == "dpkg" {
 			have.native = []string{":" + entry.architecture, ":all"}
@@ -88,7 +88,7 @@ func parseDpkgStatus(text string) *inventory {
 		switch status[2] {
 		case "installed", "triggers-pending", "triggers-awaited":
 			have.versions[name] = []string{entry.version}
-			for provision := range strings.SplitSeq(entry.provides, ", ") {
+			for _, provision := range strings.Split(entry.provides, ", ") {
 				virtual, _, _ := strings.Cut(provision, " ")
 				have.virtual[virtual] = true
 			}
@@ -124,7 +124,7 @@ func (a apt) offers(ctx context.Context, names []string) (map[string]offer, erro
 
 func parsePolicy(output string) map[string]offer {
 	offers, name := map[string]offer{}, ""
-	for line := range strings.SplitSeq(output, "\n") {
+	for _, line := range strings.Split(output, "\n") {
 		words := strings.Fields(strings.Replace(line, "***", "", 1))
 		found, known := offers[name]
 		switch {

@@ -74,7 +74,7 @@ func (r request) targets(have *inventory) ([]target, error) {
 			targets = append(targets, target{name: pair[0], source: pair[1]})
 		}
 	default:
-		for name := range strings.SplitSeq(r.Name, ",") {
+		for _, name := range strings.Split(r.Name, ",") {
 			targets = append(targets, target{name: strings.TrimSpace(name), version: r.Version})
 		}
 	}

@@ -147,7 +147,7 @@ func parseConditions(text string) ([]condition, error) {
 		return nil, nil
 	}
 	var conditions []condition
-	for part := range strings.SplitSeq(text, ",") {
+	for _, part := range strings.Split(text, ",") {
 		operator, version := span(strings.TrimSpace(part), func(c byte) bool { return strings.IndexByte("<>=!", c) >= 0 })
 		version = strings.TrimSpace(version)
 		switch operator {

@@ -25,7 +25,7 @@ func unitName(name string) string {
 func show(ctx context.Context, name string) (map[string]string, error) {
 	output, err := process.Output(ctx, "systemctl", "show", "--property=LoadState,ActiveState,UnitFileState,NeedDaemonReload,InvocationID", name)
 	properties := map[string]string{}
-	for line := range strings.SplitSeq(output, "\n") {
+	for _, line := range strings.Split(output, "\n") {
 		property, text, _ := strings.Cut(line, "=")
 		properties[property] = text
 	}

@@ -127,7 +127,7 @@ func refusal(code int, messages ...string) execution.Result {
 
 // splitNames reads names given as a list, or with commas between them.
 func splitNames(lists []string) (names []string) {
-	for name := range strings.SplitSeq(strings.Join(lists, ","), ",") {
+	for _, name := range strings.Split(strings.Join(lists, ","), ",") {
 		if name = strings.TrimSpace(name); name != "" {
 			names = append(names, name)
 		}

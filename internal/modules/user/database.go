@@ -25,7 +25,7 @@ func shadowTable() database { return database{"shadow", 9} }
 
 func (d database) parse(text string) [][]string {
 	var rows [][]string
-	for line := range strings.SplitSeq(text, "\n") {
+	for _, line := range strings.Split(text, "\n") {
 		if row := strings.Split(line, ":"); len(row) == d.fields {
 			rows = append(rows, row)
 		}
