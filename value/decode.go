@@ -46,7 +46,7 @@ type field struct {
 }
 
 func fieldsOf(structType reflect.Type) []field {
-	var fields []field
+	fields := make([]field, 0, structType.NumField())
 	for i := range structType.NumField() {
 		f := structType.Field(i)
 		if tag := f.Tag.Get("salt"); tag != "" {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/natron-fleet/natron/value"
@@ -29,12 +28,12 @@ type Function struct {
 }
 
 func define(name, doc string, run any) Function {
-	f := erased{reflect.ValueOf(run)}
+	f := erase(run)
 	return Function{
 		Name: name, Doc: doc, Open: f.isOpen(), Parameters: f.names,
 		run: func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error) {
 			parameters := f.newParameters()
-			if err := bind(parameters, args, kwargs); err != nil {
+			if err := bind(parameters, f.knownNames(), args, kwargs); err != nil {
 				return Result{}, err
 			}
 			returned, err := f.call(ctx, host, parameters)
@@ -55,8 +54,8 @@ type Rest struct {
 
 func (r *Rest) rest() *Rest { return r }
 
-func bind(parameters any, args *value.List, kwargs *value.Map) error {
-	names, named, rest := value.Names(parameters), value.NewMap(), Rest{Kwargs: value.NewMap()}
+func bind(parameters any, names []string, args *value.List, kwargs *value.Map) error {
+	named, rest := value.NewMap(), Rest{Kwargs: value.NewMap()}
 	for i, arg := range cmp.Or(args, value.NewList()).Entries() {
 		if i >= len(names) {
 			rest.Args = append(rest.Args, arg.Value)

@@ -2,7 +2,6 @@ package execution
 
 import (
 	"context"
-	"reflect"
 
 	"github.com/natron-fleet/natron/value"
 )
@@ -40,15 +39,15 @@ type State struct {
 type StateFunc func(ctx context.Context, host *Host, arguments *value.Map) (Outcome, error)
 
 func defineState(name, doc string, apply any) State {
-	f := erased{reflect.ValueOf(apply)}
+	f := erase(apply)
 	return State{Name: name, Doc: doc, Open: f.isOpen(), Parameters: f.names, Apply: bound(apply)}
 }
 
 func bound(apply any) StateFunc {
-	f := erased{reflect.ValueOf(apply)}
+	f := erase(apply)
 	return func(ctx context.Context, host *Host, arguments *value.Map) (Outcome, error) {
 		parameters := f.newParameters()
-		if err := bindState(parameters, arguments); err != nil {
+		if err := f.bindState(parameters, arguments); err != nil {
 			return Outcome{}, err
 		}
 		outcome, err := f.call(ctx, host, parameters)
@@ -56,9 +55,9 @@ func bound(apply any) StateFunc {
 	}
 }
 
-func bindState(parameters any, arguments *value.Map) error {
+func (f *erased) bindState(parameters any, arguments *value.Map) error {
 	if _, open := parameters.(interface{ rest() *Rest }); open {
-		return bind(parameters, nil, arguments)
+		return bind(parameters, f.knownNames(), nil, arguments)
 	}
 	return value.Decode(arguments, parameters)
 }
