@@ -56,11 +56,7 @@ func (a *app) change(ctx context.Context, master *client.Client, request *pb.Clo
 		}
 		return fmt.Errorf("%w. The work resumes when the master is back. %s", err, advice)
 	}
-	document := endings.Document(plan, request.GetGoal(), !a.printing.forPeople() || a.printing.toFile())
-	if document.Value.Len() == 0 && len(document.Failures) > 0 {
-		return failures(document.Failures, document.Parts)
-	}
-	return a.showDocument(document)
+	return a.showDocument(endings.Document(plan, request.GetGoal(), !a.printing.forPeople()))
 }
 
 func changes(step *pb.Step) bool {

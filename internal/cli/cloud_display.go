@@ -23,18 +23,20 @@ type display interface {
 }
 
 func (a *app) newDisplay(plan *pb.CloudPlan) display {
+	several := len(plan.GetSteps()) > 1
 	if !isTerminal(a.Err) || os.Getenv("TERM") == "dumb" {
-		return plainLines{a}
+		return plainLines{a, several}
 	}
-	live := &liveLines{bars: mpb.New(mpb.WithOutput(a.Err), mpb.PopCompletedMode()), lines: map[*pb.Step]*liveLine{}}
+	live := &liveLines{bars: mpb.New(mpb.WithOutput(a.Err), mpb.PopCompletedMode()), lines: map[*pb.Step]*liveLine{}, several: several}
 	for _, step := range plan.GetSteps() {
 		live.nameWidth = max(live.nameWidth, min(len(step.GetName()), 40))
 	}
 	return live
 }
 
-// status is the one line that says where an operation stands. Why one failed is said at the end.
-func status(progress client.Progress) string {
+// status is the one line that says where an operation stands. Why one failed is said at the end,
+// which among several may be long in coming.
+func status(progress client.Progress, several bool) string {
 	text := strings.ReplaceAll(bus.PhaseName(progress.Phase), "_", " ")
 	switch progress.Phase {
 	case pb.Phase_PHASE_UNSPECIFIED:
@@ -47,6 +49,10 @@ func status(progress client.Progress) string {
 		if cpu := progress.GetArch(); cpu != "" {
 			text += " (" + cpu + ")"
 		}
+	case pb.Phase_PHASE_FAILED:
+		if several {
+			text += ": " + progress.GetFailure().GetCause()
+		}
 	default:
 	}
 	text, _, _ = strings.Cut(text, "\n")
@@ -54,13 +60,16 @@ func status(progress client.Progress) string {
 }
 
 // plainLines prints a line for each event, for logs and pipes.
-type plainLines struct{ *app }
+type plainLines struct {
+	*app
+	several bool
+}
 
 func (p plainLines) show(progress client.Progress) {
 	for _, notice := range progress.GetNotices() {
 		p.say("%s: note: %s", progress.Step.GetName(), notice)
 	}
-	p.say("%s: %s", progress.Step.GetName(), status(progress))
+	p.say("%s: %s", progress.Step.GetName(), status(progress, p.several))
 }
 
 func (plainLines) close() {}
@@ -70,6 +79,7 @@ type liveLines struct {
 	bars      *mpb.Progress
 	lines     map[*pb.Step]*liveLine
 	nameWidth int
+	several   bool
 }
 
 type liveLine struct {
@@ -95,7 +105,7 @@ func (l *liveLines) show(progress client.Progress) {
 		))
 		l.lines[progress.Step] = line
 	}
-	line.status.Store(new(output.Safe(status(progress))))
+	line.status.Store(new(output.Safe(status(progress, l.several))))
 	line.ended = bus.Final(progress.Phase) && progress.GetFailure().GetCleanupOperation() == ""
 	switch {
 	case !line.ended:

@@ -67,12 +67,6 @@ func (p *printing) print(document value.Value) error { return p.printer.Print(p.
 // forPeople reports whether the output is the default one, which a command may word in its own way.
 func (p *printing) forPeople() bool { return p.format == "" || p.format == "nested" }
 
-// toFile reports whether the output goes to --out-file.
-func (p *printing) toFile() bool {
-	_, opened := p.to.(*os.File)
-	return opened
-}
-
 func (p *printing) close() error {
 	if p.to == nil {
 		return nil

@@ -77,8 +77,7 @@ func (endings Endings) AwaitStartActions(ctx context.Context, master *client.Cli
 }
 
 // Document is what salt-cloud would print: a create by name, and a destroy by alias, driver and name.
-// Unless it is to stand alone, its Value leaves out what a person is told beside it: notices and errors.
-func (endings Endings) Document(plan *pb.CloudPlan, goal pb.Goal, standsAlone bool) Document {
+func (endings Endings) Document(plan *pb.CloudPlan, goal pb.Goal, withNotices bool) Document {
 	document := Document{Value: value.NewMap(), Parts: len(plan.GetSteps())}
 	for _, step := range plan.GetSteps() {
 		end := endings[step]
@@ -86,10 +85,7 @@ func (endings Endings) Document(plan *pb.CloudPlan, goal pb.Goal, standsAlone bo
 		if failure != "" {
 			document.Failures = append(document.Failures, step.GetName()+": "+failure)
 		}
-		if _, failed := result.Get("Error"); failed && !standsAlone {
-			continue
-		}
-		if end != nil && len(end.notices) > 0 && standsAlone {
+		if end != nil && len(end.notices) > 0 && withNotices {
 			result.Set("notices", value.Strings(end.notices))
 		}
 		if goal == pb.Goal_GOAL_DESTROY && step.GetExisting() != nil {
