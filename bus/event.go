@@ -1,3 +1,5 @@
+//go:build !minion
+
 package bus
 
 import (

@@ -1381,6 +1381,88 @@ func (x *Progress) GetId() string {
 	return ""
 }
 
+// JoinQuestion is what a host asks after it has shown a token. A refusal comes as an Error.
+type JoinQuestion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JoinQuestion) Reset() {
+	*x = JoinQuestion{}
+	mi := &file_minion_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JoinQuestion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JoinQuestion) ProtoMessage() {}
+
+func (x *JoinQuestion) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JoinQuestion.ProtoReflect.Descriptor instead.
+func (*JoinQuestion) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{19}
+}
+
+type JoinStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The minion with the asker's key is running, and has answered the master.
+	Answers       bool `protobuf:"varint,1,opt,name=answers,proto3" json:"answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JoinStatus) Reset() {
+	*x = JoinStatus{}
+	mi := &file_minion_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JoinStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JoinStatus) ProtoMessage() {}
+
+func (x *JoinStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_minion_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JoinStatus.ProtoReflect.Descriptor instead.
+func (*JoinStatus) Descriptor() ([]byte, []int) {
+	return file_minion_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *JoinStatus) GetAnswers() bool {
+	if x != nil {
+		return x.Answers
+	}
+	return false
+}
+
 var File_minion_proto protoreflect.FileDescriptor
 
 const file_minion_proto_rawDesc = "" +
@@ -1475,7 +1557,11 @@ const file_minion_proto_rawDesc = "" +
 	"\x04done\x18\x02 \x01(\x05R\x04done\x12\x14\n" +
 	"\x05total\x18\x03 \x01(\x05R\x05total\x12\x12\n" +
 	"\x04what\x18\x04 \x01(\tR\x04what\x12\x0e\n" +
-	"\x02id\x18\x05 \x01(\tR\x02id*V\n" +
+	"\x02id\x18\x05 \x01(\tR\x02id\"\x0e\n" +
+	"\fJoinQuestion\"&\n" +
+	"\n" +
+	"JoinStatus\x12\x18\n" +
+	"\aanswers\x18\x01 \x01(\bR\aanswers*V\n" +
 	"\tTwinState\x12\x15\n" +
 	"\x11TWIN_STATE_ASKING\x10\x00\x12\x16\n" +
 	"\x12TWIN_STATE_SERVING\x10\x01\x12\x1a\n" +
@@ -1494,7 +1580,7 @@ func file_minion_proto_rawDescGZIP() []byte {
 }
 
 var file_minion_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_minion_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_minion_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_minion_proto_goTypes = []any{
 	(TwinState)(0),                // 0: natron.v1.TwinState
 	(*Hello)(nil),                 // 1: natron.v1.Hello
@@ -1516,31 +1602,33 @@ var file_minion_proto_goTypes = []any{
 	(*EventRequest)(nil),          // 17: natron.v1.EventRequest
 	(*Confirmation)(nil),          // 18: natron.v1.Confirmation
 	(*Progress)(nil),              // 19: natron.v1.Progress
-	(*Map)(nil),                   // 20: natron.v1.Map
-	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*List)(nil),                  // 23: natron.v1.List
-	(*Value)(nil),                 // 24: natron.v1.Value
+	(*JoinQuestion)(nil),          // 20: natron.v1.JoinQuestion
+	(*JoinStatus)(nil),            // 21: natron.v1.JoinStatus
+	(*Map)(nil),                   // 22: natron.v1.Map
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*List)(nil),                  // 25: natron.v1.List
+	(*Value)(nil),                 // 26: natron.v1.Value
 }
 var file_minion_proto_depIdxs = []int32{
-	20, // 0: natron.v1.Hello.grains:type_name -> natron.v1.Map
+	22, // 0: natron.v1.Hello.grains:type_name -> natron.v1.Map
 	7,  // 1: natron.v1.Hello.startup:type_name -> natron.v1.Job
-	21, // 2: natron.v1.Welcome.reconnect_window:type_name -> google.protobuf.Duration
-	20, // 3: natron.v1.Welcome.options:type_name -> natron.v1.Map
-	22, // 4: natron.v1.Welcome.now:type_name -> google.protobuf.Timestamp
-	21, // 5: natron.v1.Leaving.back_within:type_name -> google.protobuf.Duration
+	23, // 2: natron.v1.Welcome.reconnect_window:type_name -> google.protobuf.Duration
+	22, // 3: natron.v1.Welcome.options:type_name -> natron.v1.Map
+	24, // 4: natron.v1.Welcome.now:type_name -> google.protobuf.Timestamp
+	23, // 5: natron.v1.Leaving.back_within:type_name -> google.protobuf.Duration
 	7,  // 6: natron.v1.Command.job:type_name -> natron.v1.Job
 	11, // 7: natron.v1.Command.probe:type_name -> natron.v1.Probe
 	12, // 8: natron.v1.Command.retire:type_name -> natron.v1.Retire
-	21, // 9: natron.v1.Command.reconnect_window:type_name -> google.protobuf.Duration
-	23, // 10: natron.v1.Job.args:type_name -> natron.v1.List
-	20, // 11: natron.v1.Job.kwargs:type_name -> natron.v1.Map
-	22, // 12: natron.v1.Job.expires:type_name -> google.protobuf.Timestamp
-	22, // 13: natron.v1.QueuedJob.until:type_name -> google.protobuf.Timestamp
+	23, // 9: natron.v1.Command.reconnect_window:type_name -> google.protobuf.Duration
+	25, // 10: natron.v1.Job.args:type_name -> natron.v1.List
+	22, // 11: natron.v1.Job.kwargs:type_name -> natron.v1.Map
+	24, // 12: natron.v1.Job.expires:type_name -> google.protobuf.Timestamp
+	24, // 13: natron.v1.QueuedJob.until:type_name -> google.protobuf.Timestamp
 	0,  // 14: natron.v1.Twin.state:type_name -> natron.v1.TwinState
-	24, // 15: natron.v1.Return.value:type_name -> natron.v1.Value
-	20, // 16: natron.v1.PillarRequest.grains:type_name -> natron.v1.Map
-	24, // 17: natron.v1.EventRequest.data:type_name -> natron.v1.Value
+	26, // 15: natron.v1.Return.value:type_name -> natron.v1.Value
+	22, // 16: natron.v1.PillarRequest.grains:type_name -> natron.v1.Map
+	26, // 17: natron.v1.EventRequest.data:type_name -> natron.v1.Value
 	18, // [18:18] is the sub-list for method output_type
 	18, // [18:18] is the sub-list for method input_type
 	18, // [18:18] is the sub-list for extension type_name
@@ -1565,7 +1653,7 @@ func file_minion_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_minion_proto_rawDesc), len(file_minion_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
