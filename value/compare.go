@@ -35,7 +35,7 @@ func Equal(a, b Value) bool {
 		if !ok || a.Len() != b.Len() {
 			return false
 		}
-		for e := range a.All() {
+		for _, e := range a.View() {
 			if other, ok := b.Lookup(e.Key); !ok || !Equal(e.Value, other) {
 				return false
 			}

@@ -87,7 +87,7 @@ func (p place) mismatch(want string, got Value) error {
 
 func decodeStruct(m *Map, target reflect.Value, at place) error {
 	fields := fieldsOf(target.Type())
-	for e := range m.All() {
+	for _, e := range m.View() {
 		name, known := e.KeyText(), false
 		for _, f := range fields {
 			if slices.Contains(f.names, name) {
@@ -141,7 +141,7 @@ func decodeEntry(e Entry, target reflect.Value, at place) error {
 
 func decodeMap(m *Map, target reflect.Value, at place) error {
 	target.Set(reflect.MakeMapWithSize(target.Type(), m.Len()))
-	for e := range m.All() {
+	for _, e := range m.View() {
 		item := reflect.New(target.Type().Elem()).Elem()
 		if err := decodeEntry(e, item, at.key(e)); err != nil {
 			return err

@@ -66,7 +66,7 @@ func (l *List) Contains(v Value) bool {
 func (m *Map) Update(over *Map, joinLists bool) { m.absorb(over.Clone(), joinLists) }
 
 func (m *Map) absorb(over *Map, joinLists bool) {
-	for e := range over.All() {
+	for _, e := range over.View() {
 		if i, ok := m.find(e.Key); ok {
 			switch lower := m.entries[i].Value.(type) {
 			case *Map:

@@ -47,7 +47,7 @@ func toProto(v Value, spelt spelling, positions bool) *pb.Value {
 
 func mapToProto(m *Map, positions bool) *pb.Map {
 	entries := make([]*pb.Entry, 0, m.Len())
-	for e := range m.All() {
+	for _, e := range m.View() {
 		entry := &pb.Entry{Key: toProto(e.Key, e.keySpelling, positions), Value: toProto(e.Value, e.valueSpelling, positions)}
 		if positions {
 			entry.File, entry.Line = strings.ToValidUTF8(e.Pos.File, "\ufffd"), int32(e.Pos.Line)

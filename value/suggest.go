@@ -28,7 +28,7 @@ func Suggest(name string, known []string) (string, bool) {
 // CheckNames looks for unknown keys in m. A near miss of a known name is an error, or a warning if
 // strict is false. Any other unknown name is a warning.
 func CheckNames(m *Map, known []string, strict bool) (warnings []string, err error) {
-	for e := range m.All() {
+	for _, e := range m.View() {
 		name := e.KeyText()
 		if slices.Contains(known, name) {
 			continue

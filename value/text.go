@@ -45,7 +45,7 @@ func appendRepr(out []byte, v Value) []byte {
 	case *Map:
 		out = append(out, '{')
 		separator := ""
-		for e := range v.All() {
+		for _, e := range v.View() {
 			out = appendRepr(append(out, separator...), e.Key)
 			out = appendRepr(append(out, ": "...), e.Value)
 			separator = ", "

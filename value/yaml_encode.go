@@ -104,7 +104,7 @@ func (w *yamlWriter) blockList(list *List, indent int) {
 }
 
 func (w *yamlWriter) blockMap(m *Map, indent int) {
-	for e := range m.All() {
+	for _, e := range m.View() {
 		simple := isSimpleKey(e.Key)
 		if simple {
 			w.startLine(indent)

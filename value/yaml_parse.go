@@ -242,7 +242,7 @@ func applyMergeKeys(own *Map, merges []Entry) (Value, error) {
 			if !ok {
 				return nil, Errorf(merge.Pos, "`<<` takes a mapping or a list of mappings, not %s", item.Value.TypeName())
 			}
-			for e := range source.All() {
+			for _, e := range source.View() {
 				_, overridden := own.find(e.Key)
 				if _, taken := merged.find(e.Key); !taken && !overridden {
 					merged.SetEntry(e)
@@ -250,7 +250,7 @@ func applyMergeKeys(own *Map, merges []Entry) (Value, error) {
 			}
 		}
 	}
-	for e := range own.All() {
+	for _, e := range own.View() {
 		merged.SetEntry(e)
 	}
 	return merged, nil

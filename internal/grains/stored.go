@@ -78,7 +78,7 @@ func readStored(dataDir string) (stored, error) {
 }
 
 func (s *stored) applyTo(all *value.Map) {
-	for e := range s.Set.Clone().All() {
+	for _, e := range s.Set.Clone().View() {
 		all.SetEntry(e)
 	}
 	for _, name := range s.Removed {
@@ -88,13 +88,13 @@ func (s *stored) applyTo(all *value.Map) {
 
 // record notes how after differs from before, and reports whether it does.
 func (s *stored) record(before, after *value.Map) (changed bool) {
-	for e := range before.All() {
+	for _, e := range before.View() {
 		if _, kept := after.Lookup(e.Key); !kept {
 			s.Set.Remove(e.Key)
 			s.Removed, changed = append(s.Removed, e.KeyText()), true
 		}
 	}
-	for e := range after.All() {
+	for _, e := range after.View() {
 		if old, had := before.Lookup(e.Key); !had || value.Repr(old) != value.Repr(e.Value) {
 			s.Set.SetEntry(e)
 			s.Removed, changed = slices.DeleteFunc(s.Removed, func(name string) bool { return name == e.KeyText() }), true

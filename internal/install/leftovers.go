@@ -123,7 +123,7 @@ func (i *installation) setAside(path, reason string) error {
 }
 
 func (i *installation) isOverriddenBy(settings *value.Map) bool {
-	for entry := range settings.All() {
+	for _, entry := range settings.View() {
 		key := value.Text(entry.Key)
 		ours, isSet := i.config.Get(key)
 		if isSet && !value.Equal(ours, entry.Value) || !isSet && slices.Contains([]string{"master", "master_port", "append_domain", "include"}, key) {

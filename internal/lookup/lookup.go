@@ -43,7 +43,7 @@ func Items(data *value.Map, paths []value.Value, keywords *value.Map) (*value.Ma
 // Keys lists a mapping's keys in order.
 func Keys(data *value.Map) *value.List {
 	keys := value.NewList()
-	for e := range data.All() {
+	for _, e := range data.View() {
 		keys.Items = append(keys.Items, e.Key)
 	}
 	return keys
@@ -100,7 +100,7 @@ func firstFit(table *value.Map, wanted value.Value) value.Value {
 		candidates = nil
 	}
 	for _, candidate := range candidates {
-		for row := range table.All() {
+		for _, row := range table.View() {
 			if glob.Match(value.Text(row.Key), value.Text(candidate)) {
 				if row.Value != (value.None{}) {
 					return row.Value

@@ -39,7 +39,7 @@ func (l *link) jobSettings() settings.Minion {
 	all := l.ownSettings()
 	if assigned := value.MapFromProto(l.welcome.Load().GetOptions()).Branch("grains"); assigned.Len() > 0 {
 		all.Grains = all.Grains.Clone()
-		for grain := range assigned.All() {
+		for _, grain := range assigned.View() {
 			all.Grains.SetEntry(grain)
 		}
 	}

@@ -187,7 +187,7 @@ func (j *joining) newConfig() ([]byte, error) {
 		return nil, err
 	}
 	config := value.NewMap()
-	for setting := range old.All() {
+	for _, setting := range old.View() {
 		if setting.KeyText() != "append_domain" && (!j.replacing || install.IsProxySetting(setting)) {
 			config.SetEntry(setting)
 		}

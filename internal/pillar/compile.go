@@ -97,7 +97,7 @@ func (c *compiler) merge(into, data *value.Map) {
 		into.Update(data, c.MergeLists)
 		return
 	}
-	for e := range data.Clone().All() {
+	for _, e := range data.Clone().View() {
 		into.SetEntry(e)
 	}
 }

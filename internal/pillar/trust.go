@@ -49,7 +49,7 @@ func identify(minion Minion, trustClaims bool) identity {
 	}
 	who.trusted.Update(pick(minion.Enrolled, grains.IsHostName), false)
 	who.trusted.Update(minion.Assigned, false)
-	for claim := range minion.Reported.All() {
+	for _, claim := range minion.Reported.View() {
 		if held, ok := who.trusted.Lookup(claim.Key); claim.KeyText() != "id" && (!ok || !value.Equal(held, claim.Value)) {
 			who.doubted.SetEntry(claim)
 		}
@@ -78,7 +78,7 @@ func isPlain(v value.Value) bool {
 
 func pick(from *value.Map, wanted func(name string) bool) *value.Map {
 	picked := value.NewMap()
-	for e := range from.All() {
+	for _, e := range from.View() {
 		if wanted(e.KeyText()) {
 			e.Value = value.Clone(e.Value)
 			picked.SetEntry(e)
@@ -117,7 +117,7 @@ func (who identity) matches(rule top.Rule) (bool, error) {
 			return false, err
 		} else if claimed != matched {
 			refusal := &ClaimError{Minion: who.id, Pos: rule.Pos}
-			for claim := range claims.All() {
+			for _, claim := range claims.View() {
 				note(&refusal.Grains, claim.KeyText())
 			}
 			return false, refusal
@@ -142,7 +142,7 @@ func (who identity) watched(read *readings) *value.Map {
 
 func (r *readings) watch(held, claimed *value.Map, prefix string) {
 	withheld := value.NewMap()
-	for claim := range claimed.All() {
+	for _, claim := range claimed.View() {
 		found, isHeld := held.Lookup(claim.Key)
 		innerHeld, isMap := found.(*value.Map)
 		if innerClaimed, ok := claim.Value.(*value.Map); ok && isMap {
@@ -156,7 +156,7 @@ func (r *readings) watch(held, claimed *value.Map, prefix string) {
 	}
 	held.OnMiss(func(key value.Value) {
 		if key == nil {
-			for claim := range withheld.All() {
+			for _, claim := range withheld.View() {
 				note(&r.passed, prefix+claim.KeyText())
 			}
 		} else if _, ok := withheld.Lookup(key); ok {

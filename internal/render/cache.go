@@ -78,7 +78,7 @@ func count(v value.Value) int {
 			n += count(item)
 		}
 	case *value.Map:
-		for e := range v.All() {
+		for _, e := range v.View() {
 			n += count(e.Value)
 		}
 	}

@@ -75,7 +75,7 @@ func (j *job) variables() *value.Map {
 	vars.Set("grains", jinja.Lazy(func(context.Context) (value.Value, error) { return j.host.Grains(), nil }))
 	vars.Set("pillar", jinja.Lazy(func(ctx context.Context) (value.Value, error) { return j.host.Pillar(ctx) }))
 	vars.Set("opts", jinja.Lazy(func(context.Context) (value.Value, error) { return Opts(j.host), nil }))
-	for e := range j.vars.All() {
+	for _, e := range j.vars.View() {
 		vars.SetEntry(e)
 	}
 	return vars

@@ -73,16 +73,16 @@ func In(settings *value.Map) (*value.Map, error) {
 func (e Edits) Over(schedules ...*value.Map) *value.Map {
 	whole := value.NewMap()
 	for _, schedule := range schedules {
-		for entry := range schedule.Clone().All() {
+		for _, entry := range schedule.Clone().View() {
 			whole.SetEntry(entry)
 		}
 	}
-	for job := range e.Jobs.Clone().All() {
+	for _, job := range e.Jobs.Clone().View() {
 		if whole.SetEntry(job); job.Value == (value.None{}) {
 			whole.Remove(job.Key)
 		}
 	}
-	for toggle := range e.Switches.All() {
+	for _, toggle := range e.Switches.View() {
 		found, _ := whole.Lookup(toggle.Key)
 		if job, ok := found.(*value.Map); ok {
 			job.Set("enabled", toggle.Value)

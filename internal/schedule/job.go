@@ -95,7 +95,7 @@ func Parse(schedule *value.Map) (jobs []*Job, mistakes []error) {
 	if schedule.Len() > maxJobs {
 		return nil, []error{value.Errorf(schedule.Entries()[maxJobs].Pos, "the schedule has more than the limit of %d jobs", maxJobs)}
 	}
-	for entry := range schedule.All() {
+	for _, entry := range schedule.View() {
 		if !IsJob(entry.KeyText()) {
 			continue
 		}

@@ -36,7 +36,7 @@ func SDBDriver(e value.Entry) (string, bool) {
 
 func checkNames(m *value.Map, strict bool) ([]string, error) {
 	options := value.NewMap()
-	for e := range m.All() {
+	for _, e := range m.View() {
 		if _, isProfile := SDBDriver(e); !isProfile {
 			options.SetEntry(e)
 		}

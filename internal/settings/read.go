@@ -98,7 +98,7 @@ func (r *Reader) includeInto(m *value.Map, path string, patterns value.Entry) er
 			join(joined, included)
 		}
 	}
-	for e := range joined.All() {
+	for _, e := range joined.View() {
 		m.SetEntry(e)
 	}
 	return nil
@@ -164,7 +164,7 @@ func (r *Reader) expand(dir string, item value.Entry) ([]string, error) {
 
 // join merges from into m at every depth. Unlike value.Merge it adds to a list what is not yet in it.
 func join(m, from *value.Map) {
-	for e := range from.All() {
+	for _, e := range from.View() {
 		earlier, _ := m.Lookup(e.Key)
 		switch later := e.Value.(type) {
 		case *value.Map:

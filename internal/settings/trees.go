@@ -38,7 +38,7 @@ func decodeRoots(dir string, settings *value.Map, name string, defaults ...strin
 		return map[string][]string{"base": defaults[:1]}, value.Errorf(setting.Pos, "%s must give each environment its folders, as in `base: [%s]`", name, defaults[0])
 	}
 	roots = map[string][]string{}
-	for env := range environments.All() {
+	for _, env := range environments.View() {
 		folders := []string{}
 		for _, item := range env.Items() {
 			if text, _ := item.Text(); text == "" {

@@ -131,7 +131,7 @@ func (s *search) inMapping(m *value.Map, from int) bool {
 		return true
 	}
 	if anyKey {
-		for e := range m.All() {
+		for _, e := range m.View() {
 			// Here Salt does not look inside the mappings of a list.
 			if list, ok := e.Value.(*value.List); ok {
 				if slices.ContainsFunc(list.Items, func(item value.Value) bool { return s.asText(item, from) }) {

@@ -42,7 +42,7 @@ func newReader(ctx context.Context, host *execution.Host, roots, file string) (*
 	order := []string{"base"}
 	configured, _ := host.Options.Get(roots)
 	if configured, ok := configured.(*value.Map); ok {
-		for env := range configured.All() {
+		for _, env := range configured.View() {
 			order = append(order, env.KeyText())
 		}
 	}
@@ -77,7 +77,7 @@ func (r *reader) read(ctx context.Context, env string) ([]section, bool, error) 
 		if err != nil {
 			return nil, false, err
 		}
-		for e := range file.All() {
+		for _, e := range file.View() {
 			rules, isMapping := e.Value.(*value.Map)
 			switch {
 			case e.KeyText() == "include":
@@ -136,7 +136,7 @@ func (r *reader) rules(sections []section, replace bool) ([][]Rule, error) {
 			grouped = append(grouped, s)
 			continue
 		}
-		for rule := range s.rules.All() {
+		for _, rule := range s.rules.View() {
 			grouped[i].rules.SetEntry(rule)
 		}
 	}

@@ -33,7 +33,7 @@ type section struct {
 
 func (r *reader) compile(s section) ([]Rule, error) {
 	rules := make([]Rule, 0, s.rules.Len())
-	for written := range s.rules.All() {
+	for _, written := range s.rules.View() {
 		rule, err := r.compileRule(s.env, written)
 		if err != nil {
 			return nil, err
@@ -72,7 +72,7 @@ func (r *reader) compileRule(env string, written value.Entry) (Rule, error) {
 		if err := value.Decode(pairs, &options); err != nil {
 			return Rule{}, err
 		}
-		for pair := range pairs.All() {
+		for _, pair := range pairs.View() {
 			name, _ := pair.Text()
 			switch key := pair.KeyText(); {
 			case slices.Contains(value.Names(options), key):
