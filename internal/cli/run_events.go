@@ -22,7 +22,7 @@ func (a *app) streamEvents(ctx context.Context, master *client.Client, call clie
 	stream := execution.Define(call.Function, "", func(ctx context.Context, _ *execution.Host, p eventArguments) (value.Value, error) {
 		return nil, a.showEvents(ctx, master, p)
 	})
-	host := execution.Host{Table: execution.NewTable(func() execution.Module { return execution.Module{Functions: []execution.Function{stream}} })}
+	host := execution.Host{Table: execution.NewTable(func() execution.Module { return execution.Module{Functions: []*execution.Function{stream}} })}
 	_, err := host.Call(ctx, call.Function, call.Args, call.Kwargs)
 	return err
 }

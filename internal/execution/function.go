@@ -27,9 +27,9 @@ type Function struct {
 	run  func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error)
 }
 
-func define(name, doc string, run any) Function {
+func define(name, doc string, run any) *Function {
 	f := erase(run)
-	return Function{
+	return &Function{
 		Name: name, Doc: doc, Open: f.isOpen(), Parameters: f.names,
 		run: func(ctx context.Context, host *Host, args *value.List, kwargs *value.Map) (Result, error) {
 			parameters := f.newParameters()

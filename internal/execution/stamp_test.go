@@ -14,7 +14,7 @@ import (
 
 // Module is the example in docs/architecture.md.
 func Module() execution.Module {
-	return execution.Module{States: []execution.State{execution.DefineState("stamp.present", "Keeps one line in a file.", present)}}
+	return execution.Module{States: []*execution.State{execution.DefineState("stamp.present", "Keeps one line in a file.", present)}}
 }
 
 func present(_ context.Context, host *execution.Host, p struct {

@@ -38,9 +38,9 @@ type State struct {
 // StateFunc applies one state.
 type StateFunc func(ctx context.Context, host *Host, arguments *value.Map) (Outcome, error)
 
-func defineState(name, doc string, apply any) State {
+func defineState(name, doc string, apply any) *State {
 	f := erase(apply)
-	return State{Name: name, Doc: doc, Open: f.isOpen(), Parameters: f.names, Apply: bound(apply)}
+	return &State{Name: name, Doc: doc, Open: f.isOpen(), Parameters: f.names, Apply: bound(apply)}
 }
 
 func bound(apply any) StateFunc {
@@ -63,25 +63,25 @@ func (f *erased) bindState(parameters any, arguments *value.Map) error {
 }
 
 // Ignoring returns the state with Ignored set.
-func (s State) Ignoring(names string) State {
+func (s *State) Ignoring(names string) *State {
 	s.Ignored = names
 	return s
 }
 
 // Refusing returns the state with Unsupported set.
-func (s State) Refusing(names string) State {
+func (s *State) Refusing(names string) *State {
 	s.Unsupported = names
 	return s
 }
 
 // Wary returns the state with Open unset. Further arguments still reach its Rest, each with a warning.
-func (s State) Wary() State {
+func (s *State) Wary() *State {
 	s.Open = false
 	return s
 }
 
 // Watching returns the state with OnWatch set.
-func (s State) Watching(onWatch StateFunc) State {
+func (s *State) Watching(onWatch StateFunc) *State {
 	s.OnWatch = onWatch
 	return s
 }

@@ -7,10 +7,11 @@ import (
 	"sync"
 )
 
-// Module is the functions and states of one subject, such as files or packages.
+// Module is the functions and states of one subject, such as files or packages. They are pointers
+// because a long list of structs compiles to much more code.
 type Module struct {
-	Functions []Function
-	States    []State
+	Functions []*Function
+	States    []*State
 }
 
 // Table finds functions by name. It is filled on first use, so an idle minion does not pay for it.
@@ -36,10 +37,10 @@ func NewTable(modules ...func() Module) *Table {
 		for _, load := range modules {
 			module := load()
 			for _, function := range module.Functions {
-				functions[function.Name] = function
+				functions[function.Name] = *function
 			}
 			for _, state := range module.States {
-				states[state.Name] = state
+				states[state.Name] = *state
 			}
 		}
 		return functions, states

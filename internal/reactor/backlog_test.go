@@ -50,7 +50,7 @@ func newBench(t *testing.T) *bench {
 		Settings: testenv.Must(settings.LoadMaster(dir)), JetStream: js, Log: zap.NewNop(),
 		Journal: testenv.Must(streams.OpenJournal(t.Context(), js, func(topic bus.Topic, _ *pb.Event) { b.add(&b.heard, topic.Tag()) })),
 		Table: execution.NewTable(func() execution.Module {
-			return execution.Module{Functions: []execution.Function{execution.Define("test.note", "", b.note)}}
+			return execution.Module{Functions: []*execution.Function{execution.Define("test.note", "", b.note)}}
 		}),
 	}
 	return b

@@ -3,8 +3,6 @@ package reactor
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
 	"go.uber.org/zap"
 
@@ -42,9 +40,14 @@ func withRunner(table *execution.Table, master *client.Client) *execution.Table 
 		return result.Value, err
 	}
 	return execution.NewTable(func() execution.Module {
-		return execution.Module{
-			Functions: append(slices.Collect(maps.Values(table.Functions())), execution.Define("saltutil.runner", "Runs a runner function.", run)),
-			States:    slices.Collect(maps.Values(table.States())),
+		var all execution.Module
+		for _, function := range table.Functions() {
+			all.Functions = append(all.Functions, &function)
 		}
+		for _, state := range table.States() {
+			all.States = append(all.States, &state)
+		}
+		all.Functions = append(all.Functions, execution.Define("saltutil.runner", "Runs a runner function.", run))
+		return all
 	})
 }

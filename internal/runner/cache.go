@@ -21,7 +21,7 @@ type Cache interface {
 }
 
 func (r *run) cacheRunners() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		r.caching("cache.grains", "Returns the grains that minions last reported, with the assigned ones over them.", r.cachedGrains),
 		r.caching("cache.pillar", "Renders the pillars of minions, connected or not.", func(ctx context.Context, id string) (*value.Map, error) {
 			return r.Cache.Pillar(ctx, id, "")
@@ -34,7 +34,7 @@ func (r *run) cacheRunners() execution.Module {
 }
 
 // caching defines a runner that reads something for each minion of a target. One failure spoils no other's.
-func (r *run) caching(name, doc string, read func(ctx context.Context, id string) (*value.Map, error)) execution.Function {
+func (r *run) caching(name, doc string, read func(ctx context.Context, id string) (*value.Map, error)) *execution.Function {
 	return execution.DefineWithCode(name, doc, func(ctx context.Context, _ *execution.Host, p target) (execution.Result, error) {
 		if len(p.Target) == 0 {
 			return execution.Result{}, fmt.Errorf("needs a target, as in: %s 'web*'", name)

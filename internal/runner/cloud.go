@@ -19,7 +19,7 @@ import (
 )
 
 func (r *run) cloudRunners() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.DefineWithCode("cloud.profile", "Creates machines from a profile. `vm_overrides` goes over its settings, and further keywords beneath them.", r.profile),
 		execution.DefineWithCode("cloud.create", "Creates machines at a provider, with further keywords for their settings.", r.create),
 		execution.DefineWithCode("cloud.map_run", "Creates what is missing from a map: a file on the master, a `salt://` URL, or `map_data`.", r.mapRun),
@@ -187,7 +187,7 @@ func (r *run) action(ctx context.Context, _ *execution.Host, p struct {
 	return resultWithErrors(document), nil
 }
 
-func (r *run) querying(name, doc string, usual saltcloud.Query) execution.Function {
+func (r *run) querying(name, doc string, usual saltcloud.Query) *execution.Function {
 	return execution.DefineWithCode(name, doc, func(ctx context.Context, _ *execution.Host, p struct {
 		Type string `salt:"query_type"`
 	}) (execution.Result, error) {
@@ -201,7 +201,7 @@ func (r *run) querying(name, doc string, usual saltcloud.Query) execution.Functi
 	})
 }
 
-func (r *run) cataloguing(what string, catalogue pb.Catalogue) execution.Function {
+func (r *run) cataloguing(what string, catalogue pb.Catalogue) *execution.Function {
 	return execution.DefineWithCode("cloud.list_"+what, "Lists the "+what+" of a provider, or of all.", func(ctx context.Context, _ *execution.Host, p struct {
 		Provider string `salt:"provider"`
 	}) (execution.Result, error) {

@@ -25,7 +25,7 @@ const (
 )
 
 func (r *run) eventRunners() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("event.send", "Sends an event from the master.", r.sendEvent),
 		execution.Define("state.event", "Waits for a count of events. `natron run` prints them as they come, and needs no count.", r.countEvents),
 	}}

@@ -21,7 +21,7 @@ import (
 const startTimeLayout = "2006, Jan 02 15:04:05.000000"
 
 func (r *run) jobRunners() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("jobs.list_jobs", "Lists the stored jobs and runs, by jid, each with who asked for it.", r.listJobs),
 		execution.Define("jobs.list_jobs_filter", "Lists the last few jobs and runs.", r.lastJobs),
 		execution.Define("jobs.list_job", "Describes one job, with its results.", r.listJob),

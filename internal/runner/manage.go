@@ -14,7 +14,7 @@ import (
 )
 
 func (r *run) manageRunners() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("manage.status", "Pings minions, and lists them as up or down.", r.status),
 		execution.Define("manage.up", "Lists the minions that answer a ping.", r.up),
 		execution.Define("manage.down", "Lists the minions that answer no ping. `removekeys` deletes their keys.", r.down),

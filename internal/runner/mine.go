@@ -12,7 +12,7 @@ import (
 )
 
 func (r *run) mineRunners() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("mine.get", "Returns what the minions of a target have stored under a name, by id.", r.getMine),
 		execution.DefineWithCode("mine.update", "Has minions bring their part of the mine up to date.", r.updateMine),
 	}}

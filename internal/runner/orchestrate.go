@@ -13,7 +13,7 @@ import (
 )
 
 func (r *run) stateRunners() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.DefineWithCode("state.orchestrate", "Applies SLS files on the master, whose `salt` states direct the minions.", r.orchestrate),
 		execution.DefineWithCode("state.orch", "Is state.orchestrate.", r.orchestrate),
 		execution.DefineWithCode("state.sls", "Is state.orchestrate.", r.orchestrate),
@@ -59,11 +59,11 @@ func guarded(ctx context.Context, p states.Orchestration) context.Context {
 func (r *run) orchestrationModule() execution.Module {
 	const meaningless = "ret ret_config ret_kwargs concurrent orchestration_jid"
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			r.calling("saltutil.runner", "Returns the result of a runner.", bus.OpRunner),
 			r.calling("saltutil.wheel", "Returns the result of a wheel function, under `return`.", bus.OpWheel),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			execution.DefineState("salt.state", "Applies states on minions.", r.applyStates).Ignoring(meaningless).Refusing("ssh roster"),
 			execution.DefineState("salt.function", "Runs a function on minions.", r.runFunction).Ignoring(meaningless).Refusing("ssh roster fail_function"),
 			r.callState("salt.runner", "Runs a runner, with any further arguments.", bus.OpRunner, "Runner"),

@@ -45,12 +45,12 @@ func (r *run) orchestrationHost() (*execution.Host, error) {
 	}
 	for name, function := range r.Table.Functions() {
 		if admin || matchesAny(harmlessFunctions, name) {
-			offered.Functions = append(offered.Functions, function)
+			offered.Functions = append(offered.Functions, &function)
 		}
 	}
 	for name, state := range r.Table.States() {
 		if admin || matchesAny(harmlessStates, name) {
-			offered.States = append(offered.States, state)
+			offered.States = append(offered.States, &state)
 		}
 	}
 	table := execution.NewTable(func() execution.Module { return offered }, r.orchestrationModule)

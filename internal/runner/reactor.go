@@ -9,7 +9,7 @@ import (
 )
 
 func (r *run) reactorRunners() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("reactor.list", "Lists the reactor's tag patterns, each with its files.", r.listReactors),
 		execution.DefineWithCode("reactor.status", "Shows the reactor's rules, and counts the events that are waiting or in progress.", r.reactorStatus),
 	}}

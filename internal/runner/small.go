@@ -12,7 +12,7 @@ import (
 
 func smallRunners() execution.Module {
 	runners, wheels, _ := Reference()
-	functions := []execution.Function{
+	functions := []*execution.Function{
 		describing("doc.runner", "Describes each runner.", runners),
 		describing("doc.wheel", "Describes each wheel function.", wheels),
 		execution.Define("test.arg", "Returns the arguments as the master got them.", echo),
@@ -27,14 +27,14 @@ func smallRunners() execution.Module {
 	return execution.Module{Functions: append(functions, syncing("all", all))}
 }
 
-func syncing(kind string, nothing value.Value) execution.Function {
+func syncing(kind string, nothing value.Value) *execution.Function {
 	return execution.Define("saltutil.sync_"+kind, "Succeeds, since there is nothing to sync.",
 		func(context.Context, *execution.Host, struct{ execution.Rest }) (value.Value, error) {
 			return nothing, nil
 		})
 }
 
-func describing(name, doc string, table *execution.Table) execution.Function {
+func describing(name, doc string, table *execution.Table) *execution.Function {
 	return execution.Define(name, doc, func(context.Context, *execution.Host, struct{}) (value.Value, error) {
 		docs := value.NewMap()
 		for name, function := range table.Functions() {

@@ -30,7 +30,7 @@ func (r *run) callFrom(ctx context.Context, host *execution.Host, kind kind, p o
 	return r.nested(ctx, kind, p.Name, value.NewList(p.Arg...), kwargs)
 }
 
-func (r *run) callState(name, doc string, kind kind, label string) execution.State {
+func (r *run) callState(name, doc string, kind kind, label string) *execution.State {
 	return execution.DefineState(name, doc, func(ctx context.Context, host *execution.Host, p onMaster) (execution.Outcome, error) {
 		if host.Test {
 			return wouldDo(ctx, "%s function '%s' would be executed.", label, p.Name)
@@ -45,7 +45,7 @@ func (r *run) callState(name, doc string, kind kind, label string) execution.Sta
 	})
 }
 
-func (r *run) calling(name, doc string, kind kind) execution.Function {
+func (r *run) calling(name, doc string, kind kind) *execution.Function {
 	return execution.Define(name, doc, func(ctx context.Context, host *execution.Host, p onMaster) (value.Value, error) {
 		result, err := r.callFrom(ctx, host, kind, p)
 		switch {

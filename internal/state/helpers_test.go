@@ -20,7 +20,7 @@ func probes() execution.Module {
 	type arguments struct {
 		Mode string `salt:"mode"`
 	}
-	return execution.Module{States: []execution.State{
+	return execution.Module{States: []*execution.State{
 		execution.DefineState("probe.plain", "", func(_ context.Context, host *execution.Host, a arguments) (execution.Outcome, error) {
 			return execution.Outcome{Comment: host.Env + " " + a.Mode}, nil
 		}).Ignoring("win_owner").Refusing("selinux"),

@@ -19,7 +19,7 @@ import (
 // Module returns the functions. They make no use of their Host.
 func Module(master *client.Client) execution.Module {
 	w := wheel{master}
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("key.list", "Lists the keys in one state: accepted, unaccepted, rejected, denied or all.", w.list),
 		execution.Define("key.list_all", "Lists the keys in every state.", w.listAll),
 		execution.Define("key.name_match", "Lists the keys that match a glob.", w.nameMatch),

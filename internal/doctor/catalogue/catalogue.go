@@ -49,11 +49,11 @@ func Join(tables ...Table) *execution.Table {
 	return execution.NewTable(func() (module execution.Module) {
 		for _, table := range tables {
 			for name, s := range table.Functions {
-				module.Functions = append(module.Functions, execution.Function{Name: name, Parameters: s.parameters, Open: s.Open})
+				module.Functions = append(module.Functions, &execution.Function{Name: name, Parameters: s.parameters, Open: s.Open})
 			}
 			for name, s := range table.States {
 				module.States = append(module.States,
-					execution.State{Name: name, Parameters: s.parameters, Open: s.Open, Ignored: s.Ignored, Unsupported: s.Unsupported})
+					&execution.State{Name: name, Parameters: s.parameters, Open: s.Open, Ignored: s.Ignored, Unsupported: s.Unsupported})
 			}
 		}
 		return module

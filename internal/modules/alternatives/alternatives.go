@@ -17,10 +17,10 @@ import (
 // Module lists the package's functions and states.
 func Module() execution.Module {
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			execution.Define("alternatives.show_current", "Returns the path that a name leads to, or False.", showCurrent),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			execution.DefineState("alternatives.install", "Keeps a path among the alternatives for a name.", install),
 			execution.DefineState("alternatives.set", "Keeps a name leading to one of its alternatives.", set),
 			execution.DefineState("alternatives.remove", "Keeps a path out of the alternatives for a name.", remove),

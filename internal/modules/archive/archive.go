@@ -25,7 +25,7 @@ import (
 
 // Module lists the package's states.
 func Module() execution.Module {
-	return execution.Module{States: []execution.State{
+	return execution.Module{States: []*execution.State{
 		execution.DefineState("archive.extracted", "Extracts a tar or zip archive unless its files are there.", extracted).
 			Ignoring("list_options use_cmd_unzip use_etag keep_source keep").Refusing("password"),
 	}}

@@ -13,7 +13,7 @@ import (
 // Module lists the package's functions and states.
 func Module() execution.Module {
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			command("cmd.run", "Runs a command and returns its output and errors together.", stdout, options{MergeOutput: true}),
 			command("cmd.shell", "Is cmd.run, with a shell even from a template.", stdout, options{MergeOutput: true, UseShell: new(true)}),
 			command("cmd.run_stdout", "Runs a command and returns its standard output.", stdout, options{}),
@@ -29,7 +29,7 @@ func Module() execution.Module {
 			execution.Define("cmd.which_bin", "Returns the path of the first of several programs that exists, or None.", whichBin),
 			execution.Define("cmd.has_exec", "Says whether a program exists.", hasExec),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			state("cmd.run", "Runs a shell command.", runState),
 			state("cmd.wait", "Runs a shell command when a watched state has changed.", waitState[stateParameters]).Watching(execution.Bound(runState)),
 			state("cmd.watch", "Is cmd.wait.", waitState[stateParameters]).Watching(execution.Bound(runState)),
@@ -40,7 +40,7 @@ func Module() execution.Module {
 	}
 }
 
-func state[Parameters any](name, doc string, apply func(context.Context, *execution.Host, Parameters) (execution.Outcome, error)) execution.State {
+func state[Parameters any](name, doc string, apply func(context.Context, *execution.Host, Parameters) (execution.Outcome, error)) *execution.State {
 	return execution.DefineState(name, doc, apply).
 		Ignoring("use_vt password log_callback encoded_cmd windows_codepage quiet").Refusing("root output_encoding")
 }

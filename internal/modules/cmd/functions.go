@@ -41,7 +41,7 @@ type commandParameters struct {
 }
 
 // command defines one of the variants of cmd.run. What is set in fixed overrides the caller.
-func command(name, doc string, pick report, fixed options) execution.Function {
+func command(name, doc string, pick report, fixed options) *execution.Function {
 	return execution.DefineWithCode(name, doc, func(ctx context.Context, host *execution.Host, p commandParameters) (execution.Result, error) {
 		p.MergeOutput = p.MergeOutput || fixed.MergeOutput
 		p.Background = p.Background || fixed.Background

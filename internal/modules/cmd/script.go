@@ -37,7 +37,7 @@ type scriptParameters struct {
 	variables
 }
 
-func scriptFunction(name, doc string, pick report) execution.Function {
+func scriptFunction(name, doc string, pick report) *execution.Function {
 	return execution.DefineWithCode(name, doc, func(ctx context.Context, host *execution.Host, p scriptParameters) (execution.Result, error) {
 		ended, err := p.runScript(ctx, host)
 		return p.result(ended, pick), err
@@ -137,7 +137,7 @@ type codeParameters struct {
 	options
 }
 
-func codeFunction(name, doc string, pick report) execution.Function {
+func codeFunction(name, doc string, pick report) *execution.Function {
 	return execution.DefineWithCode(name, doc, func(ctx context.Context, host *execution.Host, p codeParameters) (execution.Result, error) {
 		program, err := p.writeProgram(p.Code, "")
 		if err != nil {

@@ -18,7 +18,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("config.get", "Returns what the options, grains or pillar have at a path such as a:b.", get),
 		execution.Define("config.option", "Returns a top-level key of the options, grains or pillar.", option),
 		execution.Define("config.items", "Returns the minion's options.", items),

@@ -22,7 +22,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("cp.get_file", "Copies a file to the minion.", getFile),
 		execution.Define("cp.get_template", "Renders a template into a file.", getTemplate),
 		execution.Define("cp.get_dir", "Copies a folder of the file server into a folder on the minion.", getDir),

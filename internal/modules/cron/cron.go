@@ -24,8 +24,8 @@ import (
 // Module lists the package's functions and states.
 func Module() execution.Module {
 	return execution.Module{
-		Functions: []execution.Function{execution.Define("cron.raw_cron", "Returns a user's crontab.", raw)},
-		States: []execution.State{
+		Functions: []*execution.Function{execution.Define("cron.raw_cron", "Returns a user's crontab.", raw)},
+		States: []*execution.State{
 			execution.DefineState("cron.present", "Keeps a job in a user's crontab.", present),
 			execution.DefineState("cron.absent", "Removes a job from a user's crontab.", absent).Ignoring("minute hour daymonth month dayweek comment commented"),
 			execution.DefineState("cron.env_present", "Sets a variable in a user's crontab.", envPresent),

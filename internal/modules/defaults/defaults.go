@@ -17,7 +17,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("defaults.get", "Returns FORMULA:PATH from the formula's defaults.yaml or defaults.json.", get),
 		execution.Define("defaults.merge", "Merges one mapping into another.", merge),
 		execution.Define("defaults.update", "Lays each value of a mapping over the same defaults.", update),

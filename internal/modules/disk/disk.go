@@ -16,7 +16,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("disk.usage", "Returns the size and use of each file system, by mount point.", usage),
 		execution.Define("disk.inodeusage", "Returns the use of inodes on each file system.", inodeUsage),
 		execution.Define("disk.percent", "Says how full each file system is, or one.", percent),

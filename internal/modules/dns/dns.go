@@ -22,7 +22,7 @@ const timeLimit = 20 * time.Second
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	functions := []execution.Function{
+	functions := []*execution.Function{
 		execution.Define("dig.TXT", "Returns a name's TXT records, each in quotes.", ask(texts)),
 		execution.Define("dnsutil.serial", "Returns a zone's serial number, which it keeps in a grain, or raises it.", serial),
 	}

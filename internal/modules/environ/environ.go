@@ -13,7 +13,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("environ.get", "Returns an environment variable, or a default.", get),
 		execution.Define("environ.item", "Returns the named environment variables.", item),
 		execution.Define("environ.items", "Returns every environment variable.", items),

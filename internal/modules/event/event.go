@@ -16,11 +16,11 @@ import (
 // Module lists the package's functions and states.
 func Module() execution.Module {
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			execution.Define("event.send", "Sends an event to the master. Further keywords join its data.", send),
 			execution.Define("event.fire_master", "Sends data to the master under a tag.", fireMaster),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			execution.DefineState("event.send", "Sends an event to the master.", sent),
 			execution.DefineState("event.wait", "Sends an event when a watched state changes.", wait).Watching(execution.Bound(sent)),
 		},

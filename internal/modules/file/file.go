@@ -16,8 +16,8 @@ const onWindows = "win_owner win_perms win_deny_perms win_inheritance win_perms_
 // Module lists the package's functions and states.
 func Module() execution.Module { return execution.Module{Functions: functions(), States: states()} }
 
-func states() []execution.State {
-	return []execution.State{
+func states() []*execution.State {
+	return []*execution.State{
 		execution.DefineState("file.managed", "Gives a file its content, owner and mode.", managed).Wary().
 			Ignoring("keep_source use_etag encoding_errors file_mode env " + onWindows).Refusing("attrs selinux"),
 		execution.DefineState("file.serialize", "Writes data to a file as YAML or JSON.", serialize).
@@ -45,8 +45,8 @@ func states() []execution.State {
 	}
 }
 
-func functions() []execution.Function {
-	return []execution.Function{
+func functions() []*execution.Function {
+	return []*execution.Function{
 		execution.Define("file.file_exists", "Says whether a path leads to a regular file.", isKind(os.Stat, 0)),
 		execution.Define("file.directory_exists", "Says whether a path leads to a folder.", isKind(os.Stat, fs.ModeDir)),
 		execution.Define("file.is_link", "Says whether a path is a symbolic link.", isKind(os.Lstat, fs.ModeSymlink)),

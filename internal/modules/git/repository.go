@@ -27,7 +27,7 @@ import (
 // Module lists the package's states.
 func Module() execution.Module {
 	const windows = "password output_encoding"
-	return execution.Module{States: []execution.State{
+	return execution.Module{States: []*execution.State{
 		execution.DefineState("git.latest", "Keeps a clone at a branch, tag or commit.", latest).Ignoring(windows + " force_fetch refspec_branch refspec_tag"),
 		execution.DefineState("git.cloned", "Clones a repository if it is not there, and checks out a branch.", cloned).Ignoring(windows),
 		execution.DefineState("git.config_set", "Sets a key in git's configuration.", configSet).Ignoring(windows),

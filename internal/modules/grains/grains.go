@@ -15,7 +15,7 @@ import (
 // Module lists the package's functions and states.
 func Module() execution.Module {
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			execution.Define("grains.items", "Returns every grain.", items),
 			execution.Define("grains.item", "Returns the grains at the given paths.", item),
 			execution.Define("grains.get", "Returns the grain at a path such as a:b, or a default.", get),
@@ -32,7 +32,7 @@ func Module() execution.Module {
 			execution.Define("grains.append", "Adds to a grain that is a list.", appendValue),
 			execution.Define("grains.remove", "Takes a value out of a grain that is a list.", removeValue),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			execution.DefineState("grains.present", "Gives a grain a value.", present),
 			execution.DefineState("grains.absent", "Sets a grain to None, or removes it.", absent),
 			execution.DefineState("grains.exists", "Fails unless a grain exists.", exists),

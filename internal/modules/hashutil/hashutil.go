@@ -20,7 +20,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	functions := []execution.Function{
+	functions := []*execution.Function{
 		execution.Define("hashutil.digest", "Returns the hash of text.", digestText),
 		execution.Define("hashutil.digest_file", "Returns the hash of a file.", digestFile),
 		execution.Define("hashutil.base64_b64encode", "Encodes text as one line of base64.", encode),

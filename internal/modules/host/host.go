@@ -17,7 +17,7 @@ import (
 
 // Module lists the package's states.
 func Module() execution.Module {
-	return execution.Module{States: []execution.State{
+	return execution.Module{States: []*execution.State{
 		execution.DefineState("host.present", "Gives a name one or more addresses in /etc/hosts.", present),
 		execution.DefineState("host.absent", "Removes a name from addresses in /etc/hosts.", absent),
 	}}

@@ -23,7 +23,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("http.query", "Makes an HTTP request, and returns its body or else its error.", run),
 	}}
 }

@@ -14,13 +14,13 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		writer("debug", zap.DebugLevel), writer("info", zap.InfoLevel), writer("warning", zap.WarnLevel),
 		writer("error", zap.ErrorLevel), writer("critical", zap.ErrorLevel), writer("exception", zap.ErrorLevel),
 	}}
 }
 
-func writer(name string, level zapcore.Level) execution.Function {
+func writer(name string, level zapcore.Level) *execution.Function {
 	return execution.Define("log."+name, "Logs a message at the level "+level.String()+".", func(_ context.Context, host *execution.Host, p struct {
 		Message value.Entry `salt:"message"`
 	}) (value.Value, error) {

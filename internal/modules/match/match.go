@@ -16,7 +16,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	functions := []execution.Function{
+	functions := []*execution.Function{
 		execution.Define("match.filter_by", "Picks the first row of a table whose key is a target that matches.", filterBy),
 		execution.Define("match.search_by", "Lists the keys of a table that have a matching target among their values.", searchBy),
 		execution.Define("match.ifelse", "Takes pairs of a target and a value, then a default, and returns the first that matches.", ifElse),

@@ -18,7 +18,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("mine.get", "Returns what the minions of a target have stored under a name, by id.", get),
 		execution.Define("mine.update", "Runs this minion's mine_functions, and stores their results.", update),
 		execution.Define("mine.send", "Runs one function, and stores its result.", send),

@@ -21,7 +21,7 @@ var errNoDaemon = errors.New("only the minion's daemon can do that; run this wit
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("minion.upgrade", "Moves the minion to the master's version, and rolls back unless that reconnects within timeout seconds.", upgrade),
 		execution.Define("minion.restart", "Restarts the minion once its other jobs have ended, and answers when it is back.", restart),
 	}}

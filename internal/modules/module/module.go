@@ -15,10 +15,10 @@ import (
 
 // Module lists the package's states.
 func Module() execution.Module {
-	define := func(name, doc string, apply func(context.Context, *execution.Host, parameters) (execution.Outcome, error)) execution.State {
+	define := func(name, doc string, apply func(context.Context, *execution.Host, parameters) (execution.Outcome, error)) *execution.State {
 		return execution.DefineState(name, doc, apply).Refusing("returner").Watching(execution.Bound(run))
 	}
-	return execution.Module{States: []execution.State{
+	return execution.Module{States: []*execution.State{
 		define("module.run", "Calls execution functions: those given as arguments, or else the one that name gives.", run),
 		define("module.wait", "Is module.run, but only when a watched state has changed.", wait),
 		define("module.watch", "Is module.wait.", wait),

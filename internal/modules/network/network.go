@@ -17,7 +17,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("network.interfaces", "Describes every interface.", interfaces),
 		execution.Define("network.interface", "Returns an interface's IPv4 addresses with their masks.", oneInterface),
 		execution.Define("network.interface_ip", "Returns an interface's first IPv4 address.", interfaceIP),

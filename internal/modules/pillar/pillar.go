@@ -15,7 +15,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("pillar.get", "Returns the pillar's value at a path such as a:b, or a default.", get),
 		execution.Define("pillar.fetch", "Is another name for pillar.get.", get),
 		execution.Define("pillar.items", "Returns the whole pillar, or the given paths.", items),

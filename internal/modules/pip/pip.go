@@ -25,10 +25,10 @@ func Module() execution.Module {
 		refused = "no_use_wheel repo download no_install no_download install_options global_options pip_download"
 	)
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			execution.Define("pip.list", "Returns the installed Python packages and their versions.", list),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			execution.DefineState("pip.installed", "Keeps Python packages installed.", installed).Ignoring(ignored).Refusing(refused),
 			execution.DefineState("pip.removed", "Keeps a Python package uninstalled.", removed).
 				Ignoring("log proxy timeout use_vt").Refusing("requirements"),

@@ -15,7 +15,7 @@ import (
 // Module lists the package's functions and states.
 func Module() execution.Module {
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			execution.Define("pkg.install", "Installs or upgrades packages, and returns the old and new versions.", install),
 			execution.Define("pkg.remove", "Removes packages.", remove(false)),
 			execution.Define("pkg.purge", "Removes packages with their configuration files.", remove(true)),
@@ -32,7 +32,7 @@ func Module() execution.Module {
 			execution.Define("pkg.hold", "Keeps packages at their installed versions.", hold(true)),
 			execution.Define("pkg.unhold", "Lets held packages change again.", hold(false)),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			state("pkg.installed", "Keeps packages installed, at the versions given.", installedState),
 			state("pkg.latest", "Keeps packages at their latest versions.", latestState),
 			state("pkg.removed", "Keeps packages uninstalled.", removeState(false)),
@@ -44,7 +44,7 @@ func Module() execution.Module {
 	}
 }
 
-func state[Parameters any](name, doc string, apply func(context.Context, *execution.Host, Parameters) (execution.Outcome, error)) execution.State {
+func state[Parameters any](name, doc string, apply func(context.Context, *execution.Host, Parameters) (execution.Outcome, error)) *execution.State {
 	return execution.DefineState(name, doc, apply).
 		Ignoring("skip_suggestions normalize resolve_capabilities cache_valid_time force_yes watch_flags diff_attr " +
 			"report_reboot_exit_codes bypass_file bypass_file_contains verify_options ignore_types split_arch").

@@ -20,7 +20,7 @@ import (
 
 // Module lists the package's states.
 func Module() execution.Module {
-	return execution.Module{States: []execution.State{
+	return execution.Module{States: []*execution.State{
 		execution.DefineState("pkgrepo.managed", "Keeps a package repository and its key. On dnf, any further argument is one of its options.", managed).
 			Refusing("copr ppa_auth repo"),
 		execution.DefineState("pkgrepo.absent", "Keeps a package repository off the host.", absent).

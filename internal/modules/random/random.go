@@ -19,7 +19,7 @@ const longestText = 1 << 16
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("random.get_str", "Returns random text that is fit for a password.", text),
 		execution.Define("random.rand_int", "Returns a number from start to end.", number),
 		execution.Define("random.seed", "Returns a number below range that is always the same for this minion.", seeded),

@@ -19,8 +19,8 @@ type oneJob struct {
 	JID string `salt:"jid"`
 }
 
-func jobFunctions() []execution.Function {
-	functions := []execution.Function{
+func jobFunctions() []*execution.Function {
+	functions := []*execution.Function{
 		execution.Define("saltutil.running", "Describes the minion's other jobs.", func(_ context.Context, host *execution.Host, _ struct{}) (value.Value, error) {
 			return describeJobs(host, func(execution.RunningJob) bool { return true })
 		}),

@@ -27,7 +27,7 @@ func kinds() []string {
 
 // Module lists the package's functions and states.
 func Module() execution.Module {
-	module := execution.Module{Functions: []execution.Function{
+	module := execution.Module{Functions: []*execution.Function{
 		execution.Define("saltutil.refresh_grains", "Reads the custom grains again, tells the master, and refreshes the pillar.", refreshGrains),
 		execution.Define("saltutil.refresh_pillar", "Reads the pillar again, takes up its schedule, and updates the mine.", refreshPillar),
 		execution.Define("saltutil.pillar_refresh", "Is saltutil.refresh_pillar.", refreshPillar),

@@ -18,7 +18,7 @@ import (
 // Module lists the package's functions and states.
 func Module() execution.Module {
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			editing("schedule.add", "Adds a job, whose settings are the further arguments.", request.add, false),
 			editing("schedule.modify", "Replaces the settings of a job.", request.modify, false),
 			editing("schedule.delete", "Removes a job.", request.delete, false),
@@ -34,7 +34,7 @@ func Module() execution.Module {
 			execution.Define("schedule.reload", "Reads the schedule again from the configuration and the pillar.", reload),
 			execution.Define("schedule.save", "Succeeds, since every change is stored at once.", save),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			keeping("schedule.present", "Keeps a job in the schedule, with the further arguments as its settings.", request.put),
 			keeping("schedule.absent", "Keeps a job out of the schedule.", request.absent),
 			keeping("schedule.enabled", "Lets a job run.", switchJob(true)),
@@ -43,7 +43,7 @@ func Module() execution.Module {
 	}
 }
 
-func editing(name, doc string, do change, whole bool) execution.Function {
+func editing(name, doc string, do change, whole bool) *execution.Function {
 	return execution.DefineWithCode(name, doc, func(ctx context.Context, host *execution.Host, r request) (execution.Result, error) {
 		if len(r.Args) > 0 {
 			return execution.Result{}, errors.New("takes a job's settings by name, as in function=state.apply minutes=60")
@@ -57,7 +57,7 @@ func editing(name, doc string, do change, whole bool) execution.Function {
 	})
 }
 
-func keeping(name, doc string, do change) execution.State {
+func keeping(name, doc string, do change) *execution.State {
 	return execution.DefineState(name, doc, func(ctx context.Context, host *execution.Host, r request) (execution.Outcome, error) {
 		return r.apply(ctx, host, do, false)
 	})

@@ -18,7 +18,7 @@ import (
 func Module() execution.Module {
 	const ignored = "timeout full_restart skip_verify"
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			execution.Define("service.start", "Starts a service.", act(start)),
 			execution.Define("service.stop", "Stops a service.", act(stop)),
 			execution.Define("service.restart", "Restarts a service.", act(restart)),
@@ -40,7 +40,7 @@ func Module() execution.Module {
 			execution.Define("service.masked", "Says whether a systemd unit is masked.", isMasked),
 			execution.Define("service.systemctl_reload", "Has systemd read its unit files again.", systemctlReload),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			execution.DefineState("service.running", "Keeps a service running, and restarts or reloads it when a watched state changes.", running).
 				Watching(execution.Bound(runningOnWatch)).Ignoring(ignored).Refusing("root"),
 			execution.DefineState("service.dead", "Keeps a service stopped.", dead).Ignoring(ignored).Refusing("root"),

@@ -16,7 +16,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("slsutil.update", "Merges one mapping into another, in place.", update),
 		execution.Define("slsutil.merge", "Returns two mappings merged.", merge),
 		execution.Define("slsutil.merge_all", "Returns a list of mappings merged.", mergeAll),

@@ -16,7 +16,7 @@ import (
 
 // Module lists the package's states.
 func Module() execution.Module {
-	return execution.Module{States: []execution.State{
+	return execution.Module{States: []*execution.State{
 		execution.DefineState("ssh_auth.present", "Lets a key log in as a user.", authPresent).Ignoring("fingerprint_hash_type"),
 		execution.DefineState("ssh_auth.absent", "Stops a key from logging in as a user.", authAbsent).Ignoring("fingerprint_hash_type"),
 		execution.DefineState("ssh_known_hosts.present", "Records a host's key.", knownPresent),

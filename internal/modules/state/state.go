@@ -15,7 +15,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.DefineWithCode("state.apply", "Applies the named SLS files or, with none, those of the top file.", apply),
 		execution.DefineWithCode("state.highstate", "Applies the SLS files that the top file gives this minion.", highstate),
 		execution.DefineWithCode("state.sls", "Applies the named SLS files.", sls),

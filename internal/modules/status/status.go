@@ -20,7 +20,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("status.uptime", "Says how long the machine has been running.", uptime),
 		execution.Define("status.loadavg", "Returns the load over 1, 5 and 15 minutes.", loadAverage),
 		execution.Define("status.meminfo", "Returns the kernel's figures for memory.", memory),

@@ -14,7 +14,7 @@ import (
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("sys.doc", "Describes functions, chosen by name, module or glob.", describe(functions)),
 		execution.Define("sys.state_doc", "Describes state functions, chosen by name, module or glob.", describe(states)),
 		execution.Define("sys.list_functions", "Lists functions, chosen by module or glob.", list(functions)),

@@ -21,12 +21,12 @@ import (
 // Module lists the package's functions and states.
 func Module() execution.Module {
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			execution.Define("sysctl.get", "Returns a kernel parameter.", get),
 			execution.Define("sysctl.assign", "Sets a kernel parameter until the next boot.", assign),
 			execution.Define("sysctl.persist", "Sets a kernel parameter now and for later boots.", persist),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			execution.DefineState("sysctl.present", "Keeps a kernel parameter set, now and for later boots.", present),
 		},
 	}

@@ -22,7 +22,7 @@ const graceSeconds = 3
 
 // Module lists the package's functions.
 func Module() execution.Module {
-	return execution.Module{Functions: []execution.Function{
+	return execution.Module{Functions: []*execution.Function{
 		execution.Define("system.reboot", "Restarts the host in three seconds, or in at_time minutes.", goDown("reboot")),
 		execution.Define("system.poweroff", "Turns the host off in three seconds, or in at_time minutes.", goDown("poweroff")),
 		execution.Define("system.shutdown", "Is system.poweroff.", goDown("poweroff")),

@@ -13,8 +13,8 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-func states() []execution.State {
-	all := []execution.State{
+func states() []*execution.State {
+	all := []*execution.State{
 		fixed("test.nop", "Does nothing.", pretence{}),
 		fixed("test.succeed_without_changes", "Succeeds with no changes.", pretence{}),
 		fixed("test.succeed_with_changes", "Succeeds, and pretends to change something.",
@@ -50,7 +50,7 @@ func (p pretence) outcome(host *execution.Host, comment string) execution.Outcom
 	return outcome
 }
 
-func fixed(name, doc string, end pretence) execution.State {
+func fixed(name, doc string, end pretence) *execution.State {
 	return execution.DefineState(name, doc, func(_ context.Context, host *execution.Host, p struct {
 		Comment string `salt:"comment"`
 		execution.Rest

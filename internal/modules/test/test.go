@@ -16,7 +16,7 @@ import (
 
 // Module lists the package's functions and states.
 func Module() execution.Module {
-	return execution.Module{States: states(), Functions: []execution.Function{
+	return execution.Module{States: states(), Functions: []*execution.Function{
 		constant("test.ping", "Returns True.", value.Bool(true)),
 		constant("test.true", "Returns True.", value.Bool(true)),
 		constant("test.false", "Returns False.", value.Bool(false)),
@@ -33,7 +33,7 @@ func Module() execution.Module {
 	}}
 }
 
-func constant(name, doc string, v value.Value) execution.Function {
+func constant(name, doc string, v value.Value) *execution.Function {
 	return execution.Define(name, doc, func(context.Context, *execution.Host, struct{}) (value.Value, error) { return v, nil })
 }
 

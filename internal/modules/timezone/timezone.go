@@ -25,11 +25,11 @@ const (
 // Module lists the package's functions and states.
 func Module() execution.Module {
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			execution.Define("timezone.get_zone", "Returns the name of the time zone.", getZone),
 			execution.Define("timezone.set_zone", "Sets the time zone.", setZone),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			execution.DefineState("timezone.system", "Keeps the time zone, and whether the hardware clock is in UTC.", system),
 		},
 	}

@@ -15,7 +15,7 @@ import (
 // Module lists the package's functions and states.
 func Module() execution.Module {
 	return execution.Module{
-		Functions: []execution.Function{
+		Functions: []*execution.Function{
 			execution.Define("user.info", "Describes a user, or returns an empty mapping.", describe(func(a *account) value.Value { return a.info() })),
 			execution.Define("user.list_groups", "Lists a user's groups.", describe(func(a *account) value.Value { return value.Strings(a.groups()) })),
 			execution.Define("user.primary_group", "Returns the name of a user's primary group.", primaryGroup),
@@ -33,7 +33,7 @@ func Module() execution.Module {
 			execution.Define("shadow.set_password", "Sets a user's password hash.", setPassword),
 			execution.Define("shadow.gen_password", "Returns the SHA-512 crypt hash of a password.", generateHash),
 		},
-		States: []execution.State{
+		States: []*execution.State{
 			execution.DefineState("user.present", "Keeps a user, with the settings given.", present).
 				Ignoring("loginclass win_homedrive win_profile win_logonscript win_description").Refusing("local"),
 			execution.DefineState("user.absent", "Keeps a user off the host.", absent).Refusing("local"),
