@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/natron-fleet/natron/internal/process"
 )
 
 const (
@@ -106,10 +108,8 @@ func poll(ctx context.Context, attempt func() (done bool, err error)) error {
 		if done, err := attempt(); done {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
+		if err := process.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

@@ -4,6 +4,7 @@
 package grains
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,8 +14,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/natron-fleet/natron/internal/safefile"
 	"github.com/natron-fleet/natron/internal/settings"
@@ -121,7 +120,7 @@ func Change(dataDir string, current *value.Map, edit func(all *value.Map) error)
 	if dataDir == "" {
 		return errors.New("grains can be changed only on a minion")
 	}
-	held, err := lock(dataDir)
+	held, err := safefile.Lock(context.Background(), filepath.Join(dataDir, storedFile+".lock"), lockWait, nil)
 	if err != nil {
 		return err
 	}
@@ -147,23 +146,4 @@ func Change(dataDir string, current *value.Map, edit func(all *value.Map) error)
 	}
 	s.applyTo(current)
 	return nil
-}
-
-func lock(dataDir string) (*os.File, error) {
-	if err := os.MkdirAll(dataDir, 0o700); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(filepath.Join(dataDir, storedFile+".lock"), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	for deadline := time.Now().Add(lockWait); ; time.Sleep(5 * time.Millisecond) {
-		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			return file, nil
-		}
-		if !errors.Is(err, unix.EWOULDBLOCK) || time.Now().After(deadline) {
-			file.Close()
-			return nil, fmt.Errorf("cannot lock %s: %w; try again when the job that is changing grains has ended", file.Name(), err)
-		}
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/natron-fleet/natron/internal/install"
+	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/value"
 )
@@ -127,18 +128,8 @@ func (r *registration) repeat(ctx context.Context, attempt func(master string) e
 				r.Log.Warn("waiting: the master at " + master + " " + err.Error())
 			}
 		}
-		if !pause(ctx, pendingRetry+rand.N(time.Second)) {
+		if process.Sleep(ctx, pendingRetry+rand.N(time.Second)) != nil {
 			return
 		}
-	}
-}
-
-// pause reports whether the time has passed before ctx ended.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
 	}
 }

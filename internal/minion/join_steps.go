@@ -17,6 +17,7 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
 	"github.com/natron-fleet/natron/internal/install"
+	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/internal/settings"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
@@ -229,7 +230,7 @@ func keepTrying(ctx context.Context, attempt func() error) error {
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if !pause(ctx, wait) {
+		if process.Sleep(ctx, wait) != nil {
 			return last
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/install"
+	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/internal/version"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
@@ -205,7 +206,7 @@ func (m *minion) standTrial(ctx context.Context) {
 		case <-untilStopped.Done():
 		}
 	}()
-	if !m.link.awaitWelcome(untilStopped) || !pause(untilStopped, settleTime) {
+	if !m.link.awaitWelcome(untilStopped) || process.Sleep(untilStopped, settleTime) != nil {
 		// With nothing staged, the guard does not bring back a minion that was stopped on purpose.
 		self.Unstage()
 		<-ctx.Done()

@@ -4,20 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/process"
+	"github.com/natron-fleet/natron/internal/safefile"
 )
 
 const (
 	longestQueue = 6 * time.Hour
-	queuePoll    = 25 * time.Millisecond
 	maxNesting   = 16
 )
 
@@ -34,46 +33,20 @@ func Lock(ctx context.Context, host *execution.Host, queue bool) (locked context
 	} else if nesting > 0 {
 		return locked, func() {}, nil
 	}
-	file, err := openLock(host.DataDir)
-	if err != nil {
+	path := filepath.Join(host.DataDir, "state.lock")
+	file, err := safefile.Lock(ctx, path, longestQueue, func() error { return joinQueue(host, path, queue) })
+	if errors.As(err, new(*fs.PathError)) {
 		return nil, nil, fmt.Errorf("cannot keep state runs apart: %w; set root_dir to a folder that this user can write", err)
+	} else if err != nil {
+		return nil, nil, err
 	}
-	if err = acquire(ctx, host, file, queue); err == nil {
-		// The number only words a refusal, so a full disk need not stop the run that may mend it.
-		_, _ = file.WriteAt(fmt.Appendf(nil, "%-10d\n", os.Getpid()), 0)
-		return locked, func() { file.Close() }, nil
-	}
-	file.Close()
-	return nil, nil, err
+	// The number only words a refusal, so a full disk need not stop the run that may mend it.
+	_, _ = file.WriteAt(fmt.Appendf(nil, "%-10d\n", os.Getpid()), 0)
+	return locked, func() { file.Close() }, nil
 }
 
-func openLock(dir string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	return os.OpenFile(filepath.Join(dir, "state.lock"), os.O_RDWR|os.O_CREATE, 0o600)
-}
-
-func acquire(ctx context.Context, host *execution.Host, file *os.File, queue bool) error {
-	ctx, cancel := context.WithTimeout(ctx, longestQueue)
-	defer cancel()
-	for first := true; ; first = false {
-		if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
-			return err
-		}
-		if first {
-			if err := joinQueue(host, file, queue); err != nil {
-				return err
-			}
-		}
-		if err := process.Sleep(ctx, queuePoll); err != nil {
-			return fmt.Errorf("gave up waiting for another state run to end: %w", err)
-		}
-	}
-}
-
-func joinQueue(host *execution.Host, file *os.File, queue bool) error {
-	noted, _ := os.ReadFile(file.Name())
+func joinQueue(host *execution.Host, path string, queue bool) error {
+	noted, _ := os.ReadFile(path)
 	holder := strings.TrimSpace(string(noted))
 	if !queue {
 		return fmt.Errorf("another state run is under way, as PID %s; try again later, or leave out queue=False to wait for it", holder)

@@ -2,12 +2,10 @@ package library
 
 import (
 	"crypto/sha512"
-	"encoding/binary"
 	"encoding/hex"
-	"math/bits"
-	"slices"
 
 	"github.com/natron-fleet/natron/internal/jinja/python"
+	"github.com/natron-fleet/natron/internal/pyrandom"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -21,10 +19,11 @@ func sample(c *call, size int) value.Value {
 	if c.Has("seed") {
 		seed = c.Str(c.Arg("seed"))
 	}
-	random, picked := newTwister(hex.EncodeToString(hashOf(sha512.New(), seed))), c.List()
-	redraws := len(pool) > redrawThreshold(size)
+	random, err := pyrandom.New(value.String(hex.EncodeToString(hashOf(sha512.New(), seed))))
+	python.Check(err)
+	picked, redraws := c.List(), len(pool) > redrawThreshold(size)
 	for len(picked.Items) < size {
-		i := random.below(len(pool))
+		i := random.Below(uint64(len(pool)))
 		if pool[i] == nil {
 			continue
 		}
@@ -49,61 +48,4 @@ func redrawThreshold(size int) int {
 		}
 	}
 	return 21 + table
-}
-
-const twisterSize = 624
-
-// twister is the Mersenne Twister, MT19937.
-type twister struct {
-	state [twisterSize]uint32
-	next  int
-}
-
-// newTwister is random.Random(seed) for a seed whose length is a multiple of four.
-func newTwister(seed string) *twister {
-	var key []uint32
-	for word := range slices.Chunk(append([]byte(seed), hashOf(sha512.New(), seed)...), 4) {
-		key = append(key, binary.BigEndian.Uint32(word))
-	}
-	slices.Reverse(key)
-
-	t := &twister{}
-	s, i := &t.state, 1
-	s[0] = 19650218
-	for j := 1; j < twisterSize; j++ {
-		s[j] = 1812433253*(s[j-1]^s[j-1]>>30) + uint32(j)
-	}
-	stir := func(factor, addend uint32) {
-		s[i] = (s[i] ^ (s[i-1]^s[i-1]>>30)*factor) + addend
-		if i++; i == twisterSize {
-			s[0], i = s[twisterSize-1], 1
-		}
-	}
-	for j := range twisterSize {
-		stir(1664525, key[j%len(key)]+uint32(j%len(key)))
-	}
-	for range twisterSize - 1 {
-		stir(1566083941, -uint32(i))
-	}
-	s[0] = 1 << 31
-	return t
-}
-
-func (t *twister) word() uint32 {
-	s, i := &t.state, t.next
-	t.next = (i + 1) % twisterSize
-	y := s[i]&(1<<31) | s[t.next]&(1<<31-1)
-	s[i] = s[(i+397)%twisterSize] ^ y>>1 ^ (y&1)*0x9908b0df
-	y = s[i] ^ s[i]>>11
-	y ^= y << 7 & 0x9d2c5680
-	y ^= y << 15 & 0xefc60000
-	return y ^ y>>18
-}
-
-func (t *twister) below(limit int) int {
-	for {
-		if n := int(t.word() >> (32 - bits.Len(uint(limit)))); n < limit {
-			return n
-		}
-	}
 }

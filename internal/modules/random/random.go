@@ -12,6 +12,7 @@ import (
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/modules/hashutil"
+	"github.com/natron-fleet/natron/internal/pyrandom"
 	"github.com/natron-fleet/natron/value"
 )
 
@@ -37,11 +38,11 @@ func below(n int64, seed value.Value) (int64, error) {
 		drawn, err := rand.Int(rand.Reader, big.NewInt(n))
 		return drawn.Int64(), err
 	}
-	t, err := newTwister(seed)
+	t, err := pyrandom.New(seed)
 	if err != nil {
 		return 0, err
 	}
-	return int64(t.below(uint64(n))), nil
+	return int64(t.Below(uint64(n))), nil
 }
 
 func text(_ context.Context, _ *execution.Host, p struct {

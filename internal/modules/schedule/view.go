@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/natron-fleet/natron/internal/execution"
 	"github.com/natron-fleet/natron/internal/execution/bell"
+	"github.com/natron-fleet/natron/internal/safefile"
 	"github.com/natron-fleet/natron/internal/schedule"
 	"github.com/natron-fleet/natron/value"
 )
@@ -62,7 +61,8 @@ func (v view) edit(ctx context.Context, host *execution.Host, dry bool, change f
 		return outcome, errNoMinion
 	}
 	if !dry {
-		held, err := lock(ctx, host.DataDir)
+		// The daemon's jobs and `call` may edit at once.
+		held, err := safefile.Lock(ctx, filepath.Join(host.DataDir, "schedule.lock"), lockPatience, nil)
 		if err != nil {
 			return outcome, err
 		}
@@ -82,22 +82,4 @@ func (v view) edit(ctx context.Context, host *execution.Host, dry bool, change f
 	}
 	bell.Ring(host.DataDir)
 	return outcome, nil
-}
-
-// lock keeps the daemon's jobs and `call` from editing at once, until the file is closed.
-func lock(ctx context.Context, dataDir string) (*os.File, error) {
-	if err := os.MkdirAll(dataDir, 0o700); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(filepath.Join(dataDir, "schedule.lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	for giveUp := time.Now().Add(lockPatience); ; time.Sleep(10 * time.Millisecond) {
-		if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			return file, nil
-		} else if !errors.Is(err, syscall.EWOULDBLOCK) || ctx.Err() != nil || time.Now().After(giveUp) {
-			return nil, errors.Join(fmt.Errorf("cannot lock %s: %w", file.Name(), err), file.Close())
-		}
-	}
 }

@@ -1,4 +1,6 @@
-package random
+// Package pyrandom gives the numbers that Python's random module does for a seed. States spread cron jobs
+// by seeding it with the minion's id, and those must not move when Natron takes over from Salt.
+package pyrandom
 
 import (
 	"crypto/sha512"
@@ -11,16 +13,16 @@ import (
 	"github.com/natron-fleet/natron/value"
 )
 
-// twister is MT19937, seeded and drawn from as Python's random module does it. States spread cron jobs
-// by seeding it with the minion's id, and those must not move when Natron takes over from Salt.
-type twister struct {
+// Twister is MT19937.
+type Twister struct {
 	state [stateWords]uint32
 	next  int
 }
 
 const stateWords = 624
 
-func newTwister(seed value.Value) (*twister, error) {
+// New is random.Random(seed).
+func New(seed value.Value) (*Twister, error) {
 	var number big.Int
 	switch seed := seed.(type) {
 	case value.Int:
@@ -36,12 +38,12 @@ func newTwister(seed value.Value) (*twister, error) {
 		key = append(key, binary.BigEndian.Uint32(word))
 	}
 	slices.Reverse(key)
-	t := new(twister)
+	t := new(Twister)
 	t.seed(key)
 	return t, nil
 }
 
-func (t *twister) seed(key []uint32) {
+func (t *Twister) seed(key []uint32) {
 	s, i := &t.state, 1
 	scrambled := func(factor uint32) uint32 { return (s[i-1] ^ s[i-1]>>30) * factor }
 	advance := func() {
@@ -64,7 +66,7 @@ func (t *twister) seed(key []uint32) {
 	s[0] = 1 << 31
 }
 
-func (t *twister) word() uint32 {
+func (t *Twister) word() uint32 {
 	s, i := &t.state, t.next
 	t.next = (i + 1) % stateWords
 	y := s[i]&(1<<31) | s[t.next]&^(1<<31)
@@ -75,8 +77,8 @@ func (t *twister) word() uint32 {
 	return y ^ y>>18
 }
 
-// below returns a number from 0 to n-1.
-func (t *twister) below(n uint64) uint64 {
+// Below returns a number from 0 to n-1.
+func (t *Twister) Below(n uint64) uint64 {
 	for width := bits.Len64(n); ; {
 		var drawn uint64
 		for done := 0; done < width; done += 32 {
