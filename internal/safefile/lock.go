@@ -3,6 +3,7 @@ package safefile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -23,23 +24,26 @@ func Lock(ctx context.Context, path string, patience time.Duration, beforeWaitin
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("another job has held "+path+" for "+patience.String()+"; try again when that has ended"))
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("%v have passed; try again when it has ended", patience))
 	defer cancel()
-	for {
-		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return file, nil
+	if err := acquire(ctx, file, beforeWaiting); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func acquire(ctx context.Context, file *os.File, beforeWaiting func() error) error {
+	for first := true; ; first = false {
+		if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
 		}
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			if err = nil; beforeWaiting != nil {
-				err, beforeWaiting = beforeWaiting(), nil
+		if first && beforeWaiting != nil {
+			if err := beforeWaiting(); err != nil {
+				return err
 			}
 		}
-		if err == nil {
-			err = process.Sleep(ctx, lockPoll)
-		}
-		if err != nil {
-			return nil, errors.Join(err, file.Close())
+		if err := process.Sleep(ctx, lockPoll); err != nil {
+			return fmt.Errorf("gave up waiting for the job that holds %s: %w", file.Name(), err)
 		}
 	}
 }
