@@ -38,7 +38,7 @@ type Host struct {
 	paced bool
 
 	home              string
-	hasGzip           bool
+	hasGzip, hasDD    bool
 	cloudInitRunning  bool
 	viaSudo           bool
 	sudoNeedsTerminal bool

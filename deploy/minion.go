@@ -143,8 +143,11 @@ func (h *Host) binaryStream(binary arch.Binary) (receiver string, stream io.Read
 		stream, err = gzip.NewReader(binary.Compressed())
 		return `cat >"$minion"`, stream, err
 	case h.paced:
-		// cat keeps the backlog short, and gzip would not. From afar, gzip keeps up, and is done as the last bytes come.
+		// cat keeps the backlog short, and gzip would not.
 		return `cat >"$minion.gz" && gzip -df "$minion.gz"`, binary.Compressed(), nil
+	case h.hasDD:
+		// From afar, gzip is done as the last bytes come. Where it falls behind, each dd holds a megabyte of the backlog.
+		return strings.Repeat("dd ibs=64k obs=1024k 2>/dev/null | ", 2) + `gzip -dc >"$minion"`, binary.Compressed(), nil
 	}
 	return `gzip -dc >"$minion"`, binary.Compressed(), nil
 }

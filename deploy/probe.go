@@ -12,10 +12,12 @@ import (
 	"github.com/natron-fleet/natron/internal/install"
 )
 
-// probeScript is part of shellProgram, and keeps to its rules. It starts only two programs; the rest is built into the shell.
+// probeScript is part of shellProgram, and keeps to its rules. It starts only three programs; the rest is built
+// into the shell. BusyBox can be built with a dd that lacks obs.
 func probeScript() string {
 	return lookScript(`"$HOME"`) + `say system "$(uname -sm)"; say uid "$(id -u)"; say home "$HOME"; say client "${SSH_CONNECTION%% *}"; ` +
-		`for tool in gzip sudo; do command -v $tool >/dev/null && say $tool yes; done; ` + cloudInitTest + ` && say cloud-init yes`
+		`for tool in gzip sudo; do command -v $tool >/dev/null && say $tool yes; done; dd ibs=1k obs=1k >/dev/null 2>&1 && say dd yes; ` +
+		cloudInitTest + ` && say cloud-init yes`
 }
 
 // lookFunctions has look, which reports the record of a layout, or else the id of a minion that was set up by hand.
@@ -37,7 +39,7 @@ func (h *Host) probe(ctx context.Context) error {
 	facts := s.first
 	h.Arch, h.ArchError = parseSystem(facts["system"])
 	h.ClientAddress, h.home = clientAddress(h.link.Conn, facts["client"]), facts["home"]
-	h.hasGzip, h.cloudInitRunning = facts["gzip"] != "", facts["cloud-init"] != ""
+	h.hasGzip, h.hasDD, h.cloudInitRunning = facts["gzip"] != "", facts["dd"] != "", facts["cloud-init"] != ""
 	h.Privileged = facts["uid"] == "0"
 	h.found = h.parseInstalls(facts)
 

@@ -137,9 +137,13 @@ func TestHostThatStopsReadingIsGivenUp(t *testing.T) {
 }
 
 func TestDeployWorksOverAConnectionThatIsNotTCP(t *testing.T) {
-	to := target(start(t, testhost.Options{}))
-	to.Dial = through(t, math.MaxInt64)
-	install(t, connect(t, to), "web1")
+	for name, setup := range map[string]string{"with dd": "", "with a dd that does not work": "cp /usr/bin/false /usr/bin/dd"} {
+		t.Run(name, func(t *testing.T) {
+			to := target(start(t, testhost.Options{Setup: setup}))
+			to.Dial = through(t, math.MaxInt64)
+			install(t, connect(t, to), "web1")
+		})
+	}
 }
 
 func TestInstallOnAHostThatIsGoingDownCanBeRepeated(t *testing.T) {
