@@ -137,8 +137,9 @@ func Connect(credential bus.Credential) (*Client, error) {
 }
 
 // dial tries again when the server hangs up in the handshake, as it does on more of them in a second than it allows.
+// A relay with no master behind it hangs up too, so that goes on only into the second after next.
 func dial(addresses []string, options []nats.Option) (*nats.Conn, error) {
-	for giveUp := time.Now().Add(connectTimeout); ; time.Sleep(retryInterval / 5) {
+	for giveUp := time.Now().Add(2 * time.Second); ; time.Sleep(retryInterval / 5) {
 		conn, err := nats.Connect(bus.URLs(addresses), options...)
 		hungUp := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.As(err, new(tls.RecordHeaderError))
 		if !hungUp || time.Now().After(giveUp) {

@@ -13,10 +13,11 @@ import (
 )
 
 // probeScript is part of shellProgram, and keeps to its rules. It starts only three programs; the rest is built
-// into the shell. BusyBox can be built with a dd that lacks obs.
+// into the shell. Only GNU's dd is used: BusyBox's may lack obs, and that of uutils has garbled what it reads from a pipe.
 func probeScript() string {
 	return lookScript(`"$HOME"`) + `say system "$(uname -sm)"; say uid "$(id -u)"; say home "$HOME"; say client "${SSH_CONNECTION%% *}"; ` +
-		`for tool in gzip sudo; do command -v $tool >/dev/null && say $tool yes; done; dd ibs=1k obs=1k >/dev/null 2>&1 && say dd yes; ` +
+		`for tool in gzip sudo; do command -v $tool >/dev/null && say $tool yes; done; ` +
+		`case $(dd --version 2>&1) in "dd (coreutils) "*) say dd yes;; esac; ` +
 		cloudInitTest + ` && say cloud-init yes`
 }
 

@@ -137,7 +137,7 @@ func TestHostThatStopsReadingIsGivenUp(t *testing.T) {
 }
 
 func TestDeployWorksOverAConnectionThatIsNotTCP(t *testing.T) {
-	for name, setup := range map[string]string{"with dd": "", "with a dd that does not work": "cp /usr/bin/false /usr/bin/dd"} {
+	for name, setup := range map[string]string{"with dd": "", "with a dd that garbles": `printf '#!/bin/sh\necho "dd (uutils coreutils) 0.2.2"\n' >/usr/bin/dd`} {
 		t.Run(name, func(t *testing.T) {
 			to := target(start(t, testhost.Options{Setup: setup}))
 			to.Dial = through(t, math.MaxInt64)
