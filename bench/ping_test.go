@@ -46,7 +46,7 @@ func measurePings(b *testing.B, r *report) {
 			recordJob(b, m, &asking, c.minions, "- m", "--preview-target")
 			recordJob(b, m, &pinging, c.minions, "True", "test.ping")
 			// The last confirmations are not to count against what comes next.
-			if time.Sleep(time.Duration(c.minions) * 250 * time.Microsecond); grlx != nil {
+			if time.Sleep(25*time.Millisecond + time.Duration(c.minions)*250*time.Microsecond); grlx != nil {
 				grlx.recordPing(&grlxPinging)
 			}
 			recordJob(b, m, &running, c.minions, "through", "cmd.run", "echo through")

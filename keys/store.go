@@ -120,7 +120,7 @@ func (s *Store) Len() int { return s.accepted.Len() }
 // Matching returns the accepted keys whose ids match, sorted by id.
 func (s *Store) Matching(match func(id string) bool) []*Key {
 	found := s.accepted.Matching(match)
-	slices.SortFunc(found, func(a, b *Key) int { return strings.Compare(a.GetId(), b.GetId()) })
+	slices.SortFunc(found, func(a, b *Key) int { return strings.Compare(a.Address.ID, b.Address.ID) })
 	return found
 }
 

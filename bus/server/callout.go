@@ -52,6 +52,10 @@ func (c Callout) Serve(ctx context.Context, conn *nats.Conn) error {
 	c.Log = c.Log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, time.Minute, 5, 0)
 	}))
+	var err error
+	if c.Issuer, err = expand(c.Issuer); err != nil {
+		return err
+	}
 	queue := make(chan queuedLogin, 4*handshakesPerSecond)
 	for range runtime.GOMAXPROCS(0) + spareWorkers {
 		go c.work(ctx, conn, queue)

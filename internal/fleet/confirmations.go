@@ -9,7 +9,7 @@ const (
 	// lull is the pause in a job's returns after which those that are stored are confirmed.
 	lull = 20 * time.Millisecond
 	// longestHold is well under the five seconds after which a minion keeps its result on disk.
-	longestHold = time.Second
+	longestHold = 2 * time.Second
 )
 
 // confirmations holds back the word that a job's returns are stored while more of them stream in. Each costs
@@ -27,26 +27,23 @@ func (c *confirmations) noteReturn() {
 	c.arrived = time.Now()
 }
 
-// add calls confirm soon, and at once if the job awaits nothing more.
-func (c *confirmations) add(confirm func(), complete bool) {
+// add calls confirm soon. Even after a job's last return it waits, since the caller has yet to get that.
+func (c *confirmations) add(confirm func()) {
 	c.mu.Lock()
-	first := len(c.held) == 0
-	if c.held = append(c.held, confirm); first {
+	defer c.mu.Unlock()
+	if c.held = append(c.held, confirm); len(c.held) == 1 {
 		c.since = time.Now()
-	}
-	c.mu.Unlock()
-	if complete || first {
-		c.release(complete)
+		time.AfterFunc(lull-time.Since(c.arrived), c.release)
 	}
 }
 
 // release sends what is held if its time has come, and otherwise looks again later.
-func (c *confirmations) release(now bool) {
+func (c *confirmations) release() {
 	c.mu.Lock()
 	due := c.held
-	if wait := min(lull-time.Since(c.arrived), longestHold-time.Since(c.since)); wait > 0 && !now && len(due) > 0 {
+	if wait := min(lull-time.Since(c.arrived), longestHold-time.Since(c.since)); wait > 0 {
 		due = nil
-		time.AfterFunc(wait, func() { c.release(false) })
+		time.AfterFunc(wait, c.release)
 	} else {
 		c.held = nil
 	}

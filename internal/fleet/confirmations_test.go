@@ -12,7 +12,6 @@ import (
 func TestEachReturnIsConfirmedOnceAndInTimeHoweverTheyCome(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		gaps := rapid.SliceOfN(rapid.IntRange(0, 30), 1, 300).Draw(r, "milliseconds between returns")
-		completes := rapid.Bool().Draw(r, "completes")
 		synctest.Test(t, func(t *testing.T) {
 			var (
 				c         confirmations
@@ -26,18 +25,15 @@ func TestEachReturnIsConfirmedOnceAndInTimeHoweverTheyCome(t *testing.T) {
 					if confirmed[i].Add(1); time.Since(stored) > longestHold {
 						t.Errorf("return %d waited for %v", i, time.Since(stored))
 					}
-				}, completes && i == len(gaps)-1)
+				})
 			}
-			if !completes {
-				time.Sleep(lull)
-				synctest.Wait()
-			}
+			time.Sleep(lull)
+			synctest.Wait()
 			for i := range confirmed {
 				if times := confirmed[i].Load(); times != 1 {
 					t.Errorf("return %d was confirmed %d times", i, times)
 				}
 			}
-			time.Sleep(lull)
 		})
 	})
 }

@@ -100,8 +100,12 @@ func (f *Fleet) takeReturn(j *job, up uplink, result *pb.Return) error {
 	}
 	j.confirmations.noteReturn()
 	f.storeReturn(j, key, result, func(err error) {
-		if f.logUnstored(err); err == nil {
-			j.confirmations.add(up.confirm, j.complete())
+		switch f.logUnstored(err); {
+		case err != nil:
+		case len(j.GetMinions()) == 1:
+			up.confirm()
+		default:
+			j.confirmations.add(up.confirm)
 		}
 	})
 	return nil
