@@ -117,7 +117,7 @@ func TestInstalledFromTheArchive(t *testing.T) {
 
 	master.upload(t, "/root", "uninstall.sh")
 	master.run(t, "PREFIX=/usr/local sh /root/uninstall.sh")
-	master.want(t, "pgrep natron-master; find /usr/local/bin /etc/systemd -name 'natron*'", "")
+	master.want(t, "pgrep natron-master || true; find /usr/local/bin /etc/systemd -name 'natron*'", "")
 }
 
 func TestInstalledWithMakeFromAFreshClone(t *testing.T) {
