@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,9 +45,6 @@ type Journal struct {
 	lastJID atomic.Int64
 	// jidSuffix is empty until the stores have been restored.
 	jidSuffix string
-	// alone is set by WriteAlone. whole is locked while the stream may have part of an entry.
-	alone bool
-	whole sync.RWMutex
 }
 
 // entry is messages that are stored together or not at all.
@@ -218,17 +214,7 @@ func (j *Journal) commit(ctx context.Context, batch []entry) {
 	for _, e := range batch {
 		messages = append(messages, e.messages...)
 	}
-	var err error
-	switch chained := j.alone && len(messages) > 1 && len(messages) <= chainedMessages; {
-	case chained && len(batch) > 1:
-		j.commit(ctx, batch[:1])
-		j.commit(ctx, batch[1:])
-		return
-	case chained:
-		err = j.writeChain(ctx, messages)
-	default:
-		_, err = Write(ctx, j.js, messages)
-	}
+	_, err := Write(ctx, j.js, messages)
 	if IsConflict(err) && len(batch) > 1 {
 		first, second := j.partAfterConflict(ctx, batch, err)
 		j.commit(ctx, first)

@@ -100,8 +100,6 @@ func (j *Journal) Begun(ctx context.Context, once string) (string, error) {
 	if once == "" {
 		return "", nil
 	}
-	j.whole.RLock()
-	defer j.whole.RUnlock()
 	message, err := Last(ctx, j.js, j.stream, onceSubject(once))
 	if errors.Is(err, ErrNotStored) {
 		return "", nil

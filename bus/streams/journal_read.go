@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -87,8 +86,7 @@ func (j *Journal) LastWrite() time.Time { return j.stream.CachedInfo().State.Las
 
 // QueueReader follows the jobs that any master has queued. One goroutine uses it at a time.
 type QueueReader struct {
-	tail  tail
-	whole *sync.RWMutex
+	tail tail
 	// skipped is when the reader last moved past the other messages, so that no search goes over them again.
 	skipped time.Time
 }
@@ -96,13 +94,11 @@ type QueueReader struct {
 // ReadQueue returns a reader that starts at a time.
 func (j *Journal) ReadQueue(ctx context.Context, since time.Time) (*QueueReader, error) {
 	from, err := j.firstSince(ctx, since)
-	return &QueueReader{tail: tail{js: j.js, stream: j.stream, subject: queuedPrefix + "*", passed: max(from, 1) - 1}, whole: &j.whole}, err
+	return &QueueReader{tail: tail{js: j.js, stream: j.stream, subject: queuedPrefix + "*", passed: max(from, 1) - 1}}, err
 }
 
 // CatchUp visits the jobs queued since the last call.
 func (r *QueueReader) CatchUp(ctx context.Context, visit func(*pb.QueuedJob)) error {
-	r.whole.RLock()
-	defer r.whole.RUnlock()
 	var end uint64
 	if time.Since(r.skipped) > time.Second {
 		info, err := extent(ctx, r.tail.js, Activity)

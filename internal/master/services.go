@@ -99,11 +99,7 @@ func (s *services) openStores(ctx context.Context) (err error) {
 	if s.journal, err = streams.OpenJournal(ctx, s.js, s.publishLive); err != nil {
 		return err
 	}
-	if s.journal.SetEpoch(s.epoch); !s.clustered() {
-		if err := s.journal.WriteAlone(ctx); err != nil {
-			return err
-		}
-	}
+	s.journal.SetEpoch(s.epoch)
 	if s.feed, err = streams.OpenFeed(ctx, s.js, cmp.Or(s.epoch, s.secrets.InstallationID()[:8])); err != nil {
 		return err
 	}
