@@ -21,3 +21,34 @@ const (
 	OpCloudPower     = "cloud-power"
 	OpCloudCatalogue = "cloud-catalogue"
 )
+
+// The operations that let minions in.
+const (
+	OpKeyAccept   = "key-accept"
+	OpKeyReject   = "key-reject"
+	OpKeySeed     = "key-seed"
+	OpKeyClaims   = "key-claims"
+	OpKeyApprove  = "key-approve"
+	OpTokenIssue  = "token-issue"
+	OpTokenList   = "token-list"
+	OpTokenRevoke = "token-revoke"
+)
+
+// The operations on credentials.
+const (
+	OpAccessIssue  = "access-issue"
+	OpAccessList   = "access-list"
+	OpAccessRevoke = "access-revoke"
+)
+
+// OpDoctor checks providers, profiles and the master's address. Only an admin may ask for it.
+const OpDoctor = "doctor"
+
+// OpDashboardLink asks for a link that signs the caller in to the dashboard.
+const OpDashboardLink = "dashboard-link"
+
+// The operations that a master serves over HTTP alone. They are named so that roles can allow them.
+const (
+	OpHook    = "hook"
+	OpMetrics = "metrics"
+)

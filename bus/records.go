@@ -2,7 +2,11 @@
 
 package bus
 
-import pb "github.com/natron-fleet/natron/proto"
+import (
+	"time"
+
+	pb "github.com/natron-fleet/natron/proto"
+)
 
 // Settled reports whether a status is the last word on a minion's part in a job.
 func Settled(status pb.OutcomeStatus) bool {
@@ -27,4 +31,9 @@ func IsSuccessor(key *pb.MinionKey, origin *pb.Origin) bool {
 		return key.GetCreateId() != origin.GetCreateId()
 	}
 	return MinionWithKey(key.GetId(), key.GetPublicKey()).Fingerprint != origin.GetFingerprint()
+}
+
+// Expired reports whether a credential's time is up.
+func Expired(access *pb.Access) bool {
+	return access.GetExpires() != nil && !time.Now().Before(access.GetExpires().AsTime())
 }

@@ -58,10 +58,3 @@ func (c *Client) Revoke(ctx context.Context, name string) error {
 	_, err := call[pb.Access](ctx, c, quickCall, bus.OpAccessRevoke, &pb.AccessName{Name: name})
 	return err
 }
-
-// Presence returns the ids of the minions that are connected, sorted. One whose link has died
-// silently stays among them for up to a minute.
-func (c *Client) Presence(ctx context.Context) ([]string, error) {
-	presence, err := call[pb.Presence](ctx, c, quickCall, bus.OpPresence, &emptypb.Empty{})
-	return presence.GetIds(), err
-}

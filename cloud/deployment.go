@@ -2,12 +2,10 @@ package cloud
 
 import (
 	"context"
-	"encoding/pem"
 	"errors"
 	"fmt"
 
 	"github.com/nats-io/nkeys"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/natron-fleet/natron/deploy"
 	pb "github.com/natron-fleet/natron/proto"
@@ -63,22 +61,16 @@ func (d *deployment) replaceHostKey(ctx context.Context) error {
 	if d.record.GetHostKey() != nil || !d.seedsHostKey(d.record.GetPlan()) {
 		return nil
 	}
-	if !d.host.Privileged {
-		d.notice("the seeded host key was not replaced, since that needs root; it can be read in the machine's user data")
-		return nil
-	}
-	if _, err := d.host.Run(ctx, deploy.Command{Script: "test -e /etc/ssh/ssh_host_ed25519_key"}); errors.Is(err, deploy.ErrCommandFailed) {
-		d.notice("the seeded host key was not replaced, since the SSH server is not OpenSSH; it can be read in the machine's user data")
-		return nil
-	} else if err != nil {
-		return err
-	}
 	_, lasting := d.Secrets.HostKeys(d.record.GetCreateId())
-	block, err := ssh.MarshalPrivateKey(lasting, "")
-	if err != nil {
-		return err
-	}
-	if err := d.host.ReplaceHostKey(ctx, pem.EncodeToMemory(block)); err != nil {
+	const kept = "the seeded host key was not replaced, since %v; it can be read in the machine's user data"
+	switch err := d.host.ReplaceHostKey(ctx, lasting); {
+	case errors.Is(err, deploy.ErrPrivilege) && !d.host.Privileged:
+		d.notice(fmt.Sprintf(kept, "that needs root"))
+		return nil
+	case errors.Is(err, deploy.ErrNotOpenSSH):
+		d.notice(fmt.Sprintf(kept, err))
+		return nil
+	case err != nil:
 		return fmt.Errorf("replacing the seeded host key: %w", err)
 	}
 	d.record.HostKey = &pb.HostKeyPin{Key: wireKey(lasting)}
@@ -108,7 +100,7 @@ func (d *deployment) installMinion(ctx context.Context) error {
 		return err
 	}
 	key := &pb.MinionKey{Id: minion.ID, PublicKey: minion.PublicKey, CreateId: d.record.GetCreateId(), Grains: value.MapToProto(d.minion.Grains)}
-	key.Adopted = d.adopting()
+	key.Machine, key.Adopted = d.record.GetSpec().GetName(), d.adopting()
 	if err := d.enrol(ctx, key); err != nil {
 		return err
 	}

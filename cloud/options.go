@@ -97,8 +97,7 @@ const unsupportedSettings = `make_master make_syndic use_winrm win_installer win
 
 // checkSettings refuses misspelt and unsupported settings, and returns warnings about unknown ones.
 func checkSettings(settings *value.Map, kind Kind, strict bool) ([]string, error) {
-	unsupported := strings.Fields(unsupportedSettings)
-	for _, name := range unsupported {
+	for name := range strings.FieldsSeq(unsupportedSettings) {
 		if given, ok := settings.Get(name); ok && value.Truthy(given) {
 			return nil, value.Errorf(settings.Pos(name), "%s is not supported; remove it", name)
 		}
@@ -106,6 +105,9 @@ func checkSettings(settings *value.Map, kind Kind, strict bool) ([]string, error
 	if given, _ := settings.Get("make_minion"); given == value.Bool(false) {
 		return nil, value.Errorf(settings.Pos("make_minion"), "make_minion: False is not supported; use deploy: False")
 	}
-	known := slices.Concat(value.Names(options{}), kind.Settings, strings.Fields(acceptedSettings), unsupported)
-	return value.CheckNames(settings, known, strict)
+	return value.CheckNames(settings, knownSettings(kind), strict)
+}
+
+func knownSettings(kind Kind) []string {
+	return slices.Concat(value.Names(options{}), kind.Settings, strings.Fields(acceptedSettings), strings.Fields(unsupportedSettings))
 }

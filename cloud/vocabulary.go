@@ -1,10 +1,7 @@
 package cloud
 
 import (
-	"slices"
 	"strings"
-
-	"github.com/natron-fleet/natron/value"
 )
 
 // Vocabulary is the names that a check of the files needs, for a program that links no driver.
@@ -24,7 +21,7 @@ func VocabularyOf(drivers ...Kind) Vocabulary {
 		StockScript: stockScript.String(), RunsBootstrap: runsBootstrap.String(),
 	}
 	for _, kind := range drivers {
-		v.Settings[kind.Name] = slices.Concat(value.Names(options{}), kind.Settings, strings.Fields(acceptedSettings), v.Unsupported)
+		v.Settings[kind.Name] = knownSettings(kind)
 	}
 	return v
 }

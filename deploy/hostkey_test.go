@@ -1,7 +1,9 @@
 package deploy_test
 
 import (
+	"bytes"
 	"context"
+	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -16,6 +18,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/natron-fleet/natron/deploy"
+	"github.com/natron-fleet/natron/internal/testenv"
 	"github.com/natron-fleet/natron/internal/testhost"
 )
 
@@ -153,9 +156,10 @@ func TestReplacedHostKeyServesTheNextConnection(t *testing.T) {
 			machine := start(t, testhost.Options{Kind: testhost.Systemd, Setup: setup})
 			to := target(machine, "admin")
 			host := connect(t, to)
-			fresh, freshPEM := newKey()
-			expectError(t, connect(t, target(machine, "plain")).ReplaceHostKey(t.Context(), freshPEM), deploy.ErrPrivilege, "sudo")
-			if err := host.ReplaceHostKey(t.Context(), freshPEM); err != nil {
+			key := ed25519.NewKeyFromSeed(bytes.Repeat([]byte{7}, ed25519.SeedSize))
+			fresh := testenv.Must(ssh.NewSignerFromKey(key))
+			expectError(t, connect(t, target(machine, "plain")).ReplaceHostKey(t.Context(), key), deploy.ErrPrivilege, "sudo")
+			if err := host.ReplaceHostKey(t.Context(), key); err != nil {
 				t.Fatal(err)
 			}
 			connectFails(t, to, deploy.ErrHostKey)

@@ -3,6 +3,7 @@ package deploy
 import (
 	"bytes"
 	"context"
+	"crypto/ed25519"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -16,6 +17,9 @@ import (
 // hostKeyPath is where cloud-init puts a seeded ed25519 key.
 const hostKeyPath = "/etc/ssh/ssh_host_ed25519_key"
 
+// ErrNotOpenSSH means that the host has no key where OpenSSH keeps it.
+var ErrNotOpenSSH = errors.New("the SSH server is not OpenSSH")
+
 // reloadScript sends SIGHUP to the listening sshd that this very session descends from.
 // That leaves open connections alone.
 const reloadScript = `pid=$$
@@ -27,8 +31,12 @@ done
 
 // ReplaceHostKey makes an ed25519 key the OpenSSH server's own, in place of one seeded through user
 // data. It returns once a new connection is shown that key. This connection stays open.
-func (h *Host) ReplaceHostKey(ctx context.Context, privateKeyPEM []byte) error {
-	private, public, err := openSSHKeyFiles(privateKeyPEM)
+func (h *Host) ReplaceHostKey(ctx context.Context, key ed25519.PrivateKey) error {
+	private, err := ssh.MarshalPrivateKey(key, "")
+	if err != nil {
+		return err
+	}
+	public, err := ssh.NewPublicKey(key.Public())
 	if err != nil {
 		return err
 	}
@@ -36,7 +44,12 @@ func (h *Host) ReplaceHostKey(ctx context.Context, privateKeyPEM []byte) error {
 		return &failure{kind: ErrPrivilege, cause: "only root can replace the host key, and " + h.User + " is not",
 			next: "set sudo: True, or log in as root with ssh_username"}
 	}
-	if err := h.Upload(ctx, bytes.NewReader(private), hostKeyPath, 0o600); err != nil {
+	if outcome, err := h.run(ctx, job{what: "looking for the host key", script: "test -e " + hostKeyPath}); err != nil {
+		return err
+	} else if outcome.status != 0 {
+		return ErrNotOpenSSH
+	}
+	if err := h.Upload(ctx, bytes.NewReader(pem.EncodeToMemory(private)), hostKeyPath, 0o600); err != nil {
 		return err
 	}
 	// The old key is about to be forgotten, so the new one must outlast a power cut.
@@ -62,22 +75,6 @@ func (h *Host) ReplaceHostKey(ctx context.Context, privateKeyPEM []byte) error {
 		return err
 	}
 	return h.commandFailure("the SSH server does not use the new key in "+hostKeyPath, reload, "check the HostKey lines in its sshd_config")
-}
-
-func openSSHKeyFiles(privateKeyPEM []byte) (private []byte, public ssh.PublicKey, err error) {
-	key, err := ssh.ParseRawPrivateKey(privateKeyPEM)
-	if err != nil {
-		return nil, nil, fmt.Errorf("the new host key cannot be read: %w", err)
-	}
-	signer, err := ssh.NewSignerFromKey(key)
-	if err != nil || signer.PublicKey().Type() != ssh.KeyAlgoED25519 {
-		return nil, nil, errors.New("the new host key is no ed25519 key")
-	}
-	block, err := ssh.MarshalPrivateKey(key, "")
-	if err != nil {
-		return nil, nil, err
-	}
-	return pem.EncodeToMemory(block), signer.PublicKey(), nil
 }
 
 // showsKey opens a connection as far as the host key. It does not log in.

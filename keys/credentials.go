@@ -76,7 +76,7 @@ func revocable(access *pb.Access) bool {
 }
 
 func inForce(access *pb.Access) bool {
-	return revocable(access) && (access.GetExpires() == nil || time.Now().Before(access.GetExpires().AsTime()))
+	return revocable(access) && !bus.Expired(access)
 }
 
 func (c *Credentials) named(name string) *pb.Access { return c.records.Get(name) }

@@ -103,9 +103,14 @@ func (s *Store) Confirm(ctx context.Context, holds func() bool) bool {
 func (s *Store) Get(id string) *Key { return s.accepted.Get(id) }
 
 // Accepted reports whether a minion's address belongs to the key that its id has now.
-func (s *Store) Accepted(minion bus.Minion) bool {
-	key := s.Get(minion.ID)
-	return key != nil && key.Address == minion
+func (s *Store) Accepted(minion bus.Minion) bool { return s.At(minion) != nil }
+
+// At returns the accepted key with an address, or nil.
+func (s *Store) At(minion bus.Minion) *Key {
+	if key := s.Get(minion.ID); key != nil && key.Address == minion {
+		return key
+	}
+	return nil
 }
 
 // WithPublicKey returns the accepted key record that holds a public key, or nil.

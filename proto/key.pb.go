@@ -99,7 +99,9 @@ type MinionKey struct {
 	// The machine was running before, so the minion's first start triggers nothing.
 	Adopted bool `protobuf:"varint,8,opt,name=adopted,proto3" json:"adopted,omitempty"`
 	// On a denied key: the public key that held the id when this one asked for it.
-	DeniedFor     string `protobuf:"bytes,9,opt,name=denied_for,json=deniedFor,proto3" json:"denied_for,omitempty"`
+	DeniedFor string `protobuf:"bytes,9,opt,name=denied_for,json=deniedFor,proto3" json:"denied_for,omitempty"`
+	// The name of the machine that was deployed with the key. minion.id and append_domain make it differ from the id.
+	Machine       string `protobuf:"bytes,10,opt,name=machine,proto3" json:"machine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -193,6 +195,13 @@ func (x *MinionKey) GetAdopted() bool {
 func (x *MinionKey) GetDeniedFor() string {
 	if x != nil {
 		return x.DeniedFor
+	}
+	return ""
+}
+
+func (x *MinionKey) GetMachine() string {
+	if x != nil {
+		return x.Machine
 	}
 	return ""
 }
@@ -780,7 +789,7 @@ var File_key_proto protoreflect.FileDescriptor
 
 const file_key_proto_rawDesc = "" +
 	"\n" +
-	"\tkey.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\xca\x02\n" +
+	"\tkey.proto\x12\tnatron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\vvalue.proto\"\xe4\x02\n" +
 	"\tMinionKey\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -793,7 +802,9 @@ const file_key_proto_rawDesc = "" +
 	"host_names\x18\a \x01(\v2\x0e.natron.v1.MapR\thostNames\x12\x18\n" +
 	"\aadopted\x18\b \x01(\bR\aadopted\x12\x1d\n" +
 	"\n" +
-	"denied_for\x18\t \x01(\tR\tdeniedFor\"?\n" +
+	"denied_for\x18\t \x01(\tR\tdeniedFor\x12\x18\n" +
+	"\amachine\x18\n" +
+	" \x01(\tR\amachine\"?\n" +
 	"\bKeyQuery\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\x12\x1d\n" +
 	"\n" +

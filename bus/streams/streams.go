@@ -1,4 +1,4 @@
-// Package streams keeps Natron's two JetStream streams and its bucket of keys, which
+// Package streams keeps Natron's two JetStream streams and its buckets, which
 // only masters and workers can reach.
 //
 // LIFECYCLE holds each machine's record and its events. It refuses writes when full, and never

@@ -76,7 +76,7 @@ func (a *app) listCredentials(ctx context.Context, master *client.Client) error 
 	fmt.Fprintln(table, "NAME\tROLE\tPATTERN\tEXPIRES\tISSUED\tBY")
 	for _, access := range list {
 		expires := "never"
-		if hasExpired(access) {
+		if bus.Expired(access) {
 			expires = "expired"
 		} else if access.GetExpires() != nil {
 			expires = access.GetExpires().AsTime().Format(time.RFC3339)
@@ -87,10 +87,6 @@ func (a *app) listCredentials(ctx context.Context, master *client.Client) error 
 		}, "\t"))
 	}
 	return table.Flush()
-}
-
-func hasExpired(access *pb.Access) bool {
-	return access.GetExpires() != nil && access.GetExpires().AsTime().Before(time.Now())
 }
 
 func describeAccess(access *pb.Access) *value.Map {
@@ -106,6 +102,6 @@ func describeAccess(access *pb.Access) *value.Map {
 	if access.GetExpires() != nil {
 		fields.Set("expires", value.String(access.GetExpires().AsTime().Format(time.RFC3339)))
 	}
-	fields.Set("expired", value.Bool(hasExpired(access)))
+	fields.Set("expired", value.Bool(bus.Expired(access)))
 	return fields
 }

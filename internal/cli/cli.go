@@ -107,7 +107,7 @@ func (a *app) rootCommand() *cobra.Command {
 		"reach a master with this `file` from natron access (default $"+credentialVariable+", unless -c is given)")
 	// Cobra's own flag needs a template for this wording, and text/template keeps every unused method in the binary.
 	showVersion := root.PersistentFlags().Bool("version", false, "print the version")
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
 		if *showVersion {
 			fmt.Fprintln(a.Out, "natron", version.String())
 			return errAnswered
@@ -115,7 +115,10 @@ func (a *app) rootCommand() *cobra.Command {
 		if a.credential == "" && a.configDir == "" {
 			a.credential = os.Getenv(credentialVariable)
 		}
-		return nil
+		if a.credential != "" {
+			a.credential, err = settings.Path("", a.credential)
+		}
+		return err
 	}
 	a.printing.AddTo(root.PersistentFlags())
 	root.AddCommand(a.cloudCommand(), a.execCommand(), a.keyCommand(), a.runCommand(), a.eventsCommand(), a.accessCommand(), a.doctorCommand(), a.dashboardCommand())
@@ -140,11 +143,7 @@ func (a *app) connect() (*client.Client, error) {
 	if a.credential == "" {
 		return client.Local(a.configDir)
 	}
-	path, err := settings.Path("", a.credential)
-	if err != nil {
-		return nil, err
-	}
-	return client.Remote(path)
+	return client.Remote(a.credential)
 }
 
 func (a *app) report(ctx context.Context, err error) int {

@@ -37,7 +37,7 @@ func (a *app) change(ctx context.Context, master *client.Client, request *pb.Clo
 	if ctx.Err() != nil {
 		return exit(exitInterrupted, "Interrupted. What the master had started goes on: see `natron cloud -Q`.")
 	}
-	if errors.Is(err, rpc.ErrDisconnected) {
+	if errors.Is(err, rpc.ErrDisconnected) || errors.Is(err, rpc.ErrSilent) {
 		return fmt.Errorf("%w. Part of the work may have started, and resumes when the master is back: run the command again then, or see `natron cloud -Q`", err)
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -100,7 +101,12 @@ func connectedSubset(ctx context.Context, master *client.Client, e *Exec) (ids [
 		if err != nil {
 			return nil, err
 		}
-		ids = append(ids, outcome.ID)
+		if outcome.Status == pb.OutcomeStatus_OUTCOME_STATUS_RETURNED {
+			ids = append(ids, outcome.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return nil, errors.New("none of the minions that match is connected, so --subset has none to choose from")
 	}
 	return ids, nil
 }

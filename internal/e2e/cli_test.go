@@ -80,6 +80,30 @@ func TestExitCodesTellTheTruthAndNothingPromptsWithoutATerminal(t *testing.T) {
 	testenv.WantText(t, m.Expect(1, "key").Err, "start natron-master")
 }
 
+func TestAnAsyncSubsetHasOnlyConnectedMinions(t *testing.T) {
+	t.Parallel()
+	m := Start(t, nil)
+	m.Run("cloud", "-p", "local", "up")
+	m.Run("key", "--gen-keys", "down")
+	m.Run("key", "-a", "down", "--pub", "down.pub")
+	m.Run("exec", "--async", "--subset=2", "*", "test.echo", "chosen")
+	if sent := m.storedEvents("salt/job/*/new"); !strings.Contains(sent[strings.LastIndex(sent, "salt/job/"):], `"tgt": "up"`) {
+		t.Errorf("these were sent:\n%s", sent)
+	}
+	testenv.WantText(t, m.Expect(1, "exec", "--async", "--subset=1", "down", "test.ping").Err, "none of the minions that match is connected")
+}
+
+func TestEveryCommandFindsACredentialInTheHomeFolder(t *testing.T) {
+	t.Parallel()
+	m := Start(t, nil)
+	m.Run("access", "issue", "alice", "--role", "admin", "--file", "alice.cred")
+	for _, command := range []string{"key", "doctor"} {
+		if got, want := m.Try("--credential=~/alice.cred", command), m.Try("--credential=alice.cred", command); got != want {
+			t.Errorf("%s gives %v, and with a plain path %v", command, got, want)
+		}
+	}
+}
+
 func TestInterruptLeavesTheWorkRunningAndSaysHowToFollowIt(t *testing.T) {
 	t.Parallel()
 	host := testhost.Start(t, testhost.Options{})

@@ -94,3 +94,18 @@ work/done:
 		t.Errorf("bad went through %s, and the keys are %s", phases, m.Keys())
 	}
 }
+
+func TestAStartCountsTowardsALoopAlsoIfTheMinionHasAnotherName(t *testing.T) {
+	t.Parallel()
+	m := Start(t, map[string]string{
+		"cloud.providers": "here: {driver: local}\n",
+		"cloud.profiles":  "folder: {provider: here, isolate: False, minion: {append_domain: example.com}}\n",
+		"master":          "reactor_max_depth: 1\nreactor: [{grow: [grow.sls]}, {'salt/minion/*/start': [ping.sls]}]\n",
+		"grow.sls":        "grow: {runner.cloud.profile: [prof: folder, instances: [web1]]}\n",
+		"ping.sls":        "ping: {local.test.ping: [tgt: {{ data.id }}]}\n",
+	})
+	m.Run("run", "event.send", "grow")
+	testenv.Eventually(t, "the minion is made", func() bool { return m.storedEvents("salt/cloud/web1/created") != "" })
+	awaitIdleReactor(t, m)
+	testenv.WantText(t, m.storedEvents("natron/reactor/failed"), "stopped a loop", "salt/minion/web1.example.com/start")
+}

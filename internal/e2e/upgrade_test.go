@@ -187,7 +187,7 @@ func TestMinionOutsideTheRangeOfProtocolsSaysSoAndCanBeMovedIntoIt(t *testing.T)
 	r.expect(r.run("test.ping"), true)
 }
 
-func TestMinionFromBeforeUpgradesIsNamedInResultsAndBothLogsOnceItIsTooOld(t *testing.T) {
+func TestAMinionThatIsTooOldIsNamedInResultsAndBothLogs(t *testing.T) {
 	testhost.Need(t)
 	bin, dir := t.TempDir(), t.TempDir()
 	testenv.Must(0, os.Symlink(testbin.CLI(t), filepath.Join(bin, "natron")))

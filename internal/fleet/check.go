@@ -9,11 +9,15 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/streams"
+	"github.com/natron-fleet/natron/internal/process"
 	pb "github.com/natron-fleet/natron/proto"
 )
 
-// returnGrace is how long after a master's start a minion that was at work may still be on its way back.
+// returnGrace is the least that ReturnGrace gives.
 const returnGrace = 30 * time.Second
+
+// ReturnGrace is how long after an outage a missing minion may still be on its way back.
+func (f *Fleet) ReturnGrace() time.Duration { return max(returnGrace, f.returnTime()) }
 
 // CheckJob says what has become of a job on some of its minions.
 func (f *Fleet) CheckJob(ctx context.Context, _ bus.Principal, request *pb.CheckRequest) (*pb.CheckReply, error) {
@@ -77,7 +81,7 @@ func (f *Fleet) statusOn(ctx context.Context, jid, id string, patient bool) pb.O
 		return pb.OutcomeStatus_OUTCOME_STATUS_QUEUED
 	case !answer.GetSeen() && j != nil && j.wasUnheard(id):
 		return pb.OutcomeStatus_OUTCOME_STATUS_NOT_CONNECTED
-	case err != nil && jid < bus.JID(f.opened) && time.Since(f.opened) < max(returnGrace, f.returnTime()):
+	case err != nil && jid < bus.JID(f.opened) && time.Since(f.opened) < f.ReturnGrace():
 		return pb.OutcomeStatus_OUTCOME_STATUS_RUNNING
 	case errors.Is(err, context.DeadlineExceeded):
 		return pb.OutcomeStatus_OUTCOME_STATUS_NO_RESPONSE
@@ -106,10 +110,8 @@ func (f *Fleet) AwaitJob(ctx context.Context, jid, id string) error {
 		if err != nil || bus.Settled(outcome.GetStatus()) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(awaitInterval):
+		if err := process.Sleep(ctx, awaitInterval); err != nil {
+			return err
 		}
 	}
 }

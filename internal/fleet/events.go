@@ -51,7 +51,7 @@ func (f *Fleet) admitEvent(up uplink) (*keys.Key, error) {
 	return key, f.roster.member(up.from).allowEvent()
 }
 
-// minionsKey keeps one minion's keys for StoreOnce apart from another's. Those of protocol 1 send none.
+// minionsKey keeps one minion's keys for StoreOnce apart from another's. An empty key stays empty.
 func minionsKey(from bus.Minion, purpose, once string) string {
 	if once == "" {
 		return ""

@@ -67,7 +67,6 @@ type Fleet struct {
 	trees     *trees
 	mine      *mine
 	downloads *downloads
-	misfits   misfits
 }
 
 // Open serves minions until ctx ends.
@@ -86,9 +85,7 @@ func Open(ctx context.Context, config Config) (*Fleet, error) {
 	_, err = config.Conn.Subscribe(undelivered+">", func(message *nats.Msg) {
 		switch kind, rest, _ := strings.Cut(strings.TrimPrefix(message.Subject, undelivered), "."); kind {
 		case "job", "queued":
-			if !f.answerForMisfit(rest) {
-				f.jobUndelivered(rest, kind == "queued")
-			}
+			f.jobUndelivered(rest, kind == "queued")
 		case "question":
 			f.questions.tell(rest, nil)
 		}
@@ -211,9 +208,11 @@ func aside[Message any](f *Fleet, handler func(context.Context, uplink, Message)
 // readers take, so no minion can store an event that they cannot read.
 const deepestMessage = 1000
 
-// logUnstored leaves out a lack of room, which is logged once and not for each minion that tries again.
-func (f *Fleet) logUnstored(err error) {
+// LogUnstored leaves out a lack of room, which is logged once and not for each minion that tries again.
+func LogUnstored(log *zap.Logger, err error, about ...zap.Field) {
 	if err != nil && !errors.Is(err, streams.ErrNoRoom) {
-		f.config.Log.Error("an event was not stored", zap.Error(err))
+		log.Error("an event was not stored", append(about, zap.Error(err))...)
 	}
 }
+
+func (f *Fleet) logUnstored(err error) { LogUnstored(f.config.Log, err) }

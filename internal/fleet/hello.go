@@ -24,7 +24,7 @@ import (
 const startupUser = "startup_states"
 
 func (f *Fleet) keyOf(up uplink) (*keys.Key, error) {
-	if key := f.config.Keys.Get(up.from.ID); key != nil && key.Address == up.from {
+	if key := f.config.Keys.At(up.from); key != nil {
 		return key, nil
 	}
 	return nil, errors.New("this minion's key is no longer accepted")
@@ -39,8 +39,10 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 	if err := f.roster.report(ctx, up.from, hello.GetGrains()); err != nil {
 		return err
 	}
-	if err := f.checkProtocol(up.from, hello); err != nil {
-		return err
+	// A minion outside the range of protocols is let in, to be upgraded. It refuses other jobs itself.
+	own, build := version.Own(), version.Peer(hello.GetVersion(), hello.GetProtocol(), hello.GetOldestProtocol())
+	if cause := version.CheckMinion(key.GetId(), build, own); cause != nil && hello.GetListening() {
+		f.config.Log.Warn("a minion cannot run jobs", zap.Error(cause))
 	}
 	first := key.GetHostNames() == nil
 	if first {
@@ -69,7 +71,6 @@ func (f *Fleet) hello(ctx context.Context, up uplink, hello *pb.Hello) error {
 		}
 	}
 	defer f.arrived(up.from)
-	own := version.Own()
 	return up.Answer(&pb.Welcome{
 		Version: own.Version, Protocol: own.Protocol, OldestProtocol: own.Oldest,
 		ReconnectWindow: durationpb.New(f.reconnectWindow()), Options: f.optionsFor(key), Now: timestamppb.Now(),
@@ -107,6 +108,7 @@ func hostNames(reported *pb.Map) *pb.Map {
 // announceStart stores the start event and begins the job that startup_states asks for.
 func (f *Fleet) announceStart(ctx context.Context, key *keys.Key, hello *pb.Hello) error {
 	id, origin := key.GetId(), bus.OriginAt(key.MinionKey, 0)
+	origin.Machine = key.GetMachine()
 	text := value.ToProto(value.String(fmt.Sprintf("Minion %s started at %s", id, time.Now().Format(time.ANSIC))))
 	for _, topic := range []bus.Topic{{"minion_start"}, {"salt", "minion", id, "start"}} {
 		if _, err := f.config.Journal.StoreOnce(ctx, minionsKey(key.Address, topic[0], hello.GetInstance()), topic, minionEvent(topic, origin, text)); err != nil {

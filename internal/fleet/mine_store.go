@@ -14,6 +14,7 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/streams"
+	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
 )
@@ -60,13 +61,8 @@ func openMine(ctx context.Context, config Config) (*mine, error) {
 	}
 	m.sweep(ctx, config.Keys, config.Log)
 	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(mineSweep):
-				m.sweep(ctx, config.Keys, config.Log)
-			}
+		for process.Sleep(ctx, mineSweep) == nil {
+			m.sweep(ctx, config.Keys, config.Log)
 		}
 	}()
 	return m, ctx.Err()

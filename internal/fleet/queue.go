@@ -259,8 +259,8 @@ func (q *queue) overdue() (waits []queuedWait) {
 // offerAgain makes up for a job that was lost with a master or between nodes. Its minion may have stayed
 // connected, and then says no hello that would fetch it.
 func (f *Fleet) offerAgain(ctx context.Context, minion bus.Minion, jid string) error {
-	key := f.config.Keys.Get(minion.ID)
-	if key == nil || key.Address != minion {
+	key := f.config.Keys.At(minion)
+	if key == nil {
 		return nil
 	}
 	j, err := f.awaiting(ctx, jid, minion.ID)
@@ -284,7 +284,7 @@ func (f *Fleet) endWait(ctx context.Context, minion bus.Minion, jid string) erro
 	case pb.OutcomeStatus_OUTCOME_STATUS_RETURNED:
 	case pb.OutcomeStatus_OUTCOME_STATUS_RUNNING:
 		// So soon after a start, that may be only the benefit of the doubt.
-		if time.Since(f.opened) < max(returnGrace, f.returnTime())+queueSweep {
+		if time.Since(f.opened) < f.ReturnGrace()+queueSweep {
 			return nil
 		}
 	default:
@@ -312,7 +312,7 @@ func (f *Fleet) announceMissed(ctx context.Context, minion bus.Minion, jid strin
 	data.Set("cause", value.String(fmt.Sprintf("%s had not answered when the job's time in the queue ended", minion.ID)))
 	topic := bus.Topic{"natron", "job", jid, "missed", minion.ID}
 	origin := &pb.Origin{Depth: j.depth, Minion: minion.ID, Fingerprint: minion.Fingerprint}
-	if key := f.config.Keys.Get(minion.ID); key != nil && key.Address == minion {
+	if key := f.config.Keys.At(minion); key != nil {
 		origin = bus.OriginAt(key.MinionKey, j.depth)
 	}
 	_, err = f.config.Journal.StoreOnce(ctx, topic.Tag(), topic, &pb.Event{Origin: origin, Body: &pb.Event_Data{Data: value.MapToProto(data)}})

@@ -11,15 +11,10 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/streams"
+	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/keys"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
-)
-
-// Minions get this long to come back after the bus has been away. A large fleet spreads its logins.
-const (
-	returnGrace          = 30 * time.Second
-	returnGracePerMinion = 4 * time.Millisecond
 )
 
 // presenceReporter sends Salt's presence events. What it compares with is the last one stored, so a
@@ -49,17 +44,15 @@ func (s *services) startPresence(ctx context.Context) error {
 }
 
 func (r *presenceReporter) beginGrace() {
-	r.graceEnds = time.Now().Add(returnGrace + time.Duration(r.keys.Len())*returnGracePerMinion)
+	r.graceEnds = time.Now().Add(r.fleet.ReturnGrace())
 }
 
 // run reports at whole multiples of the interval, so that all masters agree on which report is due.
 func (r *presenceReporter) run(ctx context.Context, interval time.Duration) {
 	for {
 		due := time.Now().Truncate(interval).Add(interval)
-		select {
-		case <-ctx.Done():
+		if process.Sleep(ctx, time.Until(due)) != nil {
 			return
-		case <-time.After(time.Until(due)):
 		}
 		if err := r.report(ctx, due); err != nil && ctx.Err() == nil {
 			r.Log.Warn("could not report presence", zap.Error(err))

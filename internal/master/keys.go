@@ -20,11 +20,7 @@ func (s *services) openGate(context.Context) error {
 		// The authoriser is built on the gate, and so comes later.
 		IsAdmin: func(principal bus.Principal) bool { return s.authoriser.IsAdmin(principal) },
 		Announce: func(topic bus.Topic, event *pb.Event) {
-			s.journal.Append(topic, event, func(err error) {
-				if err != nil {
-					s.Log.Error("an event was not stored", zap.String("tag", topic.Tag()), zap.Error(err))
-				}
-			})
+			s.journal.Append(topic, event, func(err error) { fleet.LogUnstored(s.Log, err, zap.String("tag", topic.Tag())) })
 		},
 	})
 	// Its problems are logged now, and not at the first login.

@@ -98,7 +98,7 @@ func (r *restoration) review(ctx context.Context, js jetstream.JetStream) error 
 		r.report.Keys = append(r.report.Keys, key.GetId())
 	}
 	for _, access := range credentials.List() {
-		if access.GetExpires() == nil || time.Now().Before(access.GetExpires().AsTime()) {
+		if !bus.Expired(access) {
 			r.report.Credentials = append(r.report.Credentials, access.GetName()+" ("+bus.RoleName(access.GetRole())+")")
 		}
 	}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/internal/execution"
-	"github.com/natron-fleet/natron/internal/version"
 	pb "github.com/natron-fleet/natron/proto"
 	"github.com/natron-fleet/natron/value"
 )
@@ -73,7 +72,7 @@ func (m *minion) announceLeaving(ctx context.Context, backWithin time.Duration) 
 	m.mu.Lock()
 	leaving := &pb.Leaving{Jids: slices.Collect(maps.Keys(m.running)), BackWithin: durationpb.New(backWithin)}
 	m.mu.Unlock()
-	if len(leaving.GetJids()) > 0 && m.link.masterBuild().Protocol >= version.FirstUpgradable {
+	if len(leaving.GetJids()) > 0 {
 		if err := m.link.request(ctx, lastWords, bus.UpLeaving, leaving, &pb.Confirmation{}); err != nil {
 			m.link.config.Log.Debug("the master was not told of the restart", zap.Error(err))
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/natron-fleet/natron/bus"
 	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/internal/process"
 	"github.com/natron-fleet/natron/internal/settings"
 	"github.com/natron-fleet/natron/internal/version"
 	pb "github.com/natron-fleet/natron/proto"
@@ -95,10 +96,8 @@ func (l *link) keep(ctx context.Context) {
 			lastFailure, lastLogged = failure, time.Now()
 			l.config.Log.Warn("cannot connect; will keep trying", zap.String("master", master), zap.String("cause", failure))
 		}
-		select {
-		case <-ctx.Done():
+		if process.Sleep(ctx, retryDelay(attempt+1, refusals, time.Duration(l.window.Load()))) != nil {
 			return
-		case <-time.After(retryDelay(attempt+1, refusals, time.Duration(l.window.Load()))):
 		}
 	}
 }

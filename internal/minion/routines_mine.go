@@ -19,10 +19,7 @@ import (
 // mineRetry is how soon an update that reached no master is made again.
 const mineRetry = time.Minute
 
-func unanswered(err error) bool {
-	_, refused := errors.AsType[*rpc.Error](err)
-	return err != nil && !refused
-}
+func unanswered(err error) bool { return err != nil && !rpc.IsRefusal(err) }
 
 // withHost runs a piece of the daemon's own work, which a crash in a function does not end.
 func (r *routines) withHost(ctx context.Context, work func(*execution.Host) error) (err error) {

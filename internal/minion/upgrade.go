@@ -32,9 +32,6 @@ func (d jobsDaemon) Upgrade(ctx context.Context, how execution.Restart) (value.V
 	if err := d.mayReplace(); err != nil {
 		return nil, err
 	}
-	if master := d.link.masterBuild(); master.Protocol < version.FirstUpgradable {
-		return nil, fmt.Errorf("the master runs Natron %s, which serves no upgrades; upgrade the master first", master.Version)
-	}
 	self, offer := d.link.config.Self, &pb.BinaryReply{}
 	asking, cancel := context.WithTimeout(ctx, arch.CompileTime+time.Minute)
 	defer cancel()

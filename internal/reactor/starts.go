@@ -14,7 +14,7 @@ import (
 )
 
 func (r *Reactor) placeInChain(ctx context.Context, e *event) error {
-	if !bus.IsStart(e.Event) || e.GetOrigin().GetCreateId() == "" {
+	if !bus.IsStart(e.Event) || e.GetOrigin().GetMachine() == "" {
 		return nil
 	}
 	if err := r.atOnce.Acquire(ctx, 1); err != nil {
@@ -32,7 +32,7 @@ func (e *event) inheritDepth(ctx context.Context, js jetstream.JetStream) error 
 		return err
 	}
 	last := func(phase pb.Phase) (*pb.Event, time.Time, error) {
-		found, subject := &pb.Event{}, streams.LifecyclePrefix+bus.CloudTopic(e.GetOrigin().GetMinion(), bus.PhaseName(phase)).Subject()
+		found, subject := &pb.Event{}, streams.LifecyclePrefix+bus.CloudTopic(e.GetOrigin().GetMachine(), bus.PhaseName(phase)).Subject()
 		message, err := streams.Last(ctx, js, lifecycle, subject)
 		if errors.Is(err, streams.ErrNotStored) {
 			return found, time.Time{}, nil

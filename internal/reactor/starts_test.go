@@ -21,7 +21,7 @@ func TestOnlyAStartDuringItsDeployLiesAsDeepAsTheCreate(t *testing.T) {
 		testenv.Must(streams.Write(t.Context(), js, []*nats.Msg{testenv.Must(streams.LifecycleMessage(bus.CloudTopic("web1", phase), stored))}))
 	}
 	want := func(what, createID string, at time.Time, depth int32) {
-		start := &event{Event: &pb.Event{Tag: "minion_start", Origin: &pb.Origin{Minion: "web1", CreateId: createID}}, stored: at}
+		start := &event{Event: &pb.Event{Tag: "minion_start", Origin: &pb.Origin{Machine: "web1", Minion: "web1.example.com", CreateId: createID}}, stored: at}
 		if err := start.inheritDepth(t.Context(), js); err != nil || start.GetOrigin().GetDepth() != depth {
 			t.Errorf("%s: depth %d, %v", what, start.GetOrigin().GetDepth(), err)
 		}

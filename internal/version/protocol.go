@@ -18,9 +18,6 @@ import (
 // messages of an upgrade never change, so that a minion outside the range can still be upgraded.
 var protocols = "1-2"
 
-// FirstUpgradable is the protocol that brought upgrades, and minions that report a mismatch themselves.
-const FirstUpgradable = 2
-
 // Build is what one end of a connection says of itself.
 type Build struct {
 	Version string
@@ -71,11 +68,7 @@ func CheckMinion(id string, minion, master Build) error {
 	if minion.WorksWith(master) {
 		return nil
 	}
-	next := "move the minion to the master's version with `natron exec " + id + " minion.upgrade`"
-	if min(minion.Protocol, master.Protocol) < FirstUpgradable {
-		next = "install the master's version of natron-minion on the minion's host, and restart it"
-	}
-	return mismatch("the minion "+id, minion, master, next)
+	return mismatch("the minion "+id, minion, master, "move the minion to the master's version with `natron exec "+id+" minion.upgrade`")
 }
 
 // CheckClient is CheckMinion for an operator's client.

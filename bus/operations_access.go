@@ -1,8 +1,0 @@
-package bus
-
-// The operations on credentials.
-const (
-	OpAccessIssue  = "access-issue"
-	OpAccessList   = "access-list"
-	OpAccessRevoke = "access-revoke"
-)
