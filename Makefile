@@ -131,8 +131,8 @@ limits: build test-hosts
 test-live:
 	$(GO) test -count 1 -timeout 30m -tags live -run Live -v ./cloud/...
 
-# These SDKs take minutes to optimise, and the check needs no more than that they compile.
-UNOPTIMISED := $(foreach sdk,github.com/aws github.com/vmware,'-gcflags=$(sdk)/...=-N -l -dwarf=false')
+# Optimising takes minutes, and for other machines the check needs no more than that the source compiles and links.
+COMPILE := $(GO) build '-gcflags=all=-N -l -dwarf=false' '-ldflags=-s -w'
 # The linter caches findings with their absolute paths, so checkouts cannot share a cache.
 lint: export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 lint:
@@ -140,8 +140,8 @@ lint:
 	$(GOLANGCI_LINT) run --build-tags minion --tests=false ./internal/execution
 	$(GO) vet ./...
 	$(call goarch,amd64) $(GO) build ./...
-	$(foreach arch,$(filter-out amd64,$(ARCHES)),$(call goarch,$(arch)) $(GO) build $(UNOPTIMISED) ./... &&) true
-	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/natron
+	$(foreach arch,$(filter-out amd64,$(ARCHES)),$(call goarch,$(arch)) $(COMPILE) ./... &&) true
+	GOOS=darwin GOARCH=arm64 $(COMPILE) -o /dev/null ./cmd/natron
 
 # PARTS picks some of the parts in bench/bench_test.go, as in PARTS='ping|states'.
 PARTS ?= .*

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,7 +55,10 @@ func TestSIGTERMRefusesNewRequestsAndLetsARunFinish(t *testing.T) {
 func TestARunThatOutlastsTheDrainIsEndedByTheNextStart(t *testing.T) {
 	m, run := startOrchestrating(t)
 	m.Restart()
-	testenv.WantText(t, m.Log(), `{"unfinished": 1}`)
+	// The run may be asking after its job just then, which is a second request.
+	if !regexp.MustCompile(`{"unfinished": [12]}`).MatchString(m.Log()) {
+		t.Errorf("the log does not count the run as unfinished:\n%s", m.Log())
+	}
 	result := <-run
 	testenv.WantText(t, result.Out+result.Err, "cut short")
 }

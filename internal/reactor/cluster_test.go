@@ -1,10 +1,14 @@
 package reactor_test
 
 import (
+	"errors"
 	"testing"
 
+	"github.com/natron-fleet/natron/bus/rpc"
+	"github.com/natron-fleet/natron/client"
 	"github.com/natron-fleet/natron/internal/mastertest"
 	"github.com/natron-fleet/natron/internal/testenv"
+	"github.com/natron-fleet/natron/value"
 )
 
 func TestAMasterWithItsFilesElsewhereTakesAReactionOverAndDoesNotRepeatIt(t *testing.T) {
@@ -21,8 +25,15 @@ func TestAMasterWithItsFilesElsewhereTakesAReactionOverAndDoesNotRepeatIt(t *tes
 	second := &rig{Master: cluster.Master(files), t: t}
 	first.Close()
 	testenv.Eventually(t, "the runner has ended", func() bool {
-		second.run("event.send", "go")
-		return testenv.Must(second.Client.ReactorStatus(t.Context())).GetInProgress() == 0
+		_, sendErr := second.Client.Runner(t.Context(), client.MasterCall{Function: "event.send", Args: value.Strings([]string{"go"})})
+		status, statusErr := second.Client.ReactorStatus(t.Context())
+		// For a moment, the other nodes still route requests to the master that is gone.
+		if err := errors.Join(sendErr, statusErr); rpc.IsOutage(err) {
+			return false
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		return status.GetInProgress() == 0
 	})
 	second.wantJobs("once")
 }
